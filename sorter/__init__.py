@@ -1,0 +1,1 @@
+"""A camera, a belt and a few gates, made into a sorting machine."""

@@ -1,0 +1,1 @@
+"""Sources of timestamped RGB frames."""

@@ -1,0 +1,35 @@
+"""The `sorter` command."""
+
+import importlib
+import os
+import pkgutil
+import sys
+
+import typer
+
+from sorter.cli import commands
+from sorter.core.errors import SorterError
+
+
+def build_app() -> typer.Typer:
+    app = typer.Typer(
+        help="Sort items on a conveyor belt by how they look.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+    )
+    for module in pkgutil.iter_modules(commands.__path__):
+        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    return app
+
+
+def main() -> None:
+    # The matrices are small, and a spinning BLAS pool would take the core the gates need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        build_app()(prog_name="sorter")
+    except SorterError as error:
+        sys.exit(f"sorter: {error}")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"sorter: {where}{error.strerror or error}")

@@ -1,0 +1,1 @@
+"""Records, the clock and validated settings, shared by every other package."""

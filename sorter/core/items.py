@@ -1,0 +1,102 @@
+"""Records of what was taught, seen, decided and done."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from sorter.core.pictures import Cutout, Floats
+
+
+class Method(StrEnum):
+    COMBINED = "combined"
+    PAPER = "paper"
+    MKNN = "mknn"
+
+
+class Reason(StrEnum):
+    """Why an item was rejected."""
+
+    UNTAUGHT = "untaught"
+    UNKNOWN = "unknown"
+    AMBIGUOUS = "ambiguous"
+    TOUCHING = "touching"
+    CUT_OFF = "cut off"
+    NO_ITEM = "no item"
+
+
+class Outcome(StrEnum):
+    """How an item's journey ended. Every counted item gets exactly one."""
+
+    FIRED = "fired"  # its gate fired
+    PASSED = "passed"  # it was meant to ride to the end of the belt
+    LATE = "late"  # its pulse could no longer be on time
+    CONFLICT = "conflict"  # its pulse would have swept a neighbour into a wrong bin
+    CANCELLED = "cancelled"  # belt position lost, a fault, a pause or a shutdown
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One taught picture. Views of one physical item share a specimen and are held out together."""
+
+    label: str
+    specimen: str
+    cutout: Cutout
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    label: str | None  # None when rejected
+    nearest: str | None = None
+    distance: float | None = None  # larger is stranger
+    reason: Reason | None = None
+    detail: str = ""  # the reason in words a person can act on
+
+
+@dataclass(frozen=True, slots=True)
+class Size:
+    """Extent along the item's own long and short axes, in frame pixels."""
+
+    length_px: float
+    width_px: float
+    area_px: float
+    mm_per_px: float | None = None
+
+    @property
+    def length_mm(self) -> float | None:
+        return None if self.mm_per_px is None else self.length_px * self.mm_per_px
+
+    @property
+    def width_mm(self) -> float | None:
+        return None if self.mm_per_px is None else self.width_px * self.mm_per_px
+
+    @property
+    def area_mm2(self) -> float | None:
+        return None if self.mm_per_px is None else self.area_px * self.mm_per_px**2
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """One counted item and its one decision."""
+
+    id: int  # counts from 1 in each run
+    frame_index: int  # the frame in which its centre crossed the middle of the region
+    time_s: float  # when it crossed
+    centre_px: tuple[float, float]  # x and y where it crossed
+    verdict: Verdict
+    size: Size
+    views: tuple[Cutout, ...]  # best first; empty only if it was never seen well enough to cut out
+    features: Floats | None  # the default method's description, where deciding needed it
+    bin: str | None  # where its decision sends it; None is the end of the belt
+    recipe: str | None  # "name@version"
+
+
+@dataclass(frozen=True, slots=True)
+class ItemResult:
+    """An item whose outcome is final. Times are of the pin's edges, on the line's clock."""
+
+    item: Item
+    outcome: Outcome
+    note: str = ""
+    planned_on_s: float | None = None
+    planned_off_s: float | None = None
+    real_on_s: float | None = None
+    real_off_s: float | None = None

@@ -1,0 +1,46 @@
+"""The decorator for every Numba kernel.
+
+A kernel may call only kernels, and read only constants, of its own file: Numba notices edits to
+that file alone, and would otherwise keep running stale code after an upgrade.
+"""
+
+import contextlib
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core.caching import FunctionCache
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Enough for sums to vectorise, while infinities and NaNs keep their meaning.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _ForgivingCache(FunctionCache):  # type: ignore[misc]
+    """A damaged or unwritable cache costs a compilation, not the start-up."""
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        try:
+            return super().load_overload(signature, context)
+        except Exception:  # unpickling a damaged file can raise anything
+            with contextlib.suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        with contextlib.suppress(Exception):  # saving reads the damaged index first
+            super().save_overload(signature, compiled)
+
+
+def kernel(function: Function) -> Function:
+    """Compile on first use, cached on disk, releasing the GIL."""
+    compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
+    with contextlib.suppress(RuntimeError):  # Numba found no folder to write to
+        compiled._cache = _ForgivingCache(function)
+    return cast(Function, compiled)
+
+
+def inlined(function: Function) -> Function:
+    """A small helper pasted into the kernels that call it, so that their loops still vectorise."""
+    return cast(Function, numba.njit(inline="always")(function))

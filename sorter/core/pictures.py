@@ -1,0 +1,100 @@
+"""Records that hold pixels."""
+
+from dataclasses import dataclass
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Ints = NDArray[np.int32]
+
+
+class Box(NamedTuple):
+    """A rectangle in frame pixels."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """One exposure, in the camera's own memory: copy whatever must outlive the next read."""
+
+    index: int
+    time_s: float  # middle of the exposure, on the line's clock
+    rows: Pixels  # C-contiguous (height, stride in bytes); a row may end in padding
+    width_px: int
+    pixel_bytes: int  # 3 for R,G,B or 4 for R,G,B,padding
+    dropped_before: int = 0  # frames lost since the previous one
+
+    def __post_init__(self) -> None:
+        # Numba compiles read-only and writable arrays separately, so give it one kind.
+        rows = self.rows.view()
+        rows.flags.writeable = False
+        object.__setattr__(self, "rows", rows)
+
+    @classmethod
+    def from_rgb(cls, index: int, time_s: float, rgb: Pixels, dropped_before: int = 0) -> Self:
+        height, width, pixel_bytes = rgb.shape
+        rows = np.ascontiguousarray(rgb).reshape(height, -1)
+        return cls(index, time_s, rows, width, pixel_bytes, dropped_before)
+
+    @property
+    def size_px(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.width_px, self.rows.shape[0]
+
+    @property
+    def rgb(self) -> Pixels:
+        """A (height, width, 3) view, without copying."""
+        used = self.rows[:, : self.width_px * self.pixel_bytes]
+        return used.reshape(-1, self.width_px, self.pixel_bytes)[:, :, :3]
+
+
+@dataclass(frozen=True, slots=True)
+class CameraLock:
+    """What a camera settled on and then held. Kept with a recipe, so it sees the same again."""
+
+    model: str
+    sensor_size_px: tuple[int, int]  # the sensor mode, which fixes the field of view
+    size_px: tuple[int, int]
+    exposure_us: int | None = None
+    analogue_gain: float | None = None
+    colour_gains: tuple[float, float] | None = None
+    lens_position: float | None = None
+
+
+class Camera(Protocol):
+    """A source of frames. Whoever opens one closes it; closing twice is harmless."""
+
+    @property
+    def lock(self) -> CameraLock | None:
+        """The held camera settings, or None for a source that has none."""
+
+    def read(self) -> Frame | None:
+        """The next frame, or None at the end. Raises SorterError on a fault; never hangs."""
+
+    def close(self) -> None: ...
+
+
+@dataclass(frozen=True, slots=True)
+class Cutout:
+    """One view of one item. Every feature, taught or sorted, is computed from one of these."""
+
+    rgb: Pixels  # C-contiguous (height, width, 3): the item and a margin of its surroundings
+    mask: Pixels  # C-contiguous (height, width): 1 on the item, else 0
+    scale: float  # frame pixels spanned by one pixel of `rgb`
+    frame_size_px: tuple[int, int]  # width and height of the whole frame or photo
+
+
+@dataclass(frozen=True, slots=True)
+class BeltReference:
+    """The bare belt, as it looked when a recipe was taught."""
+
+    rgb: Pixels  # a reduced picture of the region
+    frame_size_px: tuple[int, int]
+    region: Box

@@ -1,0 +1,42 @@
+"""What passes between the planner and whatever owns the pins. Loads nothing heavy."""
+
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+
+@dataclass(frozen=True, slots=True)
+class Pulse:
+    """A whole activation, with absolute times. Pulses that overlap on one gate merge."""
+
+    id: int
+    gate: str
+    on_s: float
+    off_s: float
+    late_after_s: float  # past this time the pulse must not start
+    angle_deg: float | None = None  # for a servo flap
+
+
+@dataclass(frozen=True, slots=True)
+class PulseReport:
+    """The one final word on a pulse, given when it ends or is dropped."""
+
+    id: int
+    result: Literal["fired", "late", "cancelled"]
+    on_s: float | None = None  # real edge times
+    off_s: float | None = None
+
+
+class GateLink(Protocol):
+    """The planner's handle on the gates. No call blocks."""
+
+    def send(self, pulse: Pulse) -> None:
+        """Schedule a pulse, or revise the one with this id.
+
+        A pulse that has started takes only the new `off_s`. One that is over ignores it.
+        """
+
+    def cancel(self, pulse_id: int) -> None:
+        """Drop a waiting pulse, or end a running one now. Either way it reports "cancelled"."""
+
+    def reports(self) -> list[PulseReport]:
+        """Reports not yet collected. Every pulse sent gets one, even if the gates die."""

@@ -1,0 +1,7 @@
+"""Settings of the simulated belt."""
+
+from sorter.core.settings.base import Section
+
+
+class SimulatorSettings(Section):
+    pass

@@ -1,0 +1,1 @@
+"""Classifying, rejecting and ranking feature vectors."""

@@ -1,0 +1,1 @@
+"""One frame in, decisions and pulses out. No threads, no sleeps, the clock passed in."""

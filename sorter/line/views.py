@@ -1,0 +1,44 @@
+"""What a line tells the outside."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sorter.core.items import Item, ItemResult, Verdict
+from sorter.core.pictures import Box
+from sorter.core.settings.belt import Direction
+
+
+class Step(NamedTuple):
+    """What one frame brought. Each item is in `decided` once and, then or later, in `finished`."""
+
+    decided: tuple[Item, ...] = ()
+    finished: tuple[ItemResult, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Outline:
+    """An item in view, for drawing."""
+
+    box: Box
+    points: tuple[tuple[int, int], ...]  # its boundary, as x and y in frame pixels
+    item_id: int | None  # None until it is counted
+    verdict: Verdict | None
+
+
+@dataclass(frozen=True, slots=True)
+class LineStatus:
+    frames: int
+    dropped_frames: int
+    counted: int
+    in_flight: int  # counted, with no outcome yet
+    outcomes: dict[str, int]  # these and `in_flight` add up to `counted`
+    labels: dict[str, int]
+    reasons: dict[str, int]
+    bins: dict[str, int]  # items fired into each bin
+    region: Box | None
+    direction: Direction | None
+    speed_px_s: float | None
+    speed_mm_s: float | None
+    fault: str | None  # why the line cannot sort now; clears by itself when the cause goes
+    warning: str | None  # something to mend that does not stop it
+    recipe: str | None

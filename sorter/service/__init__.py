@@ -1,0 +1,1 @@
+"""Wiring, processes and the watchdog."""

@@ -1,0 +1,1 @@
+"""Regions in frames to items on a belt."""
