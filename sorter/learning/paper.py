@@ -1,0 +1,84 @@
+"""The combined nearest mean classifier of Abdullah and Ku-Mahamud: equations 6 to 8."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from sorter.core.items import Reason, Verdict
+
+REJECT_LIMIT = 0.75
+GROUP_NAMES = ("colour mean", "colour spread", "shape")  # three features each, in this order
+
+_NEGLIGIBLE = 1e-9
+_BLOCK_ROWS = 64
+
+Doubles = NDArray[np.float64]
+
+
+class PaperClassifier:
+    def __init__(self, vectors: ArrayLike, labels: Sequence[str], limit: float = REJECT_LIMIT):
+        self._groups = np.asarray(vectors, np.float64).reshape(len(labels), len(GROUP_NAMES), 3)
+        self.labels = tuple(sorted(set(labels)))
+        self.limit = limit
+        numbers = {label: number for number, label in enumerate(self.labels)}
+        self._classes = np.array([numbers[label] for label in labels])
+        self._counts = np.bincount(self._classes)
+        self._sums = np.zeros((len(self.labels), *self._groups.shape[1:]))
+        np.add.at(self._sums, self._classes, self._groups)
+        self.means: Doubles = self._sums / self._counts[:, None, None]  # equation 6
+        self.maxima: Doubles = np.array([_scale(group) for group in self._groups.swapaxes(0, 1)])
+
+    def distances(self, vector: ArrayLike) -> Doubles:
+        """Equation 8, to each class in the order of `labels`."""
+        return np.asarray(self._terms(vector, self.means).sum(axis=1))
+
+    def decide(self, vector: ArrayLike, without: NDArray[np.bool_] | None = None) -> Verdict:
+        """`without` marks taught vectors to leave out of the means, for a held-out answer."""
+        means, taught = self.means, self._counts > 0
+        if without is not None:
+            sums = self._sums.copy()
+            np.subtract.at(sums, self._classes[without], self._groups[without])
+            counts = np.bincount(self._classes[~without], minlength=len(self.labels))
+            means, taught = sums / counts.clip(1)[:, None, None], counts > 0
+        if not taught.any():
+            return Verdict(None, reason=Reason.UNTAUGHT, detail="nothing is taught")
+        terms = self._terms(vector, means)
+        distances = np.where(taught, terms.sum(axis=1), np.inf)
+        best, *others = np.argsort(distances, kind="stable")[:2]
+        nearest, distance = self.labels[best], float(distances[best])
+        if not distance < self.limit:
+            detail = f"unlike {nearest} in {GROUP_NAMES[terms[best].argmax()]}"
+            return Verdict(None, nearest, distance, Reason.UNKNOWN, detail)
+        if others and distances[others[0]] == distance:  # the paper asks for strictly nearer
+            detail = f"between {nearest} and {self.labels[others[0]]}"
+            return Verdict(None, nearest, distance, Reason.AMBIGUOUS, detail)
+        return Verdict(nearest, nearest, distance)
+
+    def _terms(self, vector: ArrayLike, means: Doubles) -> Doubles:
+        """Equation 7 over its maximum, by class and group."""
+        groups = np.asarray(vector, np.float64).reshape(len(GROUP_NAMES), 3)
+        return np.asarray(np.sqrt(np.square(means - groups).sum(axis=2)) / self.maxima)
+
+
+def _scale(points: Doubles) -> float:
+    """Equation 8's maximum. Where it is zero, differences count relative to the taught vector."""
+    for scale in (_diameter(points), float(np.linalg.norm(points[0]))):
+        if scale > _NEGLIGIBLE:
+            return scale
+    return 1.0
+
+
+def _diameter(points: Doubles) -> float:
+    """The largest distance between two points, trying only those far enough out to matter."""
+    radii = np.linalg.norm(points - points.mean(axis=0), axis=1)
+    outermost_first = np.argsort(-radii)
+    points, radii = points[outermost_first], radii[outermost_first]
+    largest = 0.0
+    for start in range(0, len(points), _BLOCK_ROWS):
+        partners = points[start:][radii[start:] + radii[start] > largest]
+        if not len(partners):
+            break
+        gaps = points[start : start + _BLOCK_ROWS, None] - partners
+        largest = max(largest, float(np.sqrt(np.square(gaps).sum(axis=2).max())))
+    return largest

@@ -1,0 +1,191 @@
+"""Photo files, as cameras, phones and editors save them, to upright 8-bit sRGB."""
+
+import contextlib
+import functools
+import io
+import os
+import stat
+import unicodedata
+import warnings
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from sorter.core.errors import SorterError
+from sorter.core.pictures import Pixels
+
+LONGEST_SIDE_PX = 1600
+MAX_MEGAPIXELS = 80
+MAX_FILE_BYTES = 512 * 2**20
+MAX_NAME_CHARACTERS = 200
+EMPTY_FOLDER = "_empty"
+
+# EPS starts Ghostscript, and IPTC may wrap an EPS. Pillow names the others but cannot decode them.
+_BARRED_FORMATS = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
+_LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
+
+# Pillow warns of odd metadata and of large pictures. The first is harmless, the second refused.
+warnings.filterwarnings("ignore", module=r"PIL\.")
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    rgb: Pixels  # C-contiguous, and perhaps reduced
+    size_px: tuple[int, int]  # upright width and height before any reduction
+    is_cut_out: bool = False  # its surroundings were transparent, and are now one colour
+
+
+def read_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) -> Pixels:
+    return load_photo(source, longest_side_px).rgb
+
+
+def load_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) -> Photo:
+    """Raises a SorterError that names the file and what is wrong with it."""
+    try:
+        with _opened(source) as file, Image.open(file, formats=_formats()) as image:
+            return _decode(image, longest_side_px)
+    except UnidentifiedImageError:
+        problem = "not a picture in a known format"
+    except Image.DecompressionBombError:
+        problem = f"larger than {MAX_MEGAPIXELS} megapixels"
+    except SorterError as error:
+        problem = str(error)
+    except Exception as error:  # decoders raise all sorts on damaged data
+        problem = getattr(error, "strerror", None) or f"damaged picture ({str(error).strip()})"
+    name = printable(str(source)) if isinstance(source, Path) else "the photo"
+    raise SorterError(f"{name}: {problem}")
+
+
+def list_photos(folder: Path) -> list[Path]:
+    """Every photo in and below a folder, sorted, without what file managers leave behind."""
+    if not folder.is_dir():
+        raise SorterError(f"{folder}: not a folder")
+    formats = _formats()
+    suffixes = {s for s, kind in Image.registered_extensions().items() if kind in formats}
+    suffixes.add(".mpo")  # opened as JPEG
+    photos: list[Path] = []
+    waiting = [(folder, frozenset([folder.resolve()]))]
+    while waiting:
+        current, above = waiting.pop()
+        with os.scandir(current) as entries:
+            for entry in entries:
+                path = current / entry.name
+                if entry.name.startswith(_LITTER):
+                    continue
+                if os.path.isdir(entry):  # noqa: PTH112 (this one never raises)
+                    if (real := path.resolve()) not in above:  # a link may lead back up
+                        waiting.append((path, above | {real}))
+                elif path.suffix.lower() in suffixes:
+                    photos.append(path)
+    return sorted(photos)
+
+
+def list_classes(folder: Path) -> dict[str, list[Path]]:
+    """The photos of each subfolder by class name, `_empty` among them. A list may be empty."""
+    if not folder.is_dir():
+        raise SorterError(f"{folder}: not a folder")
+    classes: dict[str, list[Path]] = {}
+    for child in sorted(folder.iterdir()):
+        if child.is_dir() and not child.name.startswith(_LITTER):
+            name = clean_name(printable(child.name))
+            name = EMPTY_FOLDER if name.lower() == EMPTY_FOLDER else name
+            classes.setdefault(name, []).extend(list_photos(child))
+    return classes
+
+
+def specimen_of(photo: Path) -> str:
+    """Photos of a class whose names share the text before "--" show one physical item."""
+    return printable(photo.stem.split("--")[0] or photo.stem)
+
+
+def clean_name(text: str) -> str:
+    """A class or recipe name in one spelling: macOS and a keyboard encode accents differently."""
+    name = unicodedata.normalize("NFC", text).strip()
+    if not 0 < len(name) <= MAX_NAME_CHARACTERS:
+        raise SorterError(f"a name needs 1 to {MAX_NAME_CHARACTERS} characters")
+    if any(unicodedata.category(character) in ("Cc", "Cs") for character in name):
+        raise SorterError(f"the name {name!r} holds a control character")
+    return name
+
+
+def printable(file_name: str) -> str:
+    """Spell out the bytes of a file name that are not UTF-8."""
+    return os.fsencode(file_name).decode(errors="backslashreplace")
+
+
+@functools.cache
+def _formats() -> tuple[str, ...]:
+    pillow_heif.register_heif_opener(thumbnails=False)
+    Image.preinit()  # the common formats are then tried first
+    Image.init()
+    return tuple(name for name in Image.ID if name not in _BARRED_FORMATS)
+
+
+def _opened(source: Path | BinaryIO) -> contextlib.AbstractContextManager[BinaryIO]:
+    if not isinstance(source, Path):
+        return contextlib.nullcontext(source)
+    status = source.stat()
+    if not stat.S_ISREG(status.st_mode):
+        raise SorterError("not a file")
+    if status.st_size > MAX_FILE_BYTES:
+        raise SorterError(f"larger than {MAX_FILE_BYTES // 2**20} MiB")
+    return source.open("rb")
+
+
+def _decode(image: Image.Image, longest_side_px: int) -> Photo:
+    if image.width * image.height > MAX_MEGAPIXELS * 1e6:
+        raise Image.DecompressionBombError
+    shorter_px, longer_px = sorted(image.size)
+    shrink = min(1.0, longest_side_px / longer_px)
+    image.draft(None, (max(1, int(image.width * shrink)), max(1, int(image.height * shrink))))
+    profile = image.info.get("icc_profile")
+    image.load()
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image)
+    size_px = (longer_px, shorter_px) if image.width >= image.height else (shorter_px, longer_px)
+    image = _to_8_bits(image).resize(
+        (max(1, round(size_px[0] * shrink)), max(1, round(size_px[1] * shrink))),
+        Image.Resampling.BOX,
+    )
+    if image.mode != "RGBA":
+        return Photo(np.array(_to_srgb(image, profile)), size_px)
+    alpha = image.getchannel("A")
+    colour = _to_srgb(image.convert("RGB"), profile)
+    opaque = np.asarray(alpha) >= 128
+    # White, as a viewer would show it, unless the item would vanish on white.
+    is_white = np.asarray(colour).min(axis=2)[opaque] > 215
+    backdrop = Image.new(
+        "RGB", image.size, "black" if is_white.sum() > opaque.sum() / 2 else "white"
+    )
+    is_cut_out = bool(opaque[[0, -1]].mean() < 0.5)
+    return Photo(np.array(Image.composite(colour, backdrop, alpha)), size_px, is_cut_out)
+
+
+def _to_8_bits(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):  # Pillow's own conversion clips these at 255
+        values = np.nan_to_num(np.array(image, np.float32), copy=False)
+        top = values.max()
+        is_16_bit = image.mode.startswith("I;16") or top > 255
+        values *= 1 / 257 if is_16_bit else 255 if image.mode == "F" and top <= 1 else 1
+        return Image.fromarray(values.clip(0, 255, out=values).round().astype(np.uint8))
+    if image.has_transparency_data:
+        return image.convert("RGBA")
+    return image if image.mode in ("RGB", "CMYK", "L") else image.convert("RGB")
+
+
+def _to_srgb(image: Image.Image, profile: bytes | None) -> Image.Image:
+    """Phones save Display P3, in which the same red has other numbers."""
+    if profile:
+        with contextlib.suppress(ImageCms.PyCMSError, OSError):  # viewers ignore a bad profile too
+            return _srgb_transform(profile, image.mode).apply(image)
+    return image.convert("RGB")
+
+
+@functools.lru_cache(maxsize=4)
+def _srgb_transform(profile: bytes, mode: str) -> ImageCms.ImageCmsTransform:
+    srgb = ImageCms.createProfile("sRGB")
+    return ImageCms.buildTransform(io.BytesIO(profile), srgb, mode, "RGB")
