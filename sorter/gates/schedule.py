@@ -1,0 +1,161 @@
+"""Pulses in, edges and reports out. It never sleeps: its owner calls `run` when `next_s` comes."""
+
+import math
+from collections import OrderedDict
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+from sorter.core.clock import Clock
+from sorter.core.pulses import Pulse, PulseReport
+from sorter.gates.wiring import Output
+
+Result = Literal["fired", "late", "cancelled"]
+
+SHORTEST_REST_S = 0.002  # no actuator lets go in less, so a shorter gap still counts as on-time
+REST_AFTER_LIMIT_S = 0.05
+_REMEMBERED_PULSES = 4096  # a revision can cross the report of its pulse in the pipe
+
+
+@dataclass(slots=True)
+class _Running:
+    pulse: Pulse
+    real_on_s: float = math.nan
+
+
+@dataclass(slots=True)
+class _Gate:
+    output: Output
+    level: float
+    waiting: dict[int, Pulse] = field(default_factory=dict)
+    running: dict[int, _Running] = field(default_factory=dict)
+    on_since_s: float = -math.inf
+    off_since_s: float = -math.inf
+    barred_until_s: float = -math.inf
+
+    @property
+    def limit_s(self) -> float:
+        return self.on_since_s + self.output.max_on_s
+
+    def next_s(self) -> float:
+        times_s = [pulse.on_s for pulse in self.waiting.values()]
+        times_s += [min(run.pulse.off_s, self.limit_s) for run in self.running.values()]
+        return min(times_s, default=math.inf)
+
+
+class Schedule:
+    """Keeps every gate to its pulses, and to its longest on-time whatever the pulses say."""
+
+    def __init__(
+        self, gates: Mapping[str, Output], drive: Callable[[Output, float], None], clock: Clock
+    ) -> None:
+        self._gates = {name: _Gate(output, output.rest_level) for name, output in gates.items()}
+        self._drive = drive
+        self._clock = clock
+        self._over: OrderedDict[int, None] = OrderedDict()
+        self._reports: list[PulseReport] = []
+
+    def send(self, pulse: Pulse) -> None:
+        if pulse.id in self._over:
+            return
+        gate = self._gates.get(pulse.gate)
+        if gate is None or not math.isfinite(pulse.on_s + pulse.off_s):
+            self.cancel(pulse.id)
+            self._report(pulse.id, "cancelled")
+        elif run := gate.running.get(pulse.id):
+            run.pulse = replace(run.pulse, off_s=pulse.off_s)
+        else:
+            gate.waiting[pulse.id] = pulse
+
+    def cancel(self, pulse_id: int) -> None:
+        for gate in self._gates.values():
+            if gate.waiting.pop(pulse_id, None):
+                self._report(pulse_id, "cancelled")
+            elif run := gate.running.pop(pulse_id, None):
+                self._report(pulse_id, "cancelled", run.real_on_s, self._settle(gate))
+
+    def cancel_all(self) -> None:
+        for gate in self._gates.values():
+            for pulse_id in [*gate.running, *gate.waiting]:
+                self.cancel(pulse_id)
+
+    def next_s(self) -> float:
+        """When `run` next has work; infinity if never."""
+        return min((gate.next_s() for gate in self._gates.values()), default=math.inf)
+
+    def run(self) -> None:
+        """Make every edge that is due."""
+        for gate in self._gates.values():
+            now_s = self._clock()
+            if gate.next_s() <= now_s:
+                self._run_gate(gate, now_s)
+
+    def reports(self) -> list[PulseReport]:
+        reports, self._reports = self._reports, []
+        return reports
+
+    def _run_gate(self, gate: _Gate, now_s: float) -> None:
+        was_on = bool(gate.running)
+        at_limit = was_on and gate.limit_s <= now_s
+        ended = [run for run in gate.running.values() if at_limit or run.pulse.off_s <= now_s]
+        for run in ended:
+            del gate.running[run.pulse.id]
+        if at_limit:
+            gate.barred_until_s = now_s + REST_AFTER_LIMIT_S
+        rested = not was_on and now_s - gate.off_since_s >= SHORTEST_REST_S
+
+        started = []
+        for pulse in [pulse for pulse in gate.waiting.values() if pulse.on_s <= now_s]:
+            del gate.waiting[pulse.id]
+            if self._admit(gate, pulse, now_s, opens=rested and not started):
+                started.append(_Running(pulse))
+                gate.running[pulse.id] = started[-1]
+
+        edge_s = self._settle(gate) if started or ended else now_s
+        if rested and started:
+            gate.on_since_s = edge_s
+        for run in started:
+            run.real_on_s = edge_s
+        for run in ended:
+            # One that had the whole on-time to itself has done all that this gate can do.
+            is_whole = run.pulse.off_s <= now_s or run.real_on_s == gate.on_since_s
+            self._report(run.pulse.id, "fired" if is_whole else "cancelled", run.real_on_s, edge_s)
+
+    def _admit(self, gate: _Gate, pulse: Pulse, now_s: float, opens: bool) -> bool:
+        """True if the pulse starts now. Otherwise it is put off, or reported."""
+        in_the_way = [
+            r.pulse for r in gate.running.values() if r.pulse.angle_deg != pulse.angle_deg
+        ]
+        free_s = max([now_s, gate.barred_until_s, *(other.off_s for other in in_the_way)])
+        if free_s > pulse.late_after_s or free_s >= pulse.off_s:
+            self._report(pulse.id, "late")
+        elif free_s > now_s:
+            gate.waiting[pulse.id] = replace(pulse, on_s=free_s)
+        elif not opens and pulse.off_s > gate.limit_s:
+            # Half a push could send its item anywhere, so it gets none.
+            self._report(pulse.id, "cancelled")
+        else:
+            return True
+        return False
+
+    def _settle(self, gate: _Gate) -> float:
+        """Set the pin as the running pulses want it, and tell the time."""
+        run = next(iter(gate.running.values()), None)
+        level = gate.output.active_level(run.pulse.angle_deg) if run else gate.output.rest_level
+        if level != gate.level:
+            self._drive(gate.output, level)
+            gate.level = level
+        now_s = self._clock()
+        if run is None:
+            gate.off_since_s = now_s
+        return now_s
+
+    def _report(
+        self, pulse_id: int, result: Result, on_s: float | None = None, off_s: float | None = None
+    ) -> None:
+        if pulse_id in self._over:
+            return
+        self._reports.append(PulseReport(pulse_id, result, on_s, off_s))
+        self._over[pulse_id] = None
+        if len(self._over) > _REMEMBERED_PULSES:
+            self._over.popitem(last=False)

@@ -1,0 +1,85 @@
+"""What is wired to which pin, as plain records: the gate process loads no settings code."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from sorter.core.settings import Settings
+    from sorter.core.settings.outputs import GateSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Servo:
+    rest_angle_deg: float
+    travel_s: float
+    min_pulse_us: int
+    max_pulse_us: int
+    pwm_chip: int
+    pwm_channel: int | None
+
+    def pulse_us(self, angle_deg: float) -> int:
+        share = (angle_deg + 90) / 180
+        return round(self.min_pulse_us + share * (self.max_pulse_us - self.min_pulse_us))
+
+
+@dataclass(frozen=True, slots=True)
+class Output:
+    """A level is the pin's own 0 or 1, or a servo's angle in degrees."""
+
+    pin: int
+    active_high: bool = True
+    max_on_s: float = float("inf")
+    servo: Servo | None = None
+
+    @property
+    def rest_level(self) -> float:
+        return self.servo.rest_angle_deg if self.servo else int(not self.active_high)
+
+    def active_level(self, angle_deg: float | None = None) -> float:
+        if self.servo:
+            return self.rest_level if angle_deg is None else angle_deg
+        return int(self.active_high)
+
+
+@dataclass(frozen=True, slots=True)
+class Wiring:
+    mock: bool
+    gates: dict[str, Output]
+    ready: Output | None = None
+    fault: Output | None = None
+    pause_pin: int | None = None
+    pause_level: int = 0
+    encoder_pin: int | None = None
+    encoder_pin_b: int | None = None
+
+    @property
+    def outputs(self) -> list[Output]:
+        """`ready` comes first, so that the feed is the first thing to stop."""
+        return [output for output in (self.ready, *self.gates.values(), self.fault) if output]
+
+    @property
+    def uses_pins(self) -> bool:
+        return bool(self.outputs) or self.pause_pin is not None or self.encoder_pin is not None
+
+
+def wiring_of(settings: Settings) -> Wiring:
+    signals, encoder = settings.signals, settings.belt.encoder
+    return Wiring(
+        mock=signals.gpio == "mock" if signals.gpio else settings.camera.kind == "simulated",
+        gates={gate.name: _output_of(gate) for gate in settings.gates},
+        ready=None if signals.ready_pin is None else Output(signals.ready_pin),
+        fault=None if signals.fault_pin is None else Output(signals.fault_pin),
+        pause_pin=signals.pause_pin,
+        pause_level=int(signals.pause_when == "open"),
+        encoder_pin=encoder.pin if encoder else None,
+        encoder_pin_b=encoder.pin_b if encoder else None,
+    )
+
+
+def _output_of(gate: GateSettings) -> Output:
+    servo = None
+    if gate.kind == "servo":
+        servo = Servo(gate.rest_angle_deg, gate.lag_ms / 1000, **gate.servo.model_dump())
+    return Output(gate.pin, gate.active_high, gate.max_on_ms / 1000, servo)
