@@ -1,0 +1,154 @@
+"""Connected regions of a mask, found run by run so that empty belt costs almost nothing."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sorter.core.jit import inlined, kernel
+from sorter.core.pictures import Ints, Pixels
+
+MARGIN = 2  # zero cells round every mask, so that no loop needs a border case
+
+
+def blank_mask(height: int, width: int) -> Pixels:
+    """A mask with the margin, and rows that are whole 8-byte words."""
+    return np.zeros((height + 2 * MARGIN, (width + 2 * MARGIN + 7) // 8 * 8), np.uint8)
+
+
+class RegionFinder:
+    """Labels masks of one shape, reusing its memory.
+
+    `runs` rows are: y, first x, x past the end, region. They are in reading order.
+    `boxes` rows are: left, top, right, bottom (both past the end), area, the top run's first x.
+    """
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        most_runs = shape[0] * shape[1] // 2 + 1
+        self._runs = np.empty((most_runs, 4), np.int32)
+        self._boxes = np.empty((most_runs, 6), np.int32)
+        self.runs: Ints = self._runs[:0]
+        self.boxes: Ints = self._boxes[:0]
+
+    def find(self, mask: Pixels, diagonal: bool = True) -> bool:
+        """Label a 0/1 `blank_mask`. Returns whether any region may have a hole."""
+        runs, regions, loops = _label(mask, mask.view(np.uint64), diagonal, self._runs, self._boxes)
+        self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
+        return loops > 0
+
+    def find_filled(self, mask: Pixels) -> None:
+        """Fill the mask's holes in place, then label it."""
+        if self.find(mask):
+            self.find(mask ^ 1, diagonal=False)
+            _fill_all_but_first(self.runs, mask)  # the first region of the inverse is the outside
+            self.find(mask)
+
+
+@kernel
+def _fill_all_but_first(runs: Ints, mask: Pixels) -> None:
+    for i in range(len(runs)):
+        if runs[i, 3]:
+            for x in range(runs[i, 1], runs[i, 2]):
+                mask[runs[i, 0], x] = 1
+
+
+@inlined
+def _root(runs: Ints, run: int) -> int:
+    while runs[run, 3] != run:
+        runs[run, 3] = runs[runs[run, 3], 3]
+        run = runs[run, 3]
+    return run
+
+
+@kernel
+def _find_runs(mask: Pixels, words: NDArray[np.uint64], runs: Ints) -> int:
+    count = 0
+    for y in range(mask.shape[0]):
+        inside = False
+        unchanged = np.uint64(0)
+        for word in range(words.shape[1]):
+            if words[y, word] == unchanged:
+                continue
+            for x in range(8 * word, 8 * word + 8):
+                if (mask[y, x] != 0) != inside:
+                    inside = not inside
+                    if inside:
+                        runs[count, 0], runs[count, 1], runs[count, 3] = y, x, count
+                        runs[count, 2] = mask.shape[1]
+                        count += 1
+                    else:
+                        runs[count - 1, 2] = x
+            unchanged = np.uint64(0x0101010101010101) if inside else np.uint64(0)
+    return count
+
+
+@kernel
+def _label(
+    mask: Pixels, words: NDArray[np.uint64], diagonal: bool, runs: Ints, boxes: Ints
+) -> tuple[int, int, int]:
+    count = _find_runs(mask, words, runs)
+    reach = 1 if diagonal else 0
+    loops = 0
+    above = 0
+    for i in range(count):
+        y, start, stop = runs[i, 0], runs[i, 1], runs[i, 2]
+        while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] + reach <= start):
+            above += 1
+        other = above
+        while runs[other, 0] < y and runs[other, 1] < stop + reach:
+            mine, theirs = _root(runs, i), _root(runs, other)
+            loops += mine == theirs
+            runs[max(mine, theirs), 3] = min(mine, theirs)
+            other += 1
+    # A run's parent always comes before it, and so already holds its region's number.
+    regions = 0
+    for i in range(count):
+        y, start, stop = runs[i, 0], runs[i, 1], runs[i, 2]
+        if runs[i, 3] == i:
+            runs[i, 3] = regions
+            box = boxes[regions]
+            box[0], box[1], box[2], box[4], box[5] = start, y, stop, 0, start
+            regions += 1
+        else:
+            runs[i, 3] = runs[runs[i, 3], 3]
+        box = boxes[runs[i, 3]]
+        box[0], box[2], box[3] = min(box[0], start), max(box[2], stop), y + 1
+        box[4] += stop - start
+    return count, regions, loops
+
+
+@kernel
+def paint_region(runs: Ints, region: int, mask: Pixels) -> None:
+    for i in range(len(runs)):
+        if runs[i, 3] == region:
+            for x in range(runs[i, 1], runs[i, 2]):
+                mask[runs[i, 0], x] = 1
+
+
+@kernel
+def trace_boundary(mask: Pixels, x: int, y: int, points: Ints) -> tuple[int, int]:
+    """Follow the Freeman chain round a region from its first pixel in reading order.
+
+    Returns the number of 8-connected steps and the pixels they enclose, holes included.
+    As many of the steps' (x, y) as fit are written to `points`.
+    """
+    step_x = (1, 1, 0, -1, -1, -1, 0, 1)
+    step_y = (0, 1, 1, 1, 0, -1, -1, -1)
+    start_x, start_y = x, y
+    first_code, code = -1, 0
+    steps = twice_area = 0
+    while True:
+        turns = 0
+        while turns < 8 and mask[y + step_y[code], x + step_x[code]] == 0:
+            code = (code + 1) & 7
+            turns += 1
+        if turns == 8 or (code == first_code and x == start_x and y == start_y):
+            # Pick's theorem turns the polygon through the pixel centres into a pixel count.
+            return steps, (abs(twice_area) + steps) // 2 + 1
+        if steps == 0:
+            first_code = code
+        if steps < len(points):
+            points[steps, 0], points[steps, 1] = x, y
+        twice_area += x * step_y[code] - y * step_x[code]
+        x += step_x[code]
+        y += step_y[code]
+        steps += 1
+        code = (code + 6) & 7

@@ -1,0 +1,164 @@
+"""How large a mask is, and whether it looks like several items touching."""
+
+import math
+
+import numpy as np
+
+from sorter.core.items import Size
+from sorter.core.jit import inlined, kernel
+from sorter.core.pictures import Cutout, Ints, Pixels
+
+_ELLIPSE_FILL = 0.96  # of the ellipse with the same moments; two touching discs fill 0.89
+_WAIST = 0.72  # a neck narrower than this share of the smaller lobe parts two items
+_SMALLEST_LOBE = 0.45  # of the widest one; less is a stalk or a handle
+_STRAIGHT, _DIAGONAL = 5, 7  # chamfer steps
+
+
+def measure_size(cutout: Cutout, mm_per_px: float | None = None) -> Size:
+    """Area, and the sides of the smallest rectangle that holds the item."""
+    length, width, area = _smallest_rectangle(cutout.mask)
+    return Size(length * cutout.scale, width * cutout.scale, area * cutout.scale**2, mm_per_px)
+
+
+def lobes(mask: Pixels) -> list[tuple[float, float]]:
+    """The x and y of each bulge that a narrow waist parts from the rest."""
+    area, x, y, ellipse_area = _moments(mask)
+    if area >= _ELLIPSE_FILL * ellipse_area:
+        return [(x, y)]
+    peaks = np.empty((256, 2), np.int32)
+    count = _lasting_peaks(_depth_map(mask), peaks)
+    return [(x, y)] if count < 2 else [(px, py) for px, py in peaks[:count].tolist()]
+
+
+@kernel
+def _moments(mask: Pixels) -> tuple[float, float, float, float]:
+    area = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
+    for y in range(mask.shape[0]):
+        count = row_x = row_xx = np.float32(0)
+        for x in range(mask.shape[1]):
+            on, at = np.float32(mask[y, x]), np.float32(np.int32(x))
+            count += on
+            row_x += on * at
+            row_xx += on * at * at
+        area += count
+        sum_x += row_x
+        sum_xx += row_xx
+        sum_y += count * y
+        sum_yy += count * y * y
+        sum_xy += row_x * y
+    if area == 0:
+        return 0.0, 0.0, 0.0, 0.0
+    mean_x, mean_y = sum_x / area, sum_y / area
+    spread = (sum_xx / area - mean_x**2) * (sum_yy / area - mean_y**2)
+    spread -= (sum_xy / area - mean_x * mean_y) ** 2
+    return area, mean_x, mean_y, 4 * math.pi * math.sqrt(max(spread, 0.0))
+
+
+@kernel
+def _smallest_rectangle(mask: Pixels) -> tuple[float, float, float]:
+    ends = np.empty((2, 2 * mask.shape[0]), np.float32)
+    count = area = 0
+    for y in range(mask.shape[0]):
+        row_area = 0
+        for x in range(mask.shape[1]):
+            row_area += mask[y, x]
+        if row_area:
+            first, last = 0, mask.shape[1] - 1
+            while not mask[y, first]:
+                first += 1
+            while not mask[y, last]:
+                last -= 1
+            ends[0, count], ends[0, count + 1] = first, last
+            ends[1, count] = ends[1, count + 1] = y
+            count += 2
+            area += row_area
+    if count == 0:
+        return 0.0, 0.0, 0.0
+    extents = np.empty(60)
+    for turn in range(60):
+        cos, sin = math.cos(turn * math.pi / 60), math.sin(turn * math.pi / 60)
+        across, down = np.float32(64 * cos), np.float32(64 * sin)
+        low, high = np.int32(1 << 30), np.int32(-(1 << 30))
+        for i in range(count):
+            along = np.int32(ends[0, i] * across + ends[1, i] * down)  # integers vectorise here
+            low, high = min(low, along), max(high, along)
+        # The true edge lies half a pixel out along the grid, and nearer on a slant.
+        extents[turn] = (high - low) / 64 + (1.0 if turn % 30 == 0 else 0.4)
+    # A rounded item fits many rectangles almost equally; the narrowest is the one people mean.
+    best, best_cost = 0, math.inf
+    for turn in range(60):
+        cost = extents[turn] ** 2 * extents[(turn + 30) % 60]
+        if cost < best_cost:
+            best, best_cost = turn, cost
+    sides = extents[best], extents[(best + 30) % 60]
+    return max(sides), min(sides), float(area)
+
+
+@kernel
+def _depth_map(mask: Pixels) -> Ints:
+    """Chamfer distance to the outside, with a border of one zero."""
+    height, width = mask.shape
+    depth = np.zeros((height + 2, width + 2), np.int32)
+    for y in range(1, height + 1):
+        for x in range(1, width + 1):
+            if mask[y - 1, x - 1]:
+                depth[y, x] = min(
+                    min(depth[y, x - 1], depth[y - 1, x]) + _STRAIGHT,
+                    min(depth[y - 1, x - 1], depth[y - 1, x + 1]) + _DIAGONAL,
+                )
+    for y in range(height, 0, -1):
+        for x in range(width, 0, -1):
+            if depth[y, x]:
+                depth[y, x] = min(
+                    depth[y, x],
+                    min(depth[y, x + 1], depth[y + 1, x]) + _STRAIGHT,
+                    min(depth[y + 1, x - 1], depth[y + 1, x + 1]) + _DIAGONAL,
+                )
+    return depth
+
+
+@inlined
+def _summit(uphill: Ints, at: int) -> int:
+    while uphill[at] != at:
+        uphill[at] = uphill[uphill[at]]
+        at = uphill[at]
+    return at
+
+
+@kernel
+def _lasting_peaks(depth_map: Ints, peaks: Ints) -> int:
+    """Lower a water level over the depth map; a peak lasts if it joins a higher one only late."""
+    stride = depth_map.shape[1]
+    depth = depth_map.reshape(-1)
+    deepest = top = 0
+    for at in range(len(depth)):
+        if depth[at] > deepest:
+            deepest, top = depth[at], at
+    first_at_level = np.zeros(deepest + 1, np.int32)
+    next_at_level = np.zeros(len(depth), np.int32)
+    for at in range(len(depth)):
+        next_at_level[at] = first_at_level[depth[at]]
+        first_at_level[depth[at]] = at
+    smallest = max(_SMALLEST_LOBE * deepest, 3 * _STRAIGHT)
+    uphill = np.zeros(len(depth), np.int32)
+    peaks[0, 0], peaks[0, 1] = top % stride - 1, top // stride - 1
+    count = 1
+    for level in range(deepest, int(_WAIST * smallest) - 1, -1):
+        at = first_at_level[level]
+        while at:
+            uphill[at] = at
+            for step_y in range(-1, 2):
+                for step_x in range(-1, 2):
+                    beside = at + step_y * stride + step_x
+                    if uphill[beside]:
+                        low, high = _summit(uphill, at), _summit(uphill, beside)
+                        if low == top or (high != top and depth[low] > depth[high]):
+                            low, high = high, low
+                        if level >= _WAIST * depth[low] or depth[low] < smallest:
+                            uphill[low] = high
+            at = next_at_level[at]
+    for at in range(1, len(depth)):
+        if uphill[at] == at and at != top and depth[at] >= smallest and count < len(peaks):
+            peaks[count, 0], peaks[count, 1] = at % stride - 1, at // stride - 1
+            count += 1
+    return count
