@@ -1,0 +1,143 @@
+"""Puts items on the belt."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Size
+from sorter.core.pictures import Pixels
+from sorter.simulator.goods import Kind
+from sorter.simulator.scene import Scene
+
+_PRESSED_PX = 2  # how far touching items overlap
+
+
+@dataclass(frozen=True, slots=True)
+class Placed:
+    """The truth about one item."""
+
+    kind: str
+    stranger: bool
+    at_mm: float  # how far the belt has run when the item's centre is in the middle of the view
+    across_mm: float  # from the belt's centre line
+    span_mm: float  # the length of belt it covers
+    size: Size
+
+
+@dataclass(frozen=True, slots=True)
+class Specimen:
+    """An item and its picture, as on a belt that runs to the right."""
+
+    placed: Placed
+    rgba: Pixels  # cropped to the item
+    front_px: int  # belt position at which its last column is in the middle of the view
+    top_px: int  # its first row
+
+
+class Feeder:
+    def __init__(
+        self, scene: Scene, catalogue: Mapping[str, Kind], rng: np.random.Generator, first_px: float
+    ) -> None:
+        self._scene, self._catalogue, self._rng = scene, catalogue, rng
+        self._free_px = first_px  # where the next item may start
+        self._mean_span_px = 0.0
+        self._chosen: Sequence[str] | None = None
+        self.count = 0
+        self._check(scene.kinds + (scene.strangers if scene.stranger_share else ()))
+
+    @property
+    def exhausted(self) -> bool:
+        return self._scene.items is not None and self.count >= self._scene.items
+
+    def choose(self, kinds: Sequence[str] | None) -> None:
+        self._check(kinds or ())
+        self._chosen = kinds
+
+    def fill(self, from_px: float, to_px: float) -> list[Specimen]:
+        """New items for the belt up to `to_px`. Belt before `from_px` went by unseen, and bare."""
+        kinds = self._scene.kinds if self._chosen is None else self._chosen
+        self._free_px = max(self._free_px, from_px if kinds else to_px)
+        added = []
+        while kinds and not self.exhausted and self._free_px < to_px:
+            added.append(self._place(kinds, None))
+            while not self.exhausted and self._rng.random() < self._scene.touching_share:
+                added.append(self._place(kinds, added[-1]))
+                if self._free_px > to_px + self._scene.along_px:
+                    break
+        return added
+
+    def draw(self, name: str, rng: np.random.Generator) -> Pixels:
+        scene, kind = self._scene, self._catalogue[name]
+        growth = math.exp(scene.size_spread * min(max(rng.normal(), -2.5), 2.5))
+        rgba = kind.draw(rng, max(3, self._length_px(name) * growth))
+        rows, columns = (np.flatnonzero(rgba[..., 3].any(axis=axis)) for axis in (1, 0))
+        return rgba[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+
+    def _length_px(self, name: str) -> float:
+        return (self._scene.item_mm or self._catalogue[name].length_mm) / self._scene.mm_per_px
+
+    def _check(self, names: Sequence[str]) -> None:
+        for name in names:
+            if name not in self._catalogue:
+                known = ", ".join(self._catalogue)
+                raise SorterError(f"the simulated belt has no {name!r}; it has {known}")
+            if self._length_px(name) > 2 * max(self._scene.along_px, self._scene.across_px):
+                raise SorterError(
+                    f"a simulated {name} is far larger than the view; "
+                    "set simulator.item_mm, or a larger belt.mm_per_px"
+                )
+
+    def _place(self, kinds: Sequence[str], touched: Specimen | None) -> Specimen:
+        scene, rng = self._scene, self._rng
+        if self._chosen is None and scene.strangers and rng.random() < scene.stranger_share:
+            kinds = scene.strangers
+        name = kinds[rng.integers(len(kinds))]
+        rgba = self.draw(name, rng)
+        height_px, span_px = rgba.shape[:2]
+        room_px = max(0, scene.across_px - height_px) / 2
+        if touched is None:
+            top_px = round(room_px * (1 + scene.lateral_spread * rng.uniform(-1, 1)))
+            front_px = math.ceil(self._free_px)
+        else:
+            middle_px = touched.top_px + len(touched.rgba) * rng.uniform(0.2, 0.8)
+            top_px = round(min(max(middle_px - height_px / 2, 0), 2 * room_px))
+            front_px = _front_when_touching(touched, rgba, top_px)
+
+        y, x = np.nonzero(rgba[..., 3] > 127)
+        placed = Placed(
+            kind=name,
+            stranger=name not in scene.kinds,
+            at_mm=(front_px + span_px - 1 - float(x.mean())) * scene.mm_per_px,
+            across_mm=(top_px + float(y.mean()) - (scene.across_px - 1) / 2) * scene.mm_per_px,
+            span_mm=span_px * scene.mm_per_px,
+            size=Size(*_axes_px(np.stack([x, y])), len(x), scene.mm_per_px),
+        )
+        self.count += 1
+        self._mean_span_px += (span_px - self._mean_span_px) / self.count
+        pitch_px = scene.speed_mm_s / scene.items_per_s / scene.mm_per_px
+        min_gap_px = scene.min_gap_mm / scene.mm_per_px
+        slack_px = max(0, pitch_px - self._mean_span_px - min_gap_px)
+        self._free_px = front_px + span_px + min_gap_px + rng.exponential(slack_px)
+        return Specimen(placed, rgba, front_px, top_px)
+
+
+def _axes_px(points: NDArray[np.intp]) -> tuple[float, float]:
+    """Extents along the principal axes, longest first."""
+    _, axes = np.linalg.eigh(np.cov(points))
+    width_px, length_px = sorted(np.ptp(axes.T @ points, axis=1) + 1)
+    return float(length_px), float(width_px)
+
+
+def _front_when_touching(ahead: Specimen, rgba: Pixels, top_px: int) -> int:
+    """Slide an item forward until it meets the one ahead."""
+    first, last = max(top_px, ahead.top_px), min(top_px + len(rgba), ahead.top_px + len(ahead.rgba))
+    leader = ahead.rgba[first - ahead.top_px : last - ahead.top_px, :, 3] > 127
+    follower = rgba[first - top_px : last - top_px, ::-1, 3] > 127
+    shared = leader.any(axis=1) & follower.any(axis=1)
+    gaps_px = (leader.argmax(axis=1) + follower.argmax(axis=1))[shared]
+    closest_px = int(gaps_px.min()) if shared.any() else 0
+    return ahead.front_px + leader.shape[1] - closest_px - _PRESSED_PX

@@ -1,0 +1,46 @@
+"""Kinds of item that the simulated belt can carry."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.pictures import Cutout, Pixels
+
+
+class Kind(Protocol):
+    @property
+    def length_mm(self) -> float:
+        """The length of a usual specimen."""
+
+    def draw(self, rng: np.random.Generator, length_px: float) -> Pixels:
+        """A new specimen, turned at random, as RGBA with the colour premultiplied."""
+
+
+@dataclass(frozen=True)
+class Photographed:
+    """Items cut out of photos, which keep their sizes relative to each other."""
+
+    cutouts: Sequence[Cutout]
+    length_mm: float
+
+    def draw(self, rng: np.random.Generator, length_px: float) -> Pixels:
+        cutout = self.cutouts[rng.integers(len(self.cutouts))]
+        picture = Image.fromarray(np.dstack([cutout.rgb, cutout.mask * 255])).convert("RGBa")
+        photo_px = length_px / usual_share_of_photo(self.cutouts) / cutout.frame_size_px[0]
+        width, height = (max(2, round(side * cutout.scale * photo_px)) for side in picture.size)
+        # Turning needs room round the item, or its edge would be left jagged.
+        picture = picture.resize((width, height), Image.Resampling.BICUBIC)
+        picture = picture.crop((-2, -2, width + 2, height + 2))
+        return np.asarray(picture.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, True))
+
+
+def usual_share_of_photo(cutouts: Sequence[Cutout]) -> float:
+    """The median length of these items, over the width of their photos."""
+    lengths = [
+        max(c.mask.any(axis=0).sum(), c.mask.any(axis=1).sum()) * c.scale / c.frame_size_px[0]
+        for c in cutouts[:: max(1, len(cutouts) // 9)]
+    ]
+    return float(np.median(lengths))

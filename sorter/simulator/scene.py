@@ -1,0 +1,95 @@
+"""What the simulated camera looks at, and how it changes with time."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Literal, Self
+
+from pydantic import Field
+
+from sorter.core.settings import Settings
+from sorter.core.settings.belt import Direction
+from sorter.core.settings.simulator import SimulatorSettings
+
+_FORWARD = {"right": (1, 0), "up": (0, -1), "left": (-1, 0), "down": (0, 1)}
+
+
+class Scene(SimulatorSettings):
+    """The `simulator` settings, with the camera's part and an end."""
+
+    width_px: int = Field(640, ge=64, le=4096)
+    height_px: int = Field(480, ge=64, le=4096)
+    fps: float = Field(30, ge=1, le=250)
+    mm_per_px: float = Field(0.7, gt=0, le=20)
+    direction: Direction = "right"
+    pixel_bytes: Literal[3, 4] = 3
+    row_padding_bytes: int = Field(0, ge=0)
+    encoder_mm_per_count: float = Field(0.5, gt=0)
+    items: int | None = Field(None, ge=0)  # it ends when this many have left the belt
+    duration_s: float | None = Field(None, gt=0)
+
+    @classmethod
+    def from_settings(cls, settings: Settings, **changes: object) -> Self:
+        """The belt that these settings describe."""
+        camera, belt = settings.camera, settings.belt
+        described = {
+            "width_px": camera.width_px,
+            "height_px": camera.height_px,
+            "fps": camera.fps,
+            "mm_per_px": belt.mm_per_px,
+            "direction": belt.direction,
+            "encoder_mm_per_count": belt.encoder and belt.encoder.mm_per_count,
+        }
+        given = {key: value for key, value in described.items() if value is not None}
+        return cls.model_validate(dict(settings.simulator) | given | changes)
+
+    def changed(self, **changes: object) -> Self:
+        return self.model_validate(dict(self) | changes)
+
+    @property
+    def forward(self) -> tuple[int, int]:
+        """The belt's direction as a step in x and y."""
+        return _FORWARD[self.direction]
+
+    @property
+    def quarter_turns(self) -> int:
+        """Anticlockwise, from a picture of a belt that runs to the right."""
+        return list(_FORWARD).index(self.direction)
+
+    @property
+    def along_px(self) -> int:
+        return self.width_px if self.forward[0] else self.height_px
+
+    @property
+    def across_px(self) -> int:
+        return self.height_px if self.forward[0] else self.width_px
+
+
+class Profile:
+    """A value over time: straight lines between points, level before and after them."""
+
+    def __init__(self, points: Sequence[tuple[float, float]], usual: float) -> None:
+        self._points = [(0.0, points[0][1] if points else usual), *points]
+        self._times_s = [time_s for time_s, _ in self._points]
+        areas = ((t1 - t0) * (v0 + v1) / 2 for (t0, v0), (t1, v1) in pairwise(self._points))
+        self._totals = list(accumulate(areas, initial=0.0))
+
+    def at(self, time_s: float) -> float:
+        i = self._segment(time_s)
+        start_s, value = self._points[i]
+        if i + 1 == len(self._points) or time_s <= start_s:
+            return value
+        end_s, end_value = self._points[i + 1]
+        return value + (end_value - value) * (time_s - start_s) / (end_s - start_s)
+
+    def total(self, time_s: float) -> float:
+        """The integral from time zero: for a speed, the distance run."""
+        i = self._segment(time_s)
+        start_s, value = self._points[i]
+        return self._totals[i] + (time_s - start_s) * (value + self.at(time_s)) / 2
+
+    def ended_at_zero(self, time_s: float) -> bool:
+        return time_s >= self._times_s[-1] and self._points[-1][1] == 0
+
+    def _segment(self, time_s: float) -> int:
+        return max(0, bisect_right(self._times_s, time_s) - 1)

@@ -1,0 +1,95 @@
+"""Frames with each item's outline and decision drawn on, as pictures and as video."""
+
+import zlib
+from collections.abc import Iterable
+from fractions import Fraction
+from functools import cache
+from pathlib import Path
+
+import av
+from PIL import Image, ImageDraw, ImageFont
+
+from sorter.core.errors import SorterError
+from sorter.core.pictures import Frame, Pixels
+from sorter.line.views import Outline
+
+_VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
+_TIME_BASE = Fraction(1, 90_000)
+_UNDECIDED = "#ffffff"
+_REJECTED = "#ff6b6b"
+_CLASS_COLOURS = ("#6ee7a8", "#7dd3fc", "#fde047", "#d8b4fe", "#5eead4", "#bef264", "#a5b4fc")
+_INK = "#10151c"
+_LONGEST_TAG = 40
+
+
+def draw(frame_rgb: Pixels, outlines: Iterable[Outline]) -> Image.Image:
+    picture = Image.fromarray(frame_rgb)
+    pen = ImageDraw.Draw(picture)
+    unit_px = max(1, round(picture.width / 320))
+    tags = []
+    for outline in outlines:
+        verdict = outline.verdict
+        if verdict is None:
+            colour = _UNDECIDED
+        elif verdict.label is None:
+            colour = _REJECTED
+            tags.append((outline, f"reject: {verdict.reason}", colour))
+        else:
+            colour = _CLASS_COLOURS[zlib.crc32(verdict.label.encode()) % len(_CLASS_COLOURS)]
+            tags.append((outline, verdict.label[:_LONGEST_TAG], colour))
+        pen.line([*outline.points, *outline.points[:1]], colour, unit_px, joint="curve")
+
+    font, pad_px = _font(max(11, 7 * unit_px)), 2 * unit_px
+    for outline, text, colour in tags:
+        width, height = pen.textlength(text, font) + 2 * pad_px, font.size + 2 * pad_px
+        box = outline.box
+        left = max(0, min(box.x + (box.width - width) / 2, picture.width - width))
+        top = max(0, box.y - height - pad_px)
+        pen.rounded_rectangle((left, top, left + width, top + height), pad_px, colour)
+        pen.text((left + width / 2, top + height / 2), text, _INK, font, anchor="mm")
+    return picture
+
+
+@cache
+def _font(size_px: int) -> ImageFont.FreeTypeFont:
+    """The system's DejaVu has accented letters; Pillow's own font is always there."""
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size_px)
+    except OSError:
+        font = ImageFont.load_default(size_px)
+        assert isinstance(font, ImageFont.FreeTypeFont)
+        return font
+
+
+class AnnotatedVideo:
+    """An H.264 video that keeps the frames' own times. Closing twice is harmless."""
+
+    def __init__(self, path: Path) -> None:
+        if path.suffix.lower() not in _VIDEO_SUFFIXES:
+            raise SorterError(f"{path}: a video's name must end in {', '.join(_VIDEO_SUFFIXES)}")
+        # Opened here, so that a bad path stops the run before it starts.
+        self._file = path.open("wb")
+        self._container = av.open(self._file, "w")
+        self._stream: av.VideoStream | None = None
+        self._first_s = 0.0
+        self._last_tick = -1
+
+    def add(self, frame: Frame, outlines: Iterable[Outline]) -> None:
+        if self._stream is None:
+            self._stream = self._container.add_stream("libx264", options={"preset": "veryfast"})
+            self._stream.width, self._stream.height = (side + side % 2 for side in frame.size_px)
+            self._stream.pix_fmt = "yuv420p"
+            self._stream.time_base = self._stream.codec_context.time_base = _TIME_BASE
+            self._first_s = frame.time_s
+        picture = av.VideoFrame.from_image(draw(frame.rgb, outlines))
+        tick = round((frame.time_s - self._first_s) / _TIME_BASE)
+        picture.pts = self._last_tick = max(tick, self._last_tick + 1)
+        picture.time_base = _TIME_BASE
+        self._container.mux(self._stream.encode(picture))
+
+    def close(self) -> None:
+        if self._file.closed:
+            return
+        with self._file, self._container:
+            if self._stream is not None:
+                self._container.mux(self._stream.encode())
