@@ -20,6 +20,19 @@ class Box(NamedTuple):
     height: int
 
 
+class Blob(NamedTuple):
+    """Something that is not belt, in one frame. All in frame pixels."""
+
+    number: int  # its region in that frame
+    x: float
+    y: float
+    left: float
+    top: float
+    right: float
+    bottom: float
+    area: float
+
+
 @dataclass(frozen=True, slots=True)
 class Frame:
     """One exposure, in the camera's own memory: copy whatever must outlive the next read."""

@@ -11,6 +11,9 @@ from sorter.core.pictures import Cutout, Ints, Pixels
 _ELLIPSE_FILL = 0.96  # of the ellipse with the same moments; two touching discs fill 0.89
 _WAIST = 0.72  # a neck narrower than this share of the smaller lobe parts two items
 _SMALLEST_LOBE = 0.45  # of the widest one; less is a stalk or a handle
+_TURNS = 180  # directions tried in half a turn
+_ANGLES = np.arange(_TURNS) * math.pi / _TURNS
+_STEPS = (64 * np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).astype(np.float32)
 _STRAIGHT, _DIAGONAL = 5, 7  # chamfer steps
 
 
@@ -74,23 +77,22 @@ def _smallest_rectangle(mask: Pixels) -> tuple[float, float, float]:
             area += row_area
     if count == 0:
         return 0.0, 0.0, 0.0
-    extents = np.empty(60)
-    for turn in range(60):
-        cos, sin = math.cos(turn * math.pi / 60), math.sin(turn * math.pi / 60)
-        across, down = np.float32(64 * cos), np.float32(64 * sin)
+    extents = np.empty(_TURNS)
+    for turn in range(_TURNS):
+        across, down = _STEPS[0, turn], _STEPS[1, turn]
         low, high = np.int32(1 << 30), np.int32(-(1 << 30))
         for i in range(count):
             along = np.int32(ends[0, i] * across + ends[1, i] * down)  # integers vectorise here
             low, high = min(low, along), max(high, along)
         # The true edge lies half a pixel out along the grid, and nearer on a slant.
-        extents[turn] = (high - low) / 64 + (1.0 if turn % 30 == 0 else 0.4)
+        extents[turn] = (high - low) / 64 + (1.0 if turn % (_TURNS // 2) == 0 else 0.2)
     # A rounded item fits many rectangles almost equally; the narrowest is the one people mean.
     best, best_cost = 0, math.inf
-    for turn in range(60):
-        cost = extents[turn] ** 2 * extents[(turn + 30) % 60]
+    for turn in range(_TURNS):
+        cost = extents[turn] ** 2 * extents[(turn + _TURNS // 2) % _TURNS]
         if cost < best_cost:
             best, best_cost = turn, cost
-    sides = extents[best], extents[(best + 30) % 60]
+    sides = extents[best], extents[(best + _TURNS // 2) % _TURNS]
     return max(sides), min(sides), float(area)
 
 

@@ -1,0 +1,305 @@
+"""The sorting line."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from sorter.core.clock import Clock
+from sorter.core.errors import SorterError
+from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
+from sorter.core.pictures import BeltReference, Blob, Box, Frame
+from sorter.core.pulses import GateLink
+from sorter.core.settings import Settings
+from sorter.line import sight
+from sorter.line.counter import Crossing
+from sorter.line.planner import BeltNow, Planner
+from sorter.line.program import Program
+from sorter.line.purge import Purge
+from sorter.line.routing import Router
+from sorter.line.sweeps import Body
+from sorter.line.views import LineStatus, Outline, Step
+from sorter.line.watcher import Watcher
+from sorter.tracking.tracks import Track
+from sorter.vision.shape import measure_size
+
+JAM = "an item is stuck in view while the belt runs"
+ESCAPE = "an item that should have been ejected has passed"
+ENCODER = "the encoder does not follow the belt: check its wiring and mm_per_count"
+POSITION_LOST = "the belt's position was lost"
+
+_UNTAUGHT = Verdict(None, reason=Reason.UNTAUGHT, detail="nothing is taught")
+_NOTHING = Step()
+_FAULT_AFTER_S = 0.2  # a shorter loss of sight is a dropout
+_NEW_REFERENCE_AFTER_S = 1.0
+_ESCAPE_S = 3.0
+_WARNING_S = 60.0
+_LONGEST_GAP_S = 0.5  # between frames; what happened in a longer one is unknown
+
+
+class Line:
+    """`is_live` says that the frames come from a sensor, whose noise never repeats."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        gates: GateLink,
+        clock: Clock,
+        program: Program | None = None,
+        is_live: bool = False,
+    ) -> None:
+        self._settings, self._clock, self._is_live = settings, clock, is_live
+        self._mm_per_px = settings.belt.mm_per_px or 1.0
+        self._planner = Planner(settings, gates, clock)
+        self._purge = Purge(settings, gates, self._planner.pulse_ids)
+        self._watcher: Watcher | None = None
+        self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
+        self._encoder: tuple[float, float] | None = None
+        self._sample = b""
+        self._hold: str | None = None
+        self._time_s = self._escaped_s = self._lost_s = -math.inf
+        self._frames = self._dropped = self._counted = self._escapes = 0
+        self._outcomes: Counter[str] = Counter()
+        self._labels: Counter[str] = Counter()
+        self._reasons: Counter[str] = Counter()
+        self._bins: Counter[str] = Counter()
+        self.fault: str | None = None
+        self.keep_measuring = False  # follow the belt even while nothing is on it
+        self.load(program)
+
+    def load(self, program: Program | None) -> None:
+        """Decide by this program from the next frame on. Items in flight keep their decision."""
+        self._router = Router(self._settings, program.routes if program else ())
+        self.program = program
+        if self._watcher:
+            self._watcher.load(program)
+
+    def hold(self, note: str | None) -> None:
+        """With a note, go on counting but fire nothing. With None, fire again."""
+        self._hold = note
+        if note is not None:
+            self._stand_down(note)
+
+    def relearn_belt(self) -> None:
+        self._watcher = None
+        self._planner.forget_places("the belt was learnt anew")
+
+    def encoder_position(self, time_s: float, position_mm: float) -> None:
+        self._encoder = time_s, position_mm
+
+    def step(self, frame: Frame) -> Step:
+        self._frames += 1
+        self._dropped += frame.dropped_before
+        watcher = self._watcher
+        if watcher is None:
+            self._watcher, self._time_s = (
+                Watcher(self._settings.belt, frame, self.program),
+                frame.time_s,
+            )
+            self.fault = sight.DARK if self._watcher.sight.started_dark() else None
+            return self.collect()
+        if frame.size_px != watcher.size_px:
+            raise SorterError("the camera changed the size of its frames")
+        elapsed_s = frame.time_s - self._time_s
+        if elapsed_s <= 0 or (self._is_live and self._repeats(frame)):
+            if elapsed_s > _FAULT_AFTER_S:
+                self._set_fault(sight.FROZEN)
+            return self.collect()
+        self._time_s = frame.time_s
+        odometer = watcher.motion.odometer
+        if self._is_live and elapsed_s > _LONGEST_GAP_S:
+            watcher.motion.lose_sight(frame.time_s, elapsed_s)
+            self._lose_position()
+            self._purge.restart()
+            return self.collect()
+
+        planner = self._planner
+        wants_position = planner.needs_position or self.keep_measuring or self._purge.is_running
+        crossings = watcher.look(frame, elapsed_s, self._encoder_mm(watcher), wants_position)
+        if watcher.motion.odometer is not odometer or not odometer.is_known:
+            self._lose_position()
+        odometer = watcher.motion.odometer
+        self._set_fault(self._find_fault(watcher))
+        decided = tuple(self._decide(crossing, watcher) for crossing in crossings)
+        for track in watcher.counter.strays:
+            planner.add_obstacle(self._body(track.blob, watcher))
+        speed_mm_s = odometer.speed_px_s * self._mm_per_px
+        if planner.needs_position:
+            belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
+            planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(watcher))
+        if self._purge.is_running and not (self._hold or self.fault):
+            self._purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
+        if watcher.blind_s > _NEW_REFERENCE_AFTER_S and watcher.sight.reference_was_bad():
+            self.relearn_belt()
+        return self.collect(decided)
+
+    def collect(self, decided: tuple[Item, ...] = ()) -> Step:
+        """Outcomes that have become final since the last call."""
+        finished = self._planner.collect()
+        for result in finished:
+            self._tally(result)
+        return Step(decided, tuple(finished)) if decided or finished else _NOTHING
+
+    def finish(self, note: str = "the line stopped") -> None:
+        """Cancel what is in flight. `collect` has the outcomes once the gates have reported."""
+        self._stand_down(note)
+
+    def coast(self, to_s: float, step_s: float) -> bool:
+        """A recording has ended: plan as if its belt ran on. False when nothing is left to plan."""
+        odometer = self._watcher and self._watcher.motion.odometer
+        if not (odometer and self._planner.needs_position and odometer.speed_px_s > 1):
+            return False
+        position_px = odometer.position_px + odometer.speed_px_s * (to_s - self._time_s)
+        belt = BeltNow(to_s, position_px * self._mm_per_px, odometer.speed_px_s * self._mm_per_px)
+        self._planner.plan(belt, step_s, tuple)
+        return True
+
+    @property
+    def belt_position_px(self) -> float | None:
+        odometer = self._watcher and self._watcher.motion.odometer
+        return odometer.position_px if odometer and odometer.is_known else None
+
+    def belt_reference(self) -> BeltReference | None:
+        return self._watcher and self._watcher.belt_reference()
+
+    def outlines(self) -> list[Outline]:
+        watcher = self._watcher
+        if watcher is None:
+            return []
+        outlines = []
+        for track in watcher.motion.tracker.tracks:
+            if track.numbers:
+                left, top, right, bottom = map(round, track.blob[3:7])
+                points = watcher.foreground.boundary(track.numbers[0])
+                item_id, verdict = self._decided.get(track, (None, None))
+                outlines.append(
+                    Outline(Box(left, top, right - left, bottom - top), points, item_id, verdict)
+                )
+        return outlines
+
+    def status(self) -> LineStatus:
+        watcher, scale = self._watcher, self._settings.belt.mm_per_px
+        course = watcher and watcher.motion.course
+        odometer = watcher and watcher.motion.odometer
+        speed_px_s = odometer.speed_px_s if odometer and odometer.has_speed else None
+        return LineStatus(
+            frames=self._frames,
+            dropped_frames=self._dropped,
+            counted=self._counted,
+            in_flight=self._planner.in_flight,
+            outcomes={outcome.value: self._outcomes[outcome] for outcome in Outcome},
+            labels=dict(self._labels),
+            reasons=dict(self._reasons),
+            bins=dict(self._bins),
+            region=watcher and watcher.region,
+            direction=course.direction if course else None,
+            speed_px_s=speed_px_s,
+            speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
+            fault=self.fault,
+            warning=self._warning(),
+            recipe=self.program and self.program.recipe,
+        )
+
+    def _repeats(self, frame: Frame) -> bool:
+        """A black picture may have no noise left, and is a fault of its own."""
+        before, self._sample = self._sample, frame.rows[::61, 1::97].tobytes()
+        return before == self._sample and any(before)
+
+    def _warning(self) -> str | None:
+        if self._time_s - self._lost_s < _WARNING_S:
+            return (
+                "pulses were cancelled because nothing showed the belt's motion; mark the belt, "
+                "fit an encoder, or set belt.steady if its speed never changes"
+            )
+        if self._watcher and self._watcher.sight.differs_from_taught():
+            return "the belt looks unlike the taught one, so changes of light since are not undone"
+        return None
+
+    def _encoder_mm(self, watcher: Watcher) -> float | None:
+        """The encoder's position at the moment of exposure."""
+        if self._encoder is None or abs(self._time_s - self._encoder[0]) > _LONGEST_GAP_S:
+            return None
+        speed_mm_s = watcher.motion.odometer.speed_px_s * self._mm_per_px
+        return self._encoder[1] + speed_mm_s * (self._time_s - self._encoder[0])
+
+    def _find_fault(self, watcher: Watcher) -> str | None:
+        if self._planner.escapes != self._escapes:
+            self._escapes, self._escaped_s = self._planner.escapes, self._time_s
+        if watcher.blind_s > _FAULT_AFTER_S:
+            return watcher.fault
+        if self.fault == sight.DARK and watcher.sight.started_dark():
+            return sight.DARK
+        if watcher.standstill.is_jammed:
+            return JAM
+        if watcher.motion.encoder_disagrees:
+            return ENCODER
+        return ESCAPE if self._time_s - self._escaped_s < _ESCAPE_S else None
+
+    def _set_fault(self, fault: str | None) -> None:
+        self.fault = fault
+        if self._stopped_by is not None and fault is not None:
+            self._stand_down(fault)
+
+    @property
+    def _stopped_by(self) -> str | None:
+        """An escape drops `ready`, but holding the gates would only let more items escape."""
+        return self._hold or (None if self.fault == ESCAPE else self.fault)
+
+    def _stand_down(self, note: str) -> None:
+        self._planner.cancel_all(note)
+        self._purge.restart()
+
+    def _lose_position(self) -> None:
+        if self._planner.needs_position and not (self._watcher and self._watcher.fault):
+            self._lost_s = self._time_s
+        self._planner.forget_places(POSITION_LOST)
+
+    def _decide(self, crossing: Crossing, watcher: Watcher) -> Item:
+        program, seen = self.program, crossing.sighting
+        verdict, features = crossing.refusal or _UNTAUGHT, None
+        if program is not None and crossing.refusal is None:
+            verdict, features = program.decider.decide(watcher.views_for_deciding(crossing))
+        size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
+        if crossing.sharing > 1:
+            area_px = size.area_px / crossing.sharing
+            across_px = 2 * math.sqrt(area_px / math.pi)
+            size = Size(across_px, across_px, area_px, size.mm_per_px)
+        destination = self._router.destination(verdict.label, size)
+        self._counted += 1
+        item = Item(
+            self._counted, seen.frame_index, seen.time_s, (seen.x, seen.y), verdict, size,
+            crossing.views, features, destination and destination.bin, program and program.recipe,
+        )  # fmt: skip
+        self._decided[crossing.track] = item.id, verdict
+        if verdict.label is not None:
+            self._labels[verdict.label] += 1
+        else:
+            self._reasons[str(verdict.reason)] += 1
+        body = self._body(crossing.track.blob, watcher)
+        body.bin = item.bin
+        self._planner.add(item, body, destination, self._stopped_by)
+        if not watcher.motion.odometer.is_known:
+            self._lose_position()
+        return item
+
+    def _body(self, blob: Blob, watcher: Watcher) -> Body:
+        motion = watcher.motion
+        assert motion.course is not None
+        back_px, front_px = motion.course.extent(blob)
+        # Cells that an item only grazes are marked too.
+        grazed_px = watcher.foreground.grid.cell_px / 2
+        position_px = motion.odometer.position_px
+        return Body(
+            (position_px - front_px + grazed_px) * self._mm_per_px,
+            (position_px - back_px - grazed_px) * self._mm_per_px,
+        )
+
+    def _undecided_bodies(self, watcher: Watcher) -> Iterator[Body]:
+        for track in watcher.motion.tracker.tracks:
+            if track.travelled and track not in self._decided:
+                yield self._body(track.blob, watcher)
+
+    def _tally(self, result: ItemResult) -> None:
+        self._outcomes[result.outcome] += 1
+        if result.outcome is Outcome.FIRED and result.item.bin is not None:
+            self._bins[result.item.bin] += 1

@@ -1,0 +1,208 @@
+"""Items in flight between camera and gate, planned in belt position and timed at the last moment."""
+
+import itertools
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from sorter.core.clock import Clock
+from sorter.core.items import Item, ItemResult, Outcome
+from sorter.core.pulses import GateLink, Pulse, PulseReport
+from sorter.core.settings import Settings
+from sorter.line.routing import Destination
+from sorter.line.sweeps import Body, clear_window, full_window
+
+_LOOKAHEAD_S = 0.08  # a frame this late still finds its pulses already with the gates
+_REVISION_S = 0.0003
+_CRAWL_MM_S = 0.5  # slower is stopped
+_SHORTEST_PULSE_S = 0.002
+_NEVER_S = 3600.0
+
+
+class BeltNow(NamedTuple):
+    time_s: float
+    position_mm: float
+    speed_mm_s: float
+
+
+@dataclass(slots=True, eq=False)
+class _Flight:
+    item: Item
+    body: Body
+    destination: Destination
+    pulse: Pulse | None = None
+    ending: tuple[Outcome, str] | None = None  # settled, though a report is still to come
+
+
+class Planner:
+    def __init__(self, settings: Settings, gates: GateLink, clock: Clock) -> None:
+        self._gates, self._clock = gates, clock
+        ejector = next((g for g in settings.gates if g.name == settings.reject_gate), None)
+        self._ejector = ejector and Destination(ejector.name, ejector)
+        self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
+        self._flights: list[_Flight] = []
+        self._sent: dict[int, _Flight] = {}
+        self._bodies: deque[Body] = deque()
+        self._finished: list[ItemResult] = []
+        self._belt = BeltNow(0, 0, 0)
+        self.pulse_ids = itertools.count()
+        self.escapes = 0  # items that should have left the belt, and ride on among the good ones
+
+    @property
+    def in_flight(self) -> int:
+        return len(self._flights) + sum(f not in self._flights for f in self._sent.values())
+
+    @property
+    def needs_position(self) -> bool:
+        return bool(self._flights)
+
+    def add(
+        self, item: Item, body: Body, destination: Destination | None, hold: str | None
+    ) -> None:
+        self.add_obstacle(body)
+        if destination is None:
+            self._finished.append(ItemResult(item, Outcome.PASSED))
+        elif hold is not None:
+            body.bin = None
+            self._finished.append(ItemResult(item, Outcome.CANCELLED, hold))
+        else:
+            self._flights.append(_Flight(item, body, destination))
+
+    def add_obstacle(self, body: Body) -> None:
+        if self._end_mm:
+            self._bodies.append(body)
+
+    def plan(self, belt: BeltNow, frame_s: float, in_view: Callable[[], Iterable[Body]]) -> None:
+        """Send or revise each pulse that is nearly due. `in_view` gives the undecided items."""
+        self._belt = belt
+        bodies = self._bodies
+        while bodies and bodies[0].back_mm + 2 * self._end_mm < belt.position_mm:
+            bodies.popleft()
+        speed_mm_s = max(belt.speed_mm_s, 0.0)
+        ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
+        neighbours = None
+        for flight in self._flights[:]:
+            gate = flight.destination.gate
+            distance_mm = gate.distance_mm
+            if self._ejector:  # its last chance to be thrown out may come before its own gate
+                distance_mm = min(distance_mm, self._ejector.gate.distance_mm)
+            lead_s = ahead_s + (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000
+            if flight.pulse or (
+                belt.position_mm + speed_mm_s * lead_s > flight.body.front_mm + distance_mm
+            ):
+                neighbours = neighbours or [*bodies, *in_view()]
+                self._plan_flight(flight, belt._replace(speed_mm_s=speed_mm_s), ahead_s, neighbours)
+
+    def cancel_all(self, note: str) -> None:
+        for flight in self._flights[:]:
+            self._end(flight, Outcome.CANCELLED, note)
+
+    def forget_places(self, note: str) -> None:
+        """The belt's position was lost, so nothing on it can be found again."""
+        if self._ejector:
+            self.escapes += len(self._flights)
+        self.cancel_all(note)
+        self._bodies.clear()
+
+    def collect(self) -> list[ItemResult]:
+        """The items whose outcome has become final."""
+        for report in self._gates.reports():
+            if flight := self._sent.pop(report.id, None):
+                self._settle(flight, report)
+        finished, self._finished = self._finished, []
+        return finished
+
+    def _plan_flight(
+        self, flight: _Flight, belt: BeltNow, ahead_s: float, neighbours: list[Body]
+    ) -> None:
+        gate, old, now_s = flight.destination.gate, flight.pulse, self._clock()
+        has_started = old is not None and old.on_s <= now_s
+        if flight.destination == self._ejector:  # better to lose a good neighbour than pass this
+            window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours)
+            window = window or full_window(gate, flight.body, belt.speed_mm_s)
+        else:
+            window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours)
+        if window is None:
+            if not has_started:
+                self._withhold(flight, belt)
+            return
+
+        def when(point_mm: float) -> float:
+            left_mm = point_mm + gate.distance_mm - belt.position_mm
+            if belt.speed_mm_s < _CRAWL_MM_S:
+                return belt.time_s + (_NEVER_S if left_mm > 0 else 0)
+            return belt.time_s + left_mm / belt.speed_mm_s - gate.lag_ms / 1000
+
+        middle_mm = (flight.body.front_mm + flight.body.back_mm) / 2
+        on_s, off_s, late_after_s = when(window[0]), when(window[1]), when(middle_mm)
+        if gate.kind == "servo":  # it must be there before the item, and leave only after it
+            off_s += gate.lag_ms / 1000
+            late_after_s = (on_s + late_after_s) / 2
+        if old and has_started:
+            on_s = old.on_s
+        if gate.pulse_ms is not None and gate.kind == "pulse":
+            off_s = on_s + gate.pulse_ms / 1000
+        off_s = max(off_s, on_s + _SHORTEST_PULSE_S)
+
+        if old is None and now_s > late_after_s:
+            self._end(flight, Outcome.LATE, "it had passed its gate when it was decided")
+            self.escapes += self._ejector is not None
+        elif old is None and on_s > belt.time_s + ahead_s:
+            return
+        elif old is None or max(abs(on_s - old.on_s), abs(off_s - old.off_s)) > _REVISION_S:
+            pulse_id = old.id if old else next(self.pulse_ids)
+            angle_deg = flight.destination.angle_deg
+            flight.pulse = Pulse(pulse_id, gate.name, on_s, off_s, late_after_s, angle_deg)
+            self._sent[pulse_id] = flight
+            self._gates.send(flight.pulse)
+
+    def _withhold(self, flight: _Flight, belt: BeltNow) -> None:
+        note = "its pulse would have swept a neighbour too"
+        ejector = self._ejector
+        if ejector and belt.position_mm < flight.body.front_mm + ejector.gate.distance_mm:
+            if flight.pulse:
+                del self._sent[flight.pulse.id]
+                self._gates.cancel(flight.pulse.id)
+            flight.destination, flight.body.bin, flight.pulse = ejector, ejector.bin, None
+            flight.ending = Outcome.CONFLICT, f"{note}, so it was ejected"
+        else:
+            self._end(flight, Outcome.CONFLICT, note)
+            self.escapes += ejector is not None
+
+    def _end(self, flight: _Flight, outcome: Outcome, note: str) -> None:
+        self._flights.remove(flight)
+        flight.body.bin = None
+        if flight.pulse is None:
+            self._finished.append(ItemResult(flight.item, outcome, note))
+        else:
+            flight.ending = outcome, note
+            self._gates.cancel(flight.pulse.id)
+
+    def _settle(self, flight: _Flight, report: PulseReport) -> None:
+        pulse, body, gate = flight.pulse, flight.body, flight.destination.gate
+        assert pulse is not None
+        was_flying = flight in self._flights
+        outcome, note = Outcome(report.result), ""
+        if report.result == "fired":
+            belt, off_s = self._belt, report.off_s or math.inf
+            swept_to_mm = belt.position_mm - gate.distance_mm + gate.width_mm / 2
+            swept_to_mm += belt.speed_mm_s * (off_s + gate.lag_ms / 1000 - belt.time_s)
+            if was_flying and swept_to_mm < (3 * body.front_mm + body.back_mm) / 4:
+                flight.pulse = None  # the belt stopped short, so it needs another
+                return
+            body.gone_at_mm = gate.distance_mm
+        else:
+            body.bin = None
+            note = "the gates could not make the pulse in time, or at all"
+            self.escapes += was_flying and self._ejector is not None
+        if flight.ending and (was_flying == (report.result == "fired")):
+            outcome, note = flight.ending
+        if was_flying:
+            self._flights.remove(flight)
+        self._finished.append(
+            ItemResult(
+                flight.item, outcome, note, pulse.on_s, pulse.off_s, report.on_s, report.off_s
+            )
+        )

@@ -1,0 +1,51 @@
+"""Runs a line over a finite source, at full speed, on a virtual clock and mock pins."""
+
+from collections.abc import Callable, Iterator
+
+from sorter.core.clock import VirtualClock
+from sorter.core.pictures import Camera, Frame
+from sorter.core.settings import Settings
+from sorter.gates.inline import InlineGates
+from sorter.line.line import Line
+from sorter.line.program import Program
+from sorter.line.views import Step
+
+_COAST_STEP_S = 0.02
+
+
+class Replay:
+    """`latency_s` is the time from an exposure to the end of its handling."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        program: Program | None = None,
+        on_edge: Callable[[int, float, float], None] | None = None,
+        latency_s: float = 0.0,
+    ) -> None:
+        self._clock, self._latency_s = VirtualClock(), latency_s
+        self._gates = InlineGates(settings, self._clock, on_edge)
+        self.line = Line(settings, self._gates, self._clock, program)
+
+    def step(self, frame: Frame) -> Step:
+        self._clock.now_s = frame.time_s + self._latency_s
+        self._gates.advance(self._clock.now_s)
+        return self.line.step(frame)
+
+    def run(
+        self, camera: Camera, encoder_mm: Callable[[float], float] | None = None
+    ) -> Iterator[tuple[Frame | None, Step]]:
+        """Each frame with what it brought, then with None the outcomes that came after the last."""
+        try:
+            while (frame := camera.read()) is not None:
+                if encoder_mm:
+                    self.line.encoder_position(frame.time_s, encoder_mm(frame.time_s))
+                yield frame, self.step(frame)
+            while self.line.coast(self._clock.now_s, _COAST_STEP_S):
+                self._clock.now_s += _COAST_STEP_S
+                self._gates.advance(self._clock.now_s)
+                yield None, self.line.collect()
+            self.line.finish()
+            yield None, self.line.collect()
+        finally:
+            self._gates.close()

@@ -1,0 +1,55 @@
+"""The stretch of belt that a pulse sweeps, kept clear of the neighbours. All in belt position."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sorter.core.settings.outputs import GateSettings
+
+_CLEARANCE_MM = 1.0
+_LEAST_SHARE = 1 / 3  # of its length: the least of an item that a shortened pulse must cover
+
+
+@dataclass(slots=True, eq=False)
+class Body:
+    """Something on the belt. Its front passes any point first, and so has the lower position."""
+
+    front_mm: float  # the belt's position when its front was in the middle of the view
+    back_mm: float
+    bin: str | None = None
+    gone_at_mm: float | None = None  # the distance of the gate that took it
+
+
+def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> tuple[float, float]:
+    """The points of the belt that are at the gate when it starts and stops acting."""
+    if gate.pulse_ms is None:
+        half_mm = min(body.back_mm - body.front_mm, 0.9 * speed_mm_s * gate.max_on_ms / 1000) / 2
+    else:
+        half_mm = speed_mm_s * gate.pulse_ms / 2000
+    middle_mm = (body.front_mm + body.back_mm) / 2
+    return middle_mm - half_mm, middle_mm + half_mm
+
+
+def clear_window(
+    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Iterable[Body]
+) -> tuple[float, float] | None:
+    """The window, shortened if need be. None if it cannot be kept off a neighbour."""
+    start_mm, stop_mm = full_start_mm, full_stop_mm = full_window(gate, body, speed_mm_s)
+    middle_mm = (start_mm + stop_mm) / 2
+    reach_mm = gate.width_mm / 2 + _CLEARANCE_MM
+    if gate.kind == "servo":  # a flap on the move throws things anywhere
+        reach_mm += speed_mm_s * gate.lag_ms / 1000
+    for other in neighbours:
+        if other.back_mm + reach_mm <= start_mm or other.front_mm - reach_mm >= stop_mm:
+            continue
+        is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
+        if other is body or is_gone or other.bin == body.bin:
+            continue
+        if other.front_mm + other.back_mm < 2 * middle_mm:
+            start_mm = other.back_mm + reach_mm
+        else:
+            stop_mm = other.front_mm - reach_mm
+    least_mm = (full_stop_mm - full_start_mm) / 2
+    if gate.pulse_ms is None:
+        least_mm *= _LEAST_SHARE
+    is_enough = start_mm <= middle_mm - least_mm + 1e-6 and stop_mm >= middle_mm + least_mm - 1e-6
+    return (start_mm, stop_mm) if is_enough else None
