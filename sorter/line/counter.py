@@ -33,6 +33,7 @@ class Crossing(NamedTuple):
 @dataclass(slots=True)
 class _Progress:
     views: list[tuple[float, Cutout]] = field(default_factory=list)  # with the blob's area
+    was_seen: bool = False
     is_done: bool = False
     is_clump: bool = False
     next_look_px: float = -math.inf  # belt position
@@ -95,9 +96,11 @@ class Counter:
         if progress.is_clump:
             wants_view = position_px >= progress.next_look_px
         else:
-            wants_view = has_crossed or (not progress.views and track.whole)
+            wants_view = (
+                has_crossed or not progress.was_seen or (track.whole and not progress.views)
+            )
         if track.numbers and wants_view:
-            placed = self._view(track)
+            placed, progress.was_seen = self._view(track), True
             centres = lobes(placed.cutout.mask)
             if len(centres) > 1 and (progress.is_clump or not self._is_one_item(placed.cutout)):
                 progress.is_clump = True

@@ -32,6 +32,7 @@ class Track:
     seen_frames: int = 1
     unseen_s: float = 0.0
     slip: Shift = (0.0, 0.0)  # its own speed over the belt, in px/s
+    run_px: Shift = (0.0, 0.0)  # its measured moves, added up; growing or shrinking is none
     travelled: bool = False
     whole: bool = False  # clear of every edge of the view
     met_another: bool = False
@@ -165,25 +166,36 @@ class Tracker:
         old, new = track.blob, pieces[0] if len(pieces) == 1 else _joined(pieces)
         was_whole, track.whole = track.whole, self._is_whole(new)
         if track.numbers:
-            moved = self._moved(old, new, was_whole and track.whole)
-            slip = list(track.slip)
+            moved = self._moved(old, new, was_whole and track.whole, expected)
+            slip, run_px = list(track.slip), list(track.run_px)
             for axis, move in enumerate(moved):
                 if move is not None:
                     slip[axis] += 0.4 * ((move[0] - expected[axis]) / elapsed_s - slip[axis])
+                    most_px = 2 * abs(expected[axis]) + self._slack_px
+                    run_px[axis] += min(max(move[0], -most_px), most_px)
                     moves[axis].append((move[0], move[1] * (1 if track.travelled else 1e-3)))
             # Slip is believed only of a track with a past: a new one measures the belt instead.
             track.slip = (slip[0], slip[1]) if track.seen_frames > 3 else (0.0, 0.0)
+            track.run_px = run_px[0], run_px[1]
         if not track.travelled:
-            track.travelled = self._has_travelled(track.born, new)
+            if new.area > 2 * old.area:  # what was seen before was only a part of it
+                track.born = new.x - expected[0], new.y - expected[1]
+            track.travelled = self._has_travelled(track, new)
         track.blob, track.numbers = new, tuple(piece.number for piece in pieces)
         track.pieces_frames = track.pieces_frames + 1 if len(pieces) > 1 else 0
         track.seen_frames += 1
         track.unseen_s = 0.0
 
-    def _has_travelled(self, born: Shift, blob: Blob) -> bool:
-        return max(abs(blob.x - born[0]), abs(blob.y - born[1])) > _TRAVEL * self._view_px
+    def _has_travelled(self, track: Track, blob: Blob) -> bool:
+        offsets = blob.x - track.born[0], blob.y - track.born[1]
+        return any(
+            run * offset > 0 and min(abs(run), abs(offset)) > _TRAVEL * self._view_px
+            for run, offset in zip(track.run_px, offsets, strict=True)
+        )
 
-    def _moved(self, old: Blob, new: Blob, whole: bool) -> list[tuple[float, float] | None]:
+    def _moved(
+        self, old: Blob, new: Blob, whole: bool, expected: Shift
+    ) -> list[tuple[float, float] | None]:
         """For x and y, the shift and how much to trust it."""
         steady = abs(new.area - old.area) < 0.12 * old.area
         if whole and steady:
@@ -198,7 +210,13 @@ class Tracker:
                 agree = abs(by_low - by_high) <= 2 * self._slack_px
                 moved.append(((by_low + by_high) / 2, 0.1) if agree else None)
             elif low_free or high_free:
-                moved.append((by_low if low_free else by_high, 0.05))
+                by_edge = by_low if low_free else by_high
+                # One edge alone may have jumped because the blob met something.
+                surprise = abs(by_edge - expected[axis]) - abs(expected[axis]) - 2 * self._slack_px
+                is_likely = surprise <= 0 or (
+                    new.area < 4 * old.area and surprise < old[high] - old[low]
+                )
+                moved.append((by_edge, 0.05) if is_likely else None)
             else:
                 moved.append(None)
         return moved

@@ -106,16 +106,17 @@ def _select(
 ) -> bool:
     """Judge each region as a whole, and draw the cells that are item into `mask`."""
     brighter, coloured, unit = tones
-    sums = np.zeros((len(boxes), 9), np.float32)
+    sums = np.zeros((len(boxes), 10), np.float32)
     for i in range(len(runs)):
         y, start, stop, region = runs[i, 0], runs[i, 1], runs[i, 2], runs[i, 3]
         if boxes[region, 4] < min_cells:
             continue
         tones_of, strengths = tone[y, start:stop], strength[y, start:stop]
-        tinted = bright = black = dark2 = dark3 = strong1 = strong2 = 0
+        tinted = tint = bright = black = dark2 = dark3 = strong1 = strong2 = 0
         for x in range(len(tones_of)):
             kind, strong = np.int64(tones_of[x]), np.int64(strengths[x])
             tinted += kind == coloured
+            tint += strong if kind == coloured else 0
             bright += kind == brighter
             dark = kind if kind < brighter else 0
             black += dark >= _DARKER_THAN_SHADOW
@@ -126,7 +127,9 @@ def _select(
         inner = min(1, stop - start - 1)
         step = np.int64(strength[y, start + inner]) - np.int64(strength[y, start - 2])
         step += np.int64(strength[y, stop - 1 - inner]) - np.int64(strength[y, stop + 1])
-        for k, value in enumerate((tinted, bright, black, dark2, dark3, strong1, strong2, step, 2)):
+        for k, value in enumerate(
+            (tinted, bright, black, dark2, dark3, strong1, strong2, step, 2, tint)
+        ):
             sums[region, k] += value
 
     # A darker cell is kept from this darkness on; 255 drops the whole region.
@@ -137,7 +140,7 @@ def _select(
         if area < min_cells:
             continue
         tinted_cells, bright_cells, black_cells, squares, cubes = sums[region, :5]
-        strong_sum, strong_squares, steps, ends = sums[region, 5:]
+        strong_sum, strong_squares, steps, ends, tints = sums[region, 5:]
         level, darkness = strong_squares / strong_sum, cubes / max(squares, 1)
         is_sharp = steps / ends >= 0.45 * level
         if tinted_cells >= 0.2 * area:
@@ -146,7 +149,8 @@ def _select(
             is_item = level >= (2 if is_sharp else 4) * unit
         else:
             is_item = level >= 2 * unit and (is_sharp or darkness >= _DARKER_THAN_SHADOW)
-        if is_item:
+        # A clear colour is an item even inside a large, soft shadow.
+        if is_item or (tinted_cells >= 2 * min_cells and tints >= 1.7 * unit * tinted_cells):
             kept = True
             is_dark = tinted_cells + bright_cells < 0.2 * area or black_cells > 0.1 * area
             darkest_shadow[region] = 0.62 * darkness if is_dark else _DARKER_THAN_SHADOW

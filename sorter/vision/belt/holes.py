@@ -32,11 +32,12 @@ def _pitch(dark: NDArray[np.bool_]) -> float:
 
 @kernel
 def paint_over(seen: Pixels, columns: int, reach: int) -> None:
-    """A grey closing: dark spots up to twice `reach` across take the colour round them."""
+    """Dark spots up to twice `reach` across take the colour round them, by a grey closing."""
+    closed = seen.copy()
     rows, stride = seen.shape[1] - 4, columns + 4 * reach
     padded = np.empty((2, rows + 4 * reach, stride), np.uint8)
     cells, work = padded[0].ravel(), padded[1].ravel()
-    for plane in seen:
+    for plane in closed:
         for i in range(len(cells)):
             cells[i] = 0
         for y in range(rows):
@@ -57,3 +58,13 @@ def paint_over(seen: Pixels, columns: int, reach: int) -> None:
         for y in range(rows):
             for x in range(columns):
                 plane[y + 2, x + 2] = padded[0, y + 2 * reach, x + 2 * reach]
+    is_hole = np.zeros(seen.shape[1:], np.uint8)
+    for y in range(2, rows + 2):
+        for x in range(2, columns + 2):
+            is_hole[y, x] = seen[0, y, x] < 0.6 * closed[0, y, x]
+    for y in range(2, rows + 2):
+        for x in range(2, columns + 2):
+            beside = is_hole[y, x - 1] | is_hole[y, x + 1] | is_hole[y - 1, x] | is_hole[y + 1, x]
+            if is_hole[y, x] | beside:
+                for c in range(3):
+                    seen[c, y, x] = closed[c, y, x]

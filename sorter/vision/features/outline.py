@@ -10,7 +10,7 @@ from sorter.vision.features.patch import RADIUS, SIDE, Patch
 
 
 def size(patch: Patch, out: Floats) -> None:
-    """Logarithms of length and width, in frame widths."""
+    """Logarithms of length and width, over the longer side of the frame."""
     out[0], out[1] = math.log(patch.length), math.log(patch.width)
 
 

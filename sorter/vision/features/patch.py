@@ -27,7 +27,7 @@ class Patch(NamedTuple):
     red: Floats  # stack of two: red against green, from -1 to 1
     yellow: Floats  # stack of two: yellow against blue, from -1 to 0.5
     mean_light: float  # 0 to 1
-    length: float  # of the ellipse with the same moments, in frame widths
+    length: float  # of the ellipse with the same moments, over the longer side of the frame
     width: float
 
 
@@ -41,7 +41,7 @@ def make_patch(cutout: Cutout) -> Patch:
     step = length / 2 / RADIUS
     _sample(cutout.rgb, cutout.mask, x, y, turn, step, mask[0], light[0], red[0], yellow[0])
     mean_light = _smooth(mask, weight, light, red, yellow)
-    frames = cutout.scale / cutout.frame_size_px[0]
+    frames = cutout.scale / max(cutout.frame_size_px)
     return Patch(mask, weight, light, red, yellow, mean_light, length * frames, width * frames)
 
 

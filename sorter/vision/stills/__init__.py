@@ -6,39 +6,56 @@ from PIL import Image
 from sorter.core.pictures import Cutout, Pixels
 from sorter.vision.features.resizing import shrunk
 from sorter.vision.regions import MARGIN, RegionFinder, blank_mask, paint_region
-from sorter.vision.stills.backdrop import Backdrop, border, reduced
+from sorter.vision.stills.backdrop import Backdrop, border, corners, reduced
+from sorter.vision.stills.evidence import item_mask
+from sorter.vision.stills.fields import off_colour
 
-__all__ = ["Backdrop", "find_item", "has_plain_backdrop", "whole_picture"]
+__all__ = ["Backdrop", "find_item", "find_mask", "has_plain_backdrop", "whole_picture"]
 
-CUTOUT_SIDE_PX = 160
+CUTOUT_SIDE_PX = 96
+_LEAST_AREA_PX = 24  # at the working size
+
+
+def find_mask(rgb: Pixels, backdrop: Backdrop | None = None) -> Pixels | None:
+    """The main item, at the photo's own size. None if the photo shows only backdrop."""
+    photo = reduced(rgb)
+    height, width = photo.shape[1:]
+    inside = np.s_[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
+    mask = blank_mask(height, width)
+    mask[inside] = item_mask(photo, backdrop.lit_like(photo) if backdrop else None)
+    finder = RegionFinder(mask.shape)
+    finder.find_filled(mask)
+    left, top, right, bottom, area, _ = finder.boxes.T
+    # Rails and table edges are long and thin; of two plump things the larger is meant.
+    plumpness = np.minimum(area / np.maximum(right - left, bottom - top) ** 2, 0.25)
+    merit = np.where(area >= _LEAST_AREA_PX, area * plumpness, 0)
+    if not merit.any():
+        return None
+    mask[:] = 0
+    paint_region(finder.runs, int(merit.argmax()), mask)
+    full = Image.fromarray(mask[inside] * 255).resize(rgb.shape[1::-1], Image.Resampling.BILINEAR)
+    return (np.asarray(full) > 127).astype(np.uint8)
 
 
 def find_item(rgb: Pixels, backdrop: Backdrop | None = None) -> Cutout | None:
-    """The photo's main item, or None if it shows only backdrop."""
-    photo = reduced(rgb)
-    known = backdrop is not None and backdrop.rgb.shape == photo.shape
-    bare = backdrop.rgb if backdrop and known else np.median(border(photo), axis=0)
-    height, width = photo.shape[:2]
-    inside = np.s_[MARGIN : MARGIN + height, MARGIN : MARGIN + width]
-    mask = blank_mask(height, width)
-    mask[inside] = np.abs(photo - bare).max(axis=2) > 50
-    finder = RegionFinder(mask.shape)
-    finder.find_filled(mask)
-    if not len(finder.boxes) or finder.boxes[:, 4].max() < 20:
+    mask = find_mask(rgb, backdrop)
+    if mask is None or not mask.any():
         return None
-    mask[:] = 0
-    paint_region(finder.runs, int(finder.boxes[:, 4].argmax()), mask)
-    full = np.asarray(Image.fromarray(mask[inside]).resize(rgb.shape[1::-1]))
-    rows, columns = np.flatnonzero(full.any(axis=1)), np.flatnonzero(full.any(axis=0))
-    window = np.s_[max(rows[0] - 4, 0) : rows[-1] + 5, max(columns[0] - 4, 0) : columns[-1] + 5]
-    cutout = Cutout(rgb[window].copy(), full[window].copy(), 1.0, (rgb.shape[1], rgb.shape[0]))
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    rim = 1 + max(len(rows), len(columns)) // 25
+    window = np.s_[
+        max(rows[0] - rim, 0) : rows[-1] + rim + 1, max(columns[0] - rim, 0) : columns[-1] + rim + 1
+    ]
+    cutout = Cutout(rgb[window].copy(), mask[window].copy(), 1.0, (rgb.shape[1], rgb.shape[0]))
     return shrunk(cutout, CUTOUT_SIDE_PX)
 
 
 def has_plain_backdrop(rgb: Pixels) -> bool:
-    """Whether most of the photo's border is one colour."""
-    edge = border(reduced(rgb))
-    return bool((np.abs(edge - np.median(edge, axis=0)).max(axis=1) < 40).mean() > 0.6)
+    """Whether most of the photo's border is one colour, in light or shade."""
+    photo = reduced(rgb)
+    usual = np.median(corners(photo), axis=0, keepdims=True).astype(np.float32)
+    edge = np.ascontiguousarray(border(photo).T[:, None])
+    return bool((off_colour(edge, usual, 0.5) < 30).mean() > 0.6)
 
 
 def whole_picture(rgb: Pixels) -> Cutout:
