@@ -1,13 +1,19 @@
 """Options and printing shared by the commands."""
 
+from __future__ import annotations
+
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from sorter.core.settings import Settings
 
 SERVICE_DATA = Path("/var/lib/sorter")
 SERVICE_CONFIG = Path("/etc/sorter/sorter.yaml")
@@ -37,3 +43,39 @@ def data_folder(given: Path | None) -> Path:
 
 def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields, allow_nan=False), flush=True)
+
+
+def settings_from(config: Path | None) -> Settings:
+    """The file given, else the installed service's, else the defaults."""
+    from sorter.core.settings.loading import load_settings
+
+    return load_settings(config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None))
+
+
+def complain(message: str) -> None:
+    err.print(f"sorter: {message}")
+
+
+def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    made = Table(box=None, pad_edge=False)
+    cells = [list(row) for row in rows]
+    for column, heading in enumerate(headings):
+        is_number = any(type(row[column]) in (int, float) for row in cells)
+        made.add_column(heading, justify="right" if is_number else "left", overflow="fold")
+    for row in cells:
+        made.add_row(*map(_cell, row))
+    return made
+
+
+def print_rows(rows: Sequence[Mapping[str, object]], as_json: bool, if_none: str) -> None:
+    if as_json:
+        for row in rows:
+            print_json(row)
+    else:
+        out.print(table(rows[0], (row.values() for row in rows)) if rows else if_none)
+
+
+def _cell(value: object) -> str:
+    if value is None or isinstance(value, bool):
+        return "yes" if value else ""
+    return f"{value:.4g}" if isinstance(value, float) else str(value)

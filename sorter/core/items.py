@@ -6,12 +6,6 @@ from enum import StrEnum
 from sorter.core.pictures import Cutout, Floats
 
 
-class Method(StrEnum):
-    COMBINED = "combined"
-    PAPER = "paper"
-    MKNN = "mknn"
-
-
 class Reason(StrEnum):
     """Why an item was rejected."""
 
@@ -49,6 +43,16 @@ class Verdict:
     distance: float | None = None  # larger is stranger
     reason: Reason | None = None
     detail: str = ""  # the reason in words a person can act on
+    rival: str | None = None  # the second class of an ambiguous item
+
+    def fields(self) -> dict[str, object]:
+        return {
+            "class": self.label,
+            "nearest": self.nearest,
+            "distance": self.distance,
+            "reason": self.reason,
+            "detail": self.detail,
+        }
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,40 +1,112 @@
 """The default classifier: nearest means and looks, over feature groups combined in one distance."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Floats
+from sorter.learning.looks import Looks
+from sorter.learning.metric import Doubles, Numbers, Taught
+
+_FOLDS = 6
+_STRICTNESS_STEP = 0.88
+_MARGIN = 1.1
+_LONE_LIMIT = 15.0  # with one item of each class nothing can be held out, and the units must do
+_USUAL_SPREAD, _SPREAD_EXAMPLES = 0.3, 4  # of log distances, for when few were held out
+_LEAST_DISTANCE = 1.5  # copies of one photo must not close the limit altogether
+_TOWARDS_OTHERS = 0.53
+_TIGHTEST, _ONE_CLASS, _LOOSEST = 0.85, 2.3, 3.2  # spreads above the median
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
+class HeldOut:
+    """Each example's distance to every class, by a model that never saw its specimen."""
+
+    distances: Floats  # infinite where that model lacked the class
+    spreads: Floats
+
+
+@dataclass(frozen=True, slots=True)
 class Combined:
     labels: tuple[str, ...]
-    whitening: Floats
-    means: Floats
-    limit: NDArray[Any]
+    group_names: tuple[str, ...]
+    looks: Looks
+    limit: float  # a verdict's distance is in these, so 1 is where rejecting starts
+    margin: float  # how many times further the second class must be
 
-    def decide(self, views: Floats) -> Verdict:
-        distances = np.linalg.norm(self.means - views.mean(axis=0) @ self.whitening, axis=1)
-        nearest, distance = self.labels[distances.argmin()], float(distances.min() / self.limit)
-        if distance > 1:
-            return Verdict(None, nearest, distance, Reason.UNKNOWN, f"unlike {nearest}")
+    def decide(self, features: Floats) -> Verdict:
+        return self.verdict(self.looks.distances(features[None])[0], self.looks.spreads, features)
+
+    def verdict(self, distances: Floats, spreads: Floats, features: Floats) -> Verdict:
+        first, *others = distances.argsort()[:2].tolist()
+        nearest, distance = (
+            self.labels[first],
+            float(distances[first] / spreads[first]) / self.limit,
+        )
+        if not distance <= 1:
+            group = self.group_names[self.looks.furthest_group(features, first)]
+            return Verdict(None, nearest, distance, Reason.UNKNOWN, f"unlike {nearest} in {group}")
+        if others and distances[others[0]] <= self.margin * distances[first] + 1e-3:
+            rival = self.labels[others[0]]
+            return Verdict(
+                None, nearest, distance, Reason.AMBIGUOUS, f"between {nearest} and {rival}", rival
+            )
         return Verdict(nearest, nearest, distance)
 
 
 def fit(
-    features: Floats, labels: Sequence[str], groups: Mapping[str, slice], strictness: float
-) -> Combined:
-    names, classes = np.unique(labels, return_inverse=True)
-    means = np.array([features[classes == c].mean(axis=0) for c in range(len(names))])
-    off = features - means[classes]
-    covariance = (off.T @ off + 20 * np.eye(off.shape[1])) / (len(off) - len(names) + 20)
-    values, vectors = np.linalg.eigh(covariance)
-    whitening = vectors / np.sqrt(values)
-    whitening[np.setdiff1d(np.arange(len(values)), np.r_[tuple(groups.values())])] = 0
-    limit = np.array(1.4 * len(values) ** 0.5 * 0.85**strictness)
-    return Combined(tuple(names.tolist()), whitening, means @ whitening, limit)
+    taught: Taught,
+    labels: Sequence[str],
+    groups: Mapping[str, slice],
+    nuisance: Doubles,
+    strictness: float = 0,
+) -> tuple[Combined, HeldOut]:
+    """The groups must follow each other and cover every feature."""
+    slices = list(groups.values())
+    looks = Looks.fit(taught, slices, nuisance)
+    held_out = _hold_out(taught, slices, nuisance)
+    limit = _calibrate(held_out, taught.classes) * _STRICTNESS_STEP**strictness
+    margin = 1 + (_MARGIN - 1) * 1.4**strictness
+    return Combined(tuple(labels), tuple(groups), looks, limit, margin), held_out
+
+
+def _hold_out(taught: Taught, groups: Sequence[slice], nuisance: Doubles) -> HeldOut:
+    """Whole specimens are left out, and never a class's only one."""
+    class_count = taught.classes.max() + 1
+    folds = np.full(len(taught.classes), -1)
+    for number in range(class_count):
+        rows = taught.classes == number
+        order = np.unique(taught.specimens[rows], return_inverse=True)[1]
+        if order.any():
+            folds[rows] = order % _FOLDS
+    distances = np.full((len(folds), class_count), np.inf, np.float32)
+    spreads = np.ones_like(distances)
+    for fold in range(folds.max() + 1):
+        left_out = folds == fold
+        looks = Looks.fit(taught.subset(~left_out), groups, nuisance)
+        distances[left_out] = looks.distances(taught.features[left_out].astype(np.float32))
+        spreads[left_out] = looks.spreads
+    return HeldOut(distances, spreads)
+
+
+def _calibrate(held_out: HeldOut, classes: Numbers) -> float:
+    """About halfway from a held-out item's own class to the next, which stands in for strangers."""
+    rows = np.flatnonzero(np.isfinite(held_out.distances[:, 0]))
+    if not len(rows):
+        return _LONE_LIMIT
+    logs = np.log(np.maximum(held_out.distances / held_out.spreads, _LEAST_DISTANCE))[rows]
+    own = logs[np.arange(len(rows)), classes[rows]]
+    median = float(np.median(own))
+    # Capped, so that one mislabelled example does not open the limit for all.
+    squares = float(np.square((own - median).clip(-1, 1)).sum())
+    spread = math.sqrt(
+        (squares + _SPREAD_EXAMPLES * _USUAL_SPREAD**2) / (len(own) + _SPREAD_EXAMPLES)
+    )
+    if logs.shape[1] == 1:
+        return math.exp(median + _ONE_CLASS * spread)
+    logs[np.arange(len(rows)), classes[rows]] = np.inf
+    room = _TOWARDS_OTHERS * (float(np.median(logs.min(axis=1))) - median)
+    return math.exp(median + min(max(room, _TIGHTEST * spread), _LOOSEST * spread))

@@ -51,8 +51,10 @@ class PaperClassifier:
             detail = f"unlike {nearest} in {GROUP_NAMES[terms[best].argmax()]}"
             return Verdict(None, nearest, distance, Reason.UNKNOWN, detail)
         if others and distances[others[0]] == distance:  # the paper asks for strictly nearer
-            detail = f"between {nearest} and {self.labels[others[0]]}"
-            return Verdict(None, nearest, distance, Reason.AMBIGUOUS, detail)
+            rival = self.labels[others[0]]
+            return Verdict(
+                None, nearest, distance, Reason.AMBIGUOUS, f"between {nearest} and {rival}", rival
+            )
         return Verdict(nearest, nearest, distance)
 
     def _terms(self, vector: ArrayLike, means: Doubles) -> Doubles:

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sorter.core.items import Method, Verdict
-from sorter.core.pictures import BeltReference, Cutout, Floats
+from sorter.core.items import Verdict
+from sorter.core.methods import Method
+from sorter.core.pictures import BeltReference, CameraLock, Cutout, Floats
 from sorter.core.settings.routes import Route
 
 
@@ -26,3 +27,5 @@ class Program:
     routes: tuple[Route, ...] = ()  # for the classes they name, these replace the settings' routes
     belt: BeltReference | None = None  # lets the line undo a change of light since teaching
     waisted_labels: frozenset[str] = frozenset()  # classes shaped like two touching items
+    camera: CameraLock | None = None
+    note: str | None = None  # how it was adapted to this camera

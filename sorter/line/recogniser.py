@@ -1,93 +1,174 @@
 """From taught pictures to something that decides, by any of the three methods."""
 
+import io
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any, Self
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Example, Method, Reason, Verdict
+from sorter.core.items import Example, Reason, Verdict
+from sorter.core.methods import Method
 from sorter.core.pictures import Cutout, Floats
 from sorter.learning import combined
-from sorter.learning.mknn import Mknn
+from sorter.learning.looks import Looks
+from sorter.learning.metric import Doubles, Taught
+from sorter.learning.mknn import Knn, Mknn
 from sorter.learning.paper import PaperClassifier
-from sorter.vision.features import FEATURE_VERSION, GROUPS, describe
+from sorter.vision.features import FEATURE_VERSION, GROUPS, LENGTH, LENGTH_WITHOUT_SIZE, describe
+from sorter.vision.features.variations import variations
 from sorter.vision.paper import nine_features
 from sorter.vision.shape import lobes
 
-MODEL_VERSION = 100 + FEATURE_VERSION
-Arrays = dict[str, NDArray[Any]]
+MODEL_VERSION = f"{FEATURE_VERSION}.1"  # raise the second part with any change to learning
+NO_ITEM = Verdict(None, reason=Reason.NO_ITEM, detail="no item was found")
+_VARIED_EXAMPLES = 48
+_WAISTED_SHARE = 0.2
 
 
-@dataclass(frozen=True)
-class Recogniser:
-    _arrays: Arrays
-
-    @cached_property
-    def method(self) -> Method:
-        return Method(str(self._arrays["method"]))
-
-    @cached_property
-    def labels(self) -> tuple[str, ...]:
-        return tuple(sorted(set(self._arrays["labels"].tolist())))
-
-    @cached_property
-    def waisted_labels(self) -> frozenset[str]:
-        return frozenset(self._arrays["waisted"].tolist())
-
-    @cached_property
-    def _model(self) -> combined.Combined | PaperClassifier | Mknn:
-        vectors, labels = self._arrays["vectors"], self._arrays["labels"].tolist()
-        if self.method is Method.COMBINED:
-            groups = {n: g for n, g in GROUPS.items() if n != "size" or self._arrays["use_size"]}
-            return combined.fit(vectors, labels, groups, float(self._arrays["strictness"]))
-        return (PaperClassifier if self.method is Method.PAPER else Mknn)(vectors, labels)
+@dataclass(frozen=True, slots=True)
+class CombinedRecogniser:
+    model: combined.Combined
+    method = Method.COMBINED
 
     def decide(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
         if not views:
-            return Verdict(None, reason=Reason.NO_ITEM, detail="no item was found"), None
-        if self.method is Method.PAPER:
-            return self._model.decide(nine_features(views[0]).astype(np.float32)), None
-        features = np.array([describe(view) for view in views])
-        return self._model.decide(
-            features if self.method is Method.COMBINED else features[0]
-        ), features[0]
+            return NO_ITEM, None
+        features = describe(views[0])
+        for view in views[1:]:
+            features += describe(view)
+        features /= len(views)
+        return self.decide_features(features), features
 
-    def held_out(self) -> list[Verdict]:
-        return [
-            self._model.decide(v[None] if self.method is Method.COMBINED else v)
-            for v in self._arrays["vectors"]
-        ]
+    def decide_features(self, features: Floats) -> Verdict:
+        return self.model.decide(features[: len(self.model.looks.whitening)])
 
-    def to_arrays(self) -> Arrays:
-        return dict(self._arrays)
+    def to_bytes(self) -> bytes:
+        model, file = self.model, io.BytesIO()
+        np.savez(
+            file,
+            model.labels,
+            model.group_names,
+            [model.limit, model.margin],
+            *astuple(model.looks),
+        )
+        return file.getvalue()
 
     @classmethod
-    def from_arrays(cls, arrays: Mapping[str, NDArray[Any]]) -> Self:
-        return cls(dict(arrays))
+    def from_bytes(cls, data: bytes) -> Self:
+        with np.load(io.BytesIO(data)) as arrays:
+            labels, groups, numbers, *looks = (arrays[name] for name in arrays.files)
+        names = tuple(labels.tolist()), tuple(groups.tolist())
+        return cls(combined.Combined(*names, Looks(*looks), *numbers.tolist()))
+
+
+@dataclass(frozen=True, slots=True)
+class PaperRecogniser:
+    model: PaperClassifier
+    side_px: int  # the longer side of the frames in whose pixels area and perimeter are counted
+    method = Method.PAPER
+
+    def decide(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
+        if not views:
+            return NO_ITEM, None
+        return self.model.decide(paper_features(views[0], self.side_px)), None
+
+
+@dataclass(frozen=True, slots=True)
+class MknnRecogniser:
+    model: Knn
+    length: int
+    method = Method.MKNN
+
+    def decide(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
+        if not views:
+            return NO_ITEM, None
+        features = describe(views[0])
+        return self.model.decide(for_neighbours(features[: self.length])), features
+
+
+Recogniser = CombinedRecogniser | PaperRecogniser | MknnRecogniser
+
+
+@dataclass(frozen=True, slots=True)
+class Training:
+    recogniser: Recogniser
+    held_out: Callable[[], list[Verdict | None]]  # None for an example that is its class's only
 
 
 def train(
     examples: Sequence[Example],
     method: Method = Method.COMBINED,
-    *,
     strictness: float = 0,
     use_size: bool = True,
-) -> Recogniser:
+    measure: Callable[[Cutout], Floats] = describe,
+) -> Training:
     if not examples:
         raise SorterError("there are no examples to learn from")
-    measure = nine_features if method is Method.PAPER else describe
+    names = [example.label for example in examples]
+    labels = sorted(set(names))
+    numbers = {label: number for number, label in enumerate(labels)}
+    classes = np.array([numbers[name] for name in names])
+    items: dict[tuple[str, str], int] = {}
+    specimens = np.array([items.setdefault((e.label, e.specimen), len(items)) for e in examples])
+    item_counts = Counter(label for label, _ in items)
+
+    def each(judge: Callable[[int], Verdict]) -> Callable[[], list[Verdict | None]]:
+        return lambda: [judge(i) if item_counts[n] > 1 else None for i, n in enumerate(names)]
+
+    if method is Method.PAPER:
+        side_px = max(examples[0].cutout.frame_size_px)
+        nines = [paper_features(example.cutout, side_px) for example in examples]
+        paper = PaperClassifier(nines, names)
+        return Training(
+            PaperRecogniser(paper, side_px),
+            each(lambda i: paper.decide(nines[i], specimens == specimens[i])),
+        )
+    length = LENGTH if use_size else LENGTH_WITHOUT_SIZE
+    features = np.array([measure(example.cutout)[:length] for example in examples])
+    if method is Method.MKNN:
+        mknn = Mknn(for_neighbours(features), names)
+        return Training(
+            MknnRecogniser(mknn, length),
+            each(lambda i: mknn.decide(for_neighbours(features[i]), specimens == specimens[i])),
+        )
+    groups = {name: group for name, group in GROUPS.items() if group.stop <= length}
+    taught = Taught(features.astype(np.float64), classes, specimens)
+    model, held = combined.fit(taught, labels, groups, _nuisance(examples, features), strictness)
+    return Training(
+        CombinedRecogniser(model),
+        each(lambda i: model.verdict(held.distances[i], held.spreads[i], features[i])),
+    )
+
+
+def waisted_labels(examples: Sequence[Example]) -> frozenset[str]:
+    """Classes whose single items often look like two that touch."""
     waisted = Counter(e.label for e in examples if len(lobes(e.cutout.mask)) > 1)
-    arrays = {
-        "method": method.value,
-        "labels": [e.label for e in examples],
-        "vectors": [measure(e.cutout) for e in examples],
-        "waisted": list(waisted),
-        "strictness": strictness,
-        "use_size": use_size,
-    }
-    return Recogniser({name: np.array(value) for name, value in arrays.items()})
+    counts = Counter(example.label for example in examples)
+    return frozenset(label for label, n in waisted.items() if n >= _WAISTED_SHARE * counts[label])
+
+
+def paper_features(cutout: Cutout, side_px: int) -> Doubles:
+    features = nine_features(cutout)
+    zoom = cutout.scale * side_px / max(cutout.frame_size_px)
+    features[6:8] *= zoom**2, zoom
+    return features
+
+
+def for_neighbours(features: Floats) -> Floats:
+    """Scaled so that neighbours of one class lie about 1 apart, beside which MKNN adds its 0.5."""
+    scaled: Floats = features / np.float32(features.shape[-1] ** 0.5)
+    return scaled
+
+
+def _nuisance(examples: Sequence[Example], features: Floats) -> Doubles:
+    rows = range(0, len(examples), -(-len(examples) // _VARIED_EXAMPLES))
+    length = features.shape[1]
+    changes = np.array(
+        [describe(v)[:length] - features[i] for i in rows for v in variations(examples[i].cutout)],
+        np.float64,
+    )
+    covariance: Doubles = changes.T @ changes / len(rows)
+    return covariance

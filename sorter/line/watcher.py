@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Method
+from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, Box, Cutout, Frame
 from sorter.core.settings.belt import BeltSettings
 from sorter.line.counter import Counter, Crossing

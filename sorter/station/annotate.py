@@ -3,15 +3,15 @@
 import zlib
 from collections.abc import Iterable
 from fractions import Fraction
-from functools import cache
 from pathlib import Path
 
 import av
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame, Pixels
 from sorter.line.views import Outline
+from sorter.station.lettering import font
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 _TIME_BASE = Fraction(1, 90_000)
@@ -39,26 +39,15 @@ def draw(frame_rgb: Pixels, outlines: Iterable[Outline]) -> Image.Image:
             tags.append((outline, verdict.label[:_LONGEST_TAG], colour))
         pen.line([*outline.points, *outline.points[:1]], colour, unit_px, joint="curve")
 
-    font, pad_px = _font(max(11, 7 * unit_px)), 2 * unit_px
+    letters, pad_px = font(max(11, 7 * unit_px)), 2 * unit_px
     for outline, text, colour in tags:
-        width, height = pen.textlength(text, font) + 2 * pad_px, font.size + 2 * pad_px
+        width, height = pen.textlength(text, letters) + 2 * pad_px, letters.size + 2 * pad_px
         box = outline.box
         left = max(0, min(box.x + (box.width - width) / 2, picture.width - width))
         top = max(0, box.y - height - pad_px)
         pen.rounded_rectangle((left, top, left + width, top + height), pad_px, colour)
-        pen.text((left + width / 2, top + height / 2), text, _INK, font, anchor="mm")
+        pen.text((left + width / 2, top + height / 2), text, _INK, letters, anchor="mm")
     return picture
-
-
-@cache
-def _font(size_px: int) -> ImageFont.FreeTypeFont:
-    """The system's DejaVu has accented letters; Pillow's own font is always there."""
-    try:
-        return ImageFont.truetype("DejaVuSans.ttf", size_px)
-    except OSError:
-        font = ImageFont.load_default(size_px)
-        assert isinstance(font, ImageFont.FreeTypeFont)
-        return font
 
 
 class AnnotatedVideo:

@@ -8,6 +8,8 @@ from pydantic import BaseModel, ValidationError
 
 from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
+from sorter.core.settings.base import Section
+from sorter.core.settings.routes import Route
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -77,6 +79,14 @@ def validated(model: type[Model], values: Any, origin: object) -> Model:
                 message = "unknown key"
             lines.append(f"{key.lstrip('.')}: {message}" if key else message)
         raise SorterError(f"{origin}: " + "\n".join(lines)) from error
+
+
+class _RouteList(Section):
+    routes: tuple[Route, ...]
+
+
+def load_routes(path: Path) -> tuple[Route, ...]:
+    return validated(_RouteList, read_yaml(path), path).routes
 
 
 def load_settings(path: Path | None) -> Settings:

@@ -1,8 +1,9 @@
 """Which class, of which size, goes to which gate."""
 
+import unicodedata
 from typing import Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from sorter.core.settings.base import Name, Section
 
@@ -30,6 +31,11 @@ class Route(Section):
     length_mm: Limits | None = None
     width_mm: Limits | None = None
     area_mm2: Limits | None = None
+
+    @field_validator("label")
+    @classmethod
+    def _one_spelling(cls, label: str) -> str:
+        return unicodedata.normalize("NFC", label).strip()
 
     @property
     def bin(self) -> str | None:

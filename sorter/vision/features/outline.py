@@ -19,6 +19,11 @@ def shape(patch: Patch, out: Floats) -> None:
     _moments(patch.mask[0], SIDE, RADIUS, patch.length / patch.width, out)
 
 
+def profile(patch: Patch, out: Floats) -> None:
+    """Width at seven stations along the item, and how lopsided it is each way."""
+    _profile(patch.mask[0].reshape(SIDE, SIDE), out)
+
+
 def outline(patch: Patch, out: Floats) -> None:
     """Length of the edge, its straight sides, and its corners and hollows at three scales."""
     _edge(patch.mask, SIDE, out)
@@ -65,6 +70,35 @@ def _moments(mask: Floats, side: int, radius: float, squash: float, out: Floats)
     sure = 2 * min(out[0] / 0.3, 1.0) / area
     out[9], out[10], out[11] = sure * abs(c3), sure * abs(s3), sure * c4
     out[12], out[13] = sure * abs(s4), sure * c6
+
+
+@kernel
+def _profile(mask: Floats, out: Floats) -> None:
+    side = len(mask)
+    widths = np.zeros(side, np.float32)
+    area = flipped = mirrored = np.float32(1e-6)
+    for y in range(side):
+        for x in range(side):
+            widths[x] += mask[y, x]
+        for x in range(side):
+            area += mask[y, x]
+            flipped += abs(mask[y, x] - mask[side - 1 - y, x])
+            mirrored += abs(mask[y, x] - mask[y, side - 1 - x])
+    first, last = 0, side - 1
+    while first < last - 1 and widths[first] < 0.5:
+        first += 1
+    while last > first + 1 and widths[last] < 0.5:
+        last -= 1
+    stations = np.empty(7)
+    for k in range(7):
+        at = first + (last - first) * (k + 1) / 8
+        stations[k] = widths[int(at)] + (at - int(at)) * (widths[int(at) + 1] - widths[int(at)])
+    usual = stations.mean() + 1e-6
+    for k in range(4):
+        out[k] = (stations[k] + stations[6 - k]) / 2 / usual
+    for k in range(3):
+        out[4 + k] = abs(stations[k] - stations[6 - k]) / 2 / usual
+    out[7], out[8] = flipped / area, mirrored / area
 
 
 @kernel

@@ -9,8 +9,8 @@ from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Cutout, Floats, Pixels
 from sorter.vision.features.resizing import shrunk
 
-SIDE = 48
-RADIUS = 18.0  # of a disc, or half the length of an ellipse
+SIDE = 56
+RADIUS = 22.0  # of a disc, or half the length of an ellipse
 LEVELS = 5  # the picture itself, then four blurs, each twice as wide as the last
 LONGEST_SIDE_PX = 96  # larger cutouts are averaged down first, or sampling would skip pixels
 

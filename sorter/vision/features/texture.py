@@ -16,6 +16,12 @@ def texture(patch: Patch, out: Floats) -> None:
     _bands(patch.yellow, patch.weight, 0.002, out[15:])
 
 
+def speckle(patch: Patch, out: Floats) -> None:
+    """At three scales, how often a cell is a peak, a slope or a pit: blind to contrast."""
+    for level in range(3):
+        _lighter_neighbours(patch.light[level], patch.weight, SIDE, 1 << level, out[6 * level :])
+
+
 def pattern(patch: Patch, out: Floats) -> None:
     """Which way the markings run, and how the middle differs from the rim."""
     _grain(patch.light[0], patch.weight, SIDE, out[:5])
@@ -38,6 +44,32 @@ def _bands(stack: Floats, weight: Floats, floor: float, out: Floats) -> None:
         out[3 * level] = math.log(root * root + floor)
         out[3 * level + 1] = 2 * math.log((math.sqrt(square) + floor) / (size + floor))
         out[3 * level + 2] = signed / (square + floor * floor)
+
+
+@kernel
+def _lighter_neighbours(light: Floats, weight: Floats, side: int, gap: int, out: Floats) -> None:
+    first = gap * side + gap
+    count = len(light) - 2 * first
+    middle, weights = light[first:], weight[first:]
+    lighter = np.zeros(count, np.float32)
+    for start in (0, gap, 2 * gap):
+        above, level, below = (
+            light[start:],
+            light[gap * side + start :],
+            light[2 * gap * side + start :],
+        )
+        for i in range(count):
+            limit = middle[i] * np.float32(1.01)
+            lighter[i] += (
+                np.float32(above[i] > limit)
+                + np.float32(level[i] > limit)
+                + np.float32(below[i] > limit)
+            )
+    for k, (least, most) in enumerate(((0, 0), (1, 2), (3, 3), (4, 4), (5, 6), (7, 8))):
+        share, low, high = np.float32(0), np.float32(least), np.float32(most)
+        for i in range(count):
+            share += weights[i] * np.float32((lighter[i] >= low) & (lighter[i] <= high))
+        out[k] = math.sqrt(share)
 
 
 @kernel

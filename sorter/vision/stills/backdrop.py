@@ -1,8 +1,6 @@
 """What a photo would show with no item in it."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Self
+from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,30 +21,23 @@ def reduced(rgb: Pixels, size_px: tuple[int, int] | None = None) -> Floats:
     return np.ascontiguousarray(np.moveaxis(small, 2, 0), np.float32)
 
 
-@dataclass(frozen=True, slots=True)
 class Backdrop:
-    """Photos of the bare belt, reduced."""
+    """A picture of the bare belt."""
 
-    planes: Floats
-
-    @classmethod
-    def from_photos(cls, rgbs: Sequence[Pixels]) -> Self:
-        height, width = reduced(rgbs[0]).shape[1:]
-        stack = [reduced(rgb, (width, height)) for rgb in rgbs]
-        return cls(np.median(stack, axis=0).astype(np.float32))
-
-    @property
-    def rgb(self) -> Pixels:
-        return np.ascontiguousarray(np.moveaxis(self.planes, 0, 2).round(), np.uint8)
+    def __init__(self, rgb: Pixels) -> None:
+        self._rgb = rgb
+        self._reduced = lru_cache(maxsize=4)(lambda size_px: reduced(rgb, size_px))
 
     def lit_like(self, photo: Floats) -> Floats | None:
         """The bare belt under this photo's light, or None if the photo was taken elsewhere."""
-        if photo.shape != self.planes.shape:
+        height, width = photo.shape[1:]
+        if abs(width / height * self._rgb.shape[0] / self._rgb.shape[1] - 1) > 0.03:
             return None
-        ratio = (photo[:, ::4, ::4] + 8) / (self.planes[:, ::4, ::4] + 8)
+        bare = self._reduced((width, height))
+        ratio = (photo[:, ::4, ::4] + 8) / (bare[:, ::4, ::4] + 8)
         gain = np.median(ratio, axis=(1, 2), keepdims=True)
         is_alike = (np.abs(ratio / gain - 1).max(axis=0) < 0.12).mean() > 0.4
-        lit: Floats = ((self.planes + 8) * gain - 8).clip(0, 255).astype(np.float32)
+        lit: Floats = ((bare + 8) * gain - 8).clip(0, 255).astype(np.float32)
         return lit if is_alike and gain.max() < 1.3 * gain.min() else None
 
 

@@ -5,12 +5,10 @@ a sharp edge shuts off from the border, and its outline is the cheapest one that
 Evidence runs from -1, surely backdrop, to 1.
 """
 
-import os
-
 import numpy as np
 
 from sorter.core.pictures import Floats, Pixels
-from sorter.vision.stills.backdrop import border, corners
+from sorter.vision.stills.backdrop import Flags, border, corners
 from sorter.vision.stills.fields import (
     barriers,
     blurred,
@@ -20,12 +18,15 @@ from sorter.vision.stills.fields import (
     spread,
 )
 
-P = eval(os.environ.get("P", "{}"))
 _PALETTE = 16
 _EVEN = 200.0  # the level that the bare belt is given, once divided out
 _DARK = 40.0  # added before taking ratios, so that noise in black stays small
-_GAP_PX = P.get("gap", 3)  # half of the widest break in an edge that still shuts
-_FAINTEST_EDGE = P.get("least", 0.008)
+_GAP_PX = 4  # half of the widest break in an edge that still shuts
+_THIN_PX = 3  # half the width of a seam or a rail
+_FAINTEST_EDGE = 0.007  # as a change of the logarithm of light in one pixel
+_DOUBTFUL_EDGE = 0.008
+_AGAINST = 0.45  # evidence for the backdrop counts less: an item's flat face gives none either way
+_OUTLINE_COST = 3  # of a pixel of outline where there is no edge
 
 
 def item_mask(photo: Floats, bare: Floats | None) -> Pixels:
@@ -33,33 +34,34 @@ def item_mask(photo: Floats, bare: Floats | None) -> Pixels:
     if bare is not None:
         photo = ((photo + _DARK) / (bare + _DARK) * (_EVEN + _DARK) - _DARK).clip(0)
         # Machine parts never line up exactly with their picture.
-        calm /= 1 + (blurred(spread(_steepness(bare), 3), 4) / P.get("doubt", 0.02)) ** 2
+        calm /= 1 + (blurred(spread(_steepness(bare), 3), 4) / _DOUBTFUL_EDGE) ** 2
     steepness = _steepness(photo) * calm
-    seeds, palette = _backdrop(photo)
-    off = off_colour(np.array([blurred(plane, 1) for plane in photo]), palette, 0.1) * calm
+    known = corners(photo)
+    seeds = _seeds(photo, known)
+    faintest = max(_FAINTEST_EDGE, 3 * float(np.median(steepness[seeds > 0])))
+    shut_off = barriers(spread(steepness, _GAP_PX), seeds)
+
+    soft = np.array([blurred(plane, 1) for plane in photo])
+    palette = [known, _sample(soft, seeds > 0, known), _sample(soft, shut_off < faintest, known)]
+    off = off_colour(soft, np.concatenate(palette), 0.1) * calm
     by_colour = _colour_evidence(off, seeds)
 
-    faintest = max(_FAINTEST_EDGE, P.get("noise", 3) * float(np.median(steepness[seeds > 0])))
-    shut_off = barriers(spread(steepness, _GAP_PX), seeds)
-    shut_off = spread(spread(shut_off, -_GAP_PX - 3), 3)  # the extra 3 take out seams and rails
+    shut_off = spread(spread(shut_off, -_GAP_PX - _THIN_PX), _THIN_PX)
     firm = float(np.percentile(shut_off, 99.7))
     enclosed = shut_off > max(faintest, 0.3 * firm)
     coloured = float((by_colour[enclosed] > 0).mean()) if enclosed.any() else 1.0
     # Where colour finds the item, fainter edges may only be those of hard shadows.
     trust = float(np.interp(coloured, (0.2, 0.6), (0, 1)))
-    sharp = max(faintest, (P.get("f0", 0.12) + P.get("f1", 0.2) * trust) * firm)
+    sharp = max(faintest, (0.2 + 0.12 * trust) * firm)
     by_edge = (shut_off / sharp - 1).clip(-1, 1)
-    gain = np.maximum(by_colour, by_edge + P.get("trust", 0.5) * trust * (by_colour - by_edge))
-    gain = np.where(gain < 0, P.get("neg", 0.3) * gain, gain)
+    gain = np.maximum(by_colour, by_edge + 0.5 * trust * (by_colour - by_edge))
+    gain = np.where(gain < 0, _AGAINST * gain, gain)
     if bare is not None and enclosed.any():
         darker = (1 - photo.mean(axis=0) / _EVEN) * calm
         usual = max(float(np.median(darker[enclosed])), 0.12)
-        by_darkness = (
-            P.get("dk", 0.3) * (1 - trust) * (darker / usual - P.get("d0", 0.7)).clip(-1, 0.5)
-        )
+        by_darkness = 0.2 * (1 - trust) * (darker / usual - 0.85).clip(-1, 0.5)
         gain = np.maximum(gain, by_darkness - 0.3 * trust)
-    cost = P.get("cost", 3) * (0.08 + 1 / (1 + (steepness / sharp) ** 2))
-    return _cut(gain, cost)
+    return _cut(gain, _OUTLINE_COST * (0.08 + 1 / (1 + (steepness / sharp) ** 2)))
 
 
 def _cut(gain: Floats, cost: Floats) -> Pixels:
@@ -68,21 +70,21 @@ def _cut(gain: Floats, cost: Floats) -> Pixels:
     rows, columns = (np.flatnonzero((gain > 0).any(axis=axis)) for axis in (1, 0))
     if len(rows):
         window = np.s_[max(rows[0] - 2, 0) : rows[-1] + 3, max(columns[0] - 2, 0) : columns[-1] + 3]
-        padded = np.pad(gain[window], 1, constant_values=-10), np.pad(cost[window], 1, "edge")
-        mask[window] = cheapest_region(*(plane.astype(np.float32) for plane in padded))[1:-1, 1:-1]
+        gain, cost = np.pad(gain[window], 1, constant_values=-10), np.pad(cost[window], 1, "edge")
+        mask[window] = cheapest_region(gain.astype(np.float32), cost.astype(np.float32))[1:-1, 1:-1]
     return mask
 
 
 def _colour_evidence(off: Floats, seeds: Pixels) -> Floats:
     least = 2 * float(np.percentile(off[seeds > 0], 80)) + 6
     tinted = off[off > least]
-    limit = max(least, P.get("tint", 0.45) * float(np.median(tinted))) if tinted.size else least
+    limit = max(least, 0.45 * float(np.median(tinted))) if tinted.size else least
     evidence: Floats = (off / limit - 1).clip(-1, 1)
     return evidence
 
 
 def _steepness(planes: Floats) -> Floats:
-    """Change of colour and of light from pixel to pixel, less the slow change of a shadow's edge."""
+    """Change of colour and light from pixel to pixel, less the slow change of a shadow's edge."""
     red, green, blue = np.log(planes + _DARK)
     squares = np.zeros(red.shape, np.float32)
     for plane in ((red + green + blue) / 3, 1.5 * (red - green), 1.5 * ((red + green) / 2 - blue)):
@@ -92,21 +94,34 @@ def _steepness(planes: Floats) -> Floats:
     return steepness
 
 
-def _backdrop(photo: Floats) -> tuple[Pixels, Floats]:
-    """The border's pixels that are backdrop, and a sample of their colours."""
-    known, colours = corners(photo), border(photo)
-    light = colours.sum(axis=1)
-    is_like = (
-        off_colour(np.ascontiguousarray(colours.T[:, None]), known, 0.5)[0] < 10 + 0.02 * light
+def _is_like(colours: Floats, known: Floats) -> Flags:
+    """A coloured backdrop pales where the light is strong, so it is allowed more."""
+    light, vivid = colours.sum(axis=1), float(np.ptp(known, axis=1).mean())
+    brightest = known * (1 + min(vivid / 100, 0.6))
+    planes = np.ascontiguousarray(colours.T[:, None])
+    off = off_colour(planes, np.concatenate([known, brightest]), 0.5)[0]
+    is_like: Flags = (off < 10 + 0.02 * light + 0.4 * vivid) & (
+        light > 0.75 * known.sum(axis=1).min()
     )
-    is_like &= light > 0.75 * known.sum(axis=1).min()
-    # Keep clear of where an item touches the border.
-    is_like = np.convolve(~is_like, np.ones(5), "same") == 0
+    return is_like
+
+
+def _sample(photo: Floats, chosen: Flags, known: Floats) -> Floats:
+    """A few of the chosen colours that could be backdrop, from the darkest to the lightest."""
+    at = np.flatnonzero(chosen)
+    colours = photo.reshape(3, -1)[:, at[:: max(1, len(at) // 1000)]].T
+    colours = colours[_is_like(colours, known)]
+    order = np.argsort(colours.sum(axis=1))
+    sample: Floats = colours[order[:: -max(1, len(order) // _PALETTE)]]
+    return sample
+
+
+def _seeds(photo: Floats, known: Floats) -> Pixels:
+    """The border's pixels that are backdrop, keeping clear of where an item touches it."""
+    is_like = np.convolve(~_is_like(border(photo), known), np.ones(5), "same") == 0
     is_like |= not is_like[1:-1].any()
     seeds = np.zeros(photo.shape[1:], np.uint8)
     height, width = seeds.shape
-    seeds[0], seeds[-1], seeds[:, 0], seeds[:, -1] = np.split(
-        is_like, np.cumsum([width, width, height])
-    )
-    chosen = colours[is_like]
-    return seeds, np.concatenate([known, chosen[:: max(1, len(chosen) // _PALETTE)]])
+    sides = np.split(is_like, np.cumsum([width, width, height]))
+    seeds[0], seeds[-1], seeds[:, 0], seeds[:, -1] = sides
+    return seeds

@@ -1,0 +1,121 @@
+"""Teaching from photos, and trying the result on photos."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.common import DataOption, JsonOption, complain, data_folder, out, print_json, table
+from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
+from sorter.core.methods import Method
+
+app = typer.Typer()
+FolderArgument = Annotated[Path, typer.Argument(help="A subfolder of photos for each class.")]
+
+
+@app.command()
+def teach(
+    folder: FolderArgument,
+    method: Method = Method.COMBINED,
+    name: Annotated[str, typer.Option(help="The recipe's name.")] = "default",
+    strictness: StrictnessOption = None,
+    size: Annotated[bool, typer.Option(help="Let the items' size count.")] = True,
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Teach from photos. `_empty/` may hold photos of the bare belt."""
+    from sorter.core.recipes import Recipe
+    from sorter.station.photo_items import read_folder
+    from sorter.station.recipes import Recipes
+    from sorter.store.photos import clean_name
+
+    recipes, name = Recipes(data_folder(data)), clean_name(name)
+    examples, belt = read_folder(folder, method, complain)
+    # Teaching a recipe again replaces its pictures, not where its classes go.
+    earlier = recipes.store.latest(name)
+    routes = earlier.routes if earlier else ()
+    if strictness is None:
+        strictness = earlier.strictness if earlier else 0
+    recipe = Recipe(name, tuple(examples), method, strictness, size, routes, belt)
+    report = recipes.save(recipe, f"taught from {len(examples)} photos", activate)
+    print_report(report, data_folder(data), activate, as_json)
+
+
+@app.command()
+def classify(
+    files: Annotated[list[Path], typer.Argument(help="Photos, each of one item.")],
+    recipe: Annotated[str | None, typer.Option(help="Another than the one in force.")] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what each photo shows. The exit status is 1 if any could not be read."""
+    from sorter.core.errors import SorterError
+    from sorter.station.classifying import classify_files
+    from sorter.store.photos import printable
+
+    unread, notes = 0, set()
+    for file, verdict, note in classify_files(data_folder(data), files, recipe):
+        name = printable(str(file))
+        if note and note not in notes:
+            notes.add(note)
+            complain(f"{name}: {note}")
+        if isinstance(verdict, SorterError):
+            unread += 1
+            complain(str(verdict))
+            if as_json:
+                nothing = dict.fromkeys(("class", "nearest", "distance"))
+                print_json(
+                    {"file": name, **nothing, "reason": "unreadable", "detail": str(verdict)}
+                )
+        elif as_json:
+            print_json({"file": name, **verdict.fields()})
+        else:
+            out.print(f"{name}: {verdict.label or f'rejected, {verdict.reason}: {verdict.detail}'}")
+    raise typer.Exit(int(unread > 0))
+
+
+@app.command()
+def evaluate(
+    folder: FolderArgument,
+    shots: Annotated[int, typer.Option(min=1, help="Items taught of each class.")] = 3,
+    trials: Annotated[int, typer.Option(min=1, max=1000)] = 5,
+    seed: int = 0,
+    picture: Annotated[
+        Path | None, typer.Option(help="Where to save the confusion matrices (PNG).")
+    ] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Compare the methods on your own photos. The recipe in force is not touched."""
+    from sorter.station import evaluation
+    from sorter.store.atomic import make_folder, replacing
+
+    tallies = evaluation.evaluate(folder, shots, trials, seed, complain)
+    if picture is None:
+        picture = data_folder(data) / "confusion.png"
+        make_folder(picture.parent)
+    with replacing(picture) as file:
+        evaluation.confusion_picture(tallies).save(file, "PNG")
+    for method, tally in tallies.items():
+        rows = {label: tally.counts(label) for label in tally.labels}
+        total = tally.counts()
+        if as_json:
+            keys = "right", "wrong", "rejected"
+            classes = {label: dict(zip(keys, row, strict=True)) for label, row in rows.items()}
+            totals = dict(zip(keys, total, strict=True))
+            print_json(
+                {
+                    "method": method,
+                    "tested": sum(total),
+                    **totals,
+                    "classes": classes,
+                    "picture": str(picture),
+                }
+            )
+            continue
+        lines = [(label, sum(row), *row) for label, row in (*rows.items(), ("all", total))]
+        shares = "%", 100, *(f"{100 * count / sum(total):.1f}" for count in total)
+        out.print(table((method, "tested", "right", "wrong", "rejected"), [*lines, shares]))
+    if not as_json:
+        out.print(f"Confusion matrices: {picture}")

@@ -1,0 +1,60 @@
+"""A recipe: all that was taught for one job."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from sorter.core.items import Example
+from sorter.core.methods import Method
+from sorter.core.pictures import BeltReference, CameraLock
+from sorter.core.settings.routes import Route
+
+DEFAULT_NAME = "default"
+MOST_EXAMPLES = 20_000
+MOST_CLASSES = 500
+MOST_STRICTNESS = 5
+_SAME_SHAPE = 0.03
+
+
+@dataclass(frozen=True, slots=True)
+class Recipe:
+    name: str
+    examples: tuple[Example, ...]
+    method: Method = Method.COMBINED
+    strictness: float = 0.0
+    use_size: bool = True
+    routes: tuple[Route, ...] = ()
+    belt: BeltReference | None = None
+    camera: CameraLock | None = None
+    version: int = 0  # given when it is saved
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}@{self.version}"
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(sorted(Counter(example.label for example in self.examples).items()))
+
+    @property
+    def size_applies(self) -> bool:
+        return self.use_size and have_one_shape(e.cutout.frame_size_px for e in self.examples)
+
+
+def have_one_shape(sizes_px: Iterable[tuple[int, int]]) -> bool:
+    """An item's size is a share of its picture, so it carries over only to ones of that shape."""
+    shapes = {max(size) / min(size) for size in sizes_px}
+    return max(shapes, default=1) <= (1 + _SAME_SHAPE) * min(shapes, default=1)
+
+
+@dataclass(frozen=True, slots=True)
+class RecipeVersion:
+    name: str
+    version: int
+    saved: str  # ISO 8601, in UTC
+    note: str
+    is_active: bool
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}@{self.version}"

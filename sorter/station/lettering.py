@@ -1,0 +1,16 @@
+"""The typeface for pictures."""
+
+from functools import cache
+
+from PIL import ImageFont
+
+
+@cache
+def font(size_px: int) -> ImageFont.FreeTypeFont:
+    """The system's DejaVu has accented letters; Pillow's own font is always there."""
+    try:
+        return ImageFont.truetype("DejaVuSans.ttf", size_px)
+    except OSError:
+        builtin = ImageFont.load_default(size_px)
+        assert isinstance(builtin, ImageFont.FreeTypeFont)
+        return builtin

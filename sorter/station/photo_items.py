@@ -1,0 +1,130 @@
+"""Items from photo files, cut out the way each method wants."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Example
+from sorter.core.methods import Method
+from sorter.core.pictures import BeltReference, Box, Cutout, Pixels
+from sorter.core.recipes import MOST_EXAMPLES, have_one_shape
+from sorter.store import photos
+from sorter.vision import paper, stills
+
+Done = TypeVar("Done")
+Complain = Callable[[str], None]
+
+_MOST_EMPTIES = 9
+_WORKERS = 2  # each may hold a decoded 80-megapixel photo
+
+
+@dataclass(frozen=True)
+class Cutter:
+    method: Method = Method.COMBINED
+    belt: BeltReference | None = None
+
+    def cut(self, source: Path | BinaryIO) -> Cutout | None:
+        return self.cut_photo(photos.load_photo(source))
+
+    def cut_photo(self, photo: photos.Photo) -> Cutout | None:
+        if self.method is Method.PAPER:
+            cutout = paper.find_item(photo.rgb, self._empty_like(photo.rgb))
+        else:
+            cutout = stills.find_item(photo.rgb, None if photo.is_cut_out else self._backdrop)
+        if cutout is None:
+            return None
+        reduction = photo.size_px[0] / cutout.frame_size_px[0]
+        return replace(cutout, scale=cutout.scale * reduction, frame_size_px=photo.size_px)
+
+    @cached_property
+    def _backdrop(self) -> stills.Backdrop | None:
+        return self.belt and stills.Backdrop(self.belt.rgb)
+
+    def _empty_like(self, rgb: Pixels) -> Pixels | None:
+        if self.belt is None or not _fits(self.belt.rgb, rgb):
+            return None
+        return np.asarray(Image.fromarray(self.belt.rgb).resize((rgb.shape[1], rgb.shape[0])))
+
+
+def each_file(
+    work: Callable[[Path], Done], files: Iterable[Path]
+) -> Iterator[tuple[Path, Done | SorterError]]:
+    """In order, a few at a time. A file that cannot be read gives its error instead."""
+
+    def attempt(file: Path) -> tuple[Path, Done | SorterError]:
+        try:
+            return file, work(file)
+        except SorterError as error:
+            return file, error
+
+    waiting = iter(files)
+    with ThreadPoolExecutor(_WORKERS) as pool:
+        while batch := list(islice(waiting, 8 * _WORKERS)):
+            yield from pool.map(attempt, batch)
+
+
+def read_folder(
+    folder: Path, method: Method, complain: Complain, every_class: bool = True
+) -> tuple[list[Example], BeltReference | None]:
+    """The examples in each subfolder, and the belt that `_empty` shows."""
+    classes = photos.list_classes(folder)
+    belt = read_belt(classes.pop(photos.EMPTY_FOLDER, []), complain)
+    if not classes:
+        raise SorterError(f"{folder}: needs a subfolder of photos for each class")
+    if sum(map(len, classes.values())) > MOST_EXAMPLES:
+        raise SorterError(f"{folder}: more than {MOST_EXAMPLES} photos")
+    cutter, examples = Cutter(method, belt), []
+    for label, files in classes.items():
+        found = read_examples(label, files, cutter, complain, folder)
+        if files and every_class and not found:
+            raise SorterError(f"{folder}: no photo of {label!r} shows an item that can be read")
+        if not files:
+            complain(f"{folder}: {label!r} holds no photos, and is not taught")
+        examples += found
+    return examples, belt
+
+
+def read_examples(
+    label: str, files: Sequence[Path], cutter: Cutter, complain: Complain, root: Path | None = None
+) -> list[Example]:
+    examples = []
+    for file, cutout in each_file(cutter.cut, files):
+        if isinstance(cutout, Cutout):
+            within = file.parent.relative_to(root).parts[1:] if root else ()
+            specimen = "/".join([*map(photos.printable, within), photos.specimen_of(file)])
+            examples.append(Example(label, specimen[-1000:], cutout))
+        else:
+            complain(str(cutout or f"{photos.printable(str(file))}: no item was found"))
+    return examples
+
+
+def read_belt(files: Sequence[Path], complain: Complain) -> BeltReference | None:
+    """The median of the photos that are shaped like the first."""
+    read = []
+    for _, photo in each_file(photos.load_photo, files[:_MOST_EMPTIES]):
+        if isinstance(photo, SorterError):
+            complain(str(photo))
+        else:
+            read.append(photo)
+    if not read:
+        return None
+    first = read[0]
+    size = first.rgb.shape[1], first.rgb.shape[0]
+    stack = [
+        np.asarray(Image.fromarray(p.rgb).resize(size)) for p in read if _fits(first.rgb, p.rgb)
+    ]
+    median = np.median(stack, axis=0).astype(np.uint8)
+    return BeltReference(median, first.size_px, Box(0, 0, *first.size_px))
+
+
+def _fits(one: Pixels, other: Pixels) -> bool:
+    sizes = [(rgb.shape[1], rgb.shape[0]) for rgb in (one, other)]
+    return have_one_shape(sizes) and len({width > height for width, height in sizes}) == 1

@@ -1,0 +1,142 @@
+"""What a recipe can be expected to do, judged on examples that were held out."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from sorter.core.items import Reason, Verdict
+from sorter.core.pictures import Cutout
+from sorter.core.recipes import Recipe
+from sorter.station.lettering import font
+
+_ALIKE_SHARE = 0.1
+_ODD_DISTANCE = 1.8  # reject limits
+_FEW_ITEMS = 5
+_TILE_PX, _COLUMNS, _MOST_TILES = 96, 12, 600
+
+
+@dataclass(frozen=True, slots=True)
+class Suspect:
+    number: int  # its place among the recipe's examples, from 1
+    label: str
+    specimen: str
+    why: str
+
+
+@dataclass(frozen=True, slots=True)
+class TeachingReport:
+    recipe: Recipe
+    judged: int
+    right: int
+    wrong: int
+    alike: tuple[tuple[str, str], ...]
+    suspects: tuple[Suspect, ...]
+
+    @property
+    def accuracy(self) -> str:
+        if not self.judged:
+            return "Accuracy cannot be estimated from one item of each class."
+        right, wrong = 100 * self.right / self.judged, 100 * self.wrong / self.judged
+        return (
+            f"Expect about {right:.0f}% right, {wrong:.0f}% in a wrong class and "
+            f"{100 - right - wrong:.0f}% rejected, judged on {self.judged} held-out pictures."
+        )
+
+    @property
+    def advice(self) -> list[str]:
+        recipe = self.recipe
+        lines = [f"{one} and {other} look alike." for one, other in self.alike]
+        items = Counter(label for label, _ in {(e.label, e.specimen) for e in recipe.examples})
+        if few := sorted(label for label, count in items.items() if count < _FEW_ITEMS):
+            lines.append(f"More items would help: {', '.join(few)}.")
+        if recipe.use_size and not recipe.size_applies:
+            lines.append("Size is ignored, because the pictures differ in shape.")
+        return lines
+
+    def fields(self) -> dict[str, object]:
+        return {
+            "recipe": self.recipe.title,
+            "method": self.recipe.method,
+            "classes": self.recipe.counts,
+            "judged": self.judged,
+            "expected_right": self.right / self.judged if self.judged else None,
+            "expected_wrong": self.wrong / self.judged if self.judged else None,
+            "alike": self.alike,
+            "suspects": [
+                {"example": s.number, "class": s.label, "item": s.specimen, "why": s.why}
+                for s in self.suspects
+            ],
+        }
+
+
+def report_on(recipe: Recipe, held_out: Sequence[Verdict | None]) -> TeachingReport:
+    judged = [
+        (number, example, verdict)
+        for number, (example, verdict) in enumerate(zip(recipe.examples, held_out, strict=True), 1)
+        if verdict is not None
+    ]
+    mixed: Counter[tuple[str, str]] = Counter()
+    suspects = []
+    for number, example, verdict in judged:
+        other = verdict.rival if verdict.nearest == example.label else verdict.nearest
+        if other is not None and verdict.reason is not Reason.UNKNOWN:
+            mixed[min(other, example.label), max(other, example.label)] += 1
+        if verdict.label not in (None, example.label):
+            suspects.append(
+                Suspect(number, example.label, example.specimen, f"looks like {verdict.label}")
+            )
+        elif verdict.reason is Reason.UNKNOWN and (verdict.distance or 0) > _ODD_DISTANCE:
+            suspects.append(
+                Suspect(number, example.label, example.specimen, "is unlike all the rest")
+            )
+    counts = recipe.counts
+    alike = tuple(
+        pair
+        for pair, times in mixed.most_common()
+        if times >= max(2, _ALIKE_SHARE * (counts[pair[0]] + counts[pair[1]]))
+    )
+    right = sum(verdict.label == example.label for _, example, verdict in judged)
+    wrong = sum(verdict.label not in (None, example.label) for _, example, verdict in judged)
+    return TeachingReport(recipe, len(judged), right, wrong, alike, tuple(suspects))
+
+
+def masked(cutout: Cutout) -> Image.Image:
+    """The item, with all that was taken for backdrop tinted magenta."""
+    tinted = cutout.rgb // 2 + np.array([110, 0, 110], np.uint8)
+    return Image.fromarray(np.where(cutout.mask[..., None], cutout.rgb, tinted))
+
+
+def contact_sheet(report: TeachingReport) -> Image.Image:
+    """Each class's masks, numbered. Suspects are framed, and shown first where not all fit."""
+    recipe, suspects = report.recipe, {suspect.number for suspect in report.suspects}
+    most = max(1, _MOST_TILES // len(recipe.counts) // _COLUMNS) * _COLUMNS
+    numbered = sorted(
+        enumerate(recipe.examples, 1), key=lambda n: (n[1].label, n[0] not in suspects)
+    )
+    classes = [
+        (label, list(group)[:most]) for label, group in groupby(numbered, lambda n: n[1].label)
+    ]
+    step_px, heading_px = _TILE_PX + 4, 26
+    heights_px = [heading_px + step_px * -(-len(tiles) // _COLUMNS) for _, tiles in classes]
+    sheet = Image.new("RGB", (_COLUMNS * step_px + 4, sum(heights_px) + 4), "#20242b")
+    pen, top = ImageDraw.Draw(sheet), 0
+    for (label, tiles), height_px in zip(classes, heights_px, strict=True):
+        pen.text((4, top + 4), label, "white", font(16))
+        for place, (number, example) in enumerate(tiles):
+            x, y = 4 + place % _COLUMNS * step_px, top + heading_px + place // _COLUMNS * step_px
+            tile = masked(example.cutout)
+            zoom = _TILE_PX / max(tile.size)
+            sheet.paste(
+                tile.resize(tuple(max(1, round(side * zoom)) for side in tile.size)), (x, y)
+            )  # type: ignore[arg-type]
+            pen.text(
+                (x + 2, y), str(number), "white", font(12), stroke_width=1, stroke_fill="black"
+            )
+            if number in suspects:
+                pen.rectangle((x, y, x + _TILE_PX, y + _TILE_PX), outline="#ffd21f", width=3)
+        top += height_px
+    return sheet

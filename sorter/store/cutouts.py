@@ -1,0 +1,36 @@
+"""Pictures as PNG bytes. A cutout's mask is the alpha channel, and nothing is lost."""
+
+import io
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.errors import SorterError
+from sorter.core.pictures import Cutout, Pixels
+
+_MOST_SIDE_PX = 8192
+
+
+def to_png(pixels: Pixels) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, "PNG", compress_level=1)
+    return file.getvalue()
+
+
+def from_png(data: bytes, mode: str = "RGB") -> Pixels:
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            if max(image.size) > _MOST_SIDE_PX:
+                raise ValueError(f"more than {_MOST_SIDE_PX} pixels a side")
+            return np.array(image.convert(mode))
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        raise SorterError(f"a stored picture is damaged ({error})") from error
+
+
+def cutout_to_png(cutout: Cutout) -> bytes:
+    return to_png(np.dstack([cutout.rgb, cutout.mask * np.uint8(255)]))
+
+
+def cutout_from_png(data: bytes, scale: float, frame_size_px: tuple[int, int]) -> Cutout:
+    rgba = from_png(data, "RGBA")
+    return Cutout(rgba[..., :3].copy(), rgba[..., 3] >> 7, scale, frame_size_px)
