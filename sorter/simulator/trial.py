@@ -1,0 +1,107 @@
+"""Teaching and sorting on the simulated belt, on a virtual clock."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Example, Reason
+from sorter.core.pictures import BeltReference, Frame
+from sorter.core.settings import Settings
+from sorter.line.line import Line
+from sorter.line.program import Program
+from sorter.line.recogniser import train, waisted_labels
+from sorter.line.replay import Replay
+from sorter.line.views import LineStatus, Step
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.fruit import FRUIT
+from sorter.simulator.goods import Kind
+from sorter.simulator.physics import Machine
+from sorter.simulator.scene import Scene
+from sorter.simulator.scoring import Score
+
+GATE_PINS = (17, 27, 22, 23, 24, 25, 5, 6, 12, 13, 16, 19, 20, 21, 26, 18)
+TAUGHT_ITEMS = 20  # of each kind
+Watch = Callable[[Frame | None, Step, Line], None]
+
+
+@dataclass(frozen=True)
+class Trial:
+    score: Score
+    status: LineStatus
+
+
+def machine_for(kinds: Sequence[str], **sections: object) -> Settings:
+    """A small fruit line with a gate for each kind. `sections` replace its own."""
+    if len(kinds) > len(GATE_PINS):
+        raise SorterError(f"the simulated belt has at most {len(GATE_PINS)} gates, one a class")
+    gates = [
+        {"name": f"bin {i + 1}", "pin": pin, "distance_mm": 350 + 150 * i, "width_mm": 20, "lag_ms": 15}
+        for i, pin in enumerate(GATE_PINS[: len(kinds)])
+    ]
+    return Settings.model_validate(
+        {
+            "camera": {"kind": "simulated", "fps": 30},
+            "belt": {"mm_per_px": 0.7},
+            "gates": gates,
+            "routes": [{"class": kind, "gate": f"bin {i + 1}"} for i, kind in enumerate(kinds)],
+            "simulator": {"kinds": kinds, "stranger_share": 0.1},
+        }
+        | sections
+    )
+
+
+def show_examples(
+    settings: Settings,
+    scene: Scene,
+    catalogue: Mapping[str, Kind] = FRUIT,
+    count: int = TAUGHT_ITEMS,
+) -> tuple[list[Example], BeltReference | None]:
+    """Run `count` items of each kind past the camera, as an operator would."""
+    examples, reference = [], None
+    for number, kind in enumerate(scene.kinds):
+        lesson = scene.changed(
+            kinds=[kind], items=count, seed=scene.seed + 1000 + number, stranger_share=0,
+            touching_share=0, faults=(), speed_profile=(), light_profile=(), duration_s=None,
+        )  # fmt: skip
+        belt = SimulatedBelt(lesson, catalogue=catalogue)
+        replay = Replay(settings)
+        items = [i for _, step in replay.run(belt, _encoder(settings, belt)) for i in step.decided]
+        whole = [item for item in items if item.verdict.reason is Reason.UNTAUGHT]
+        if not whole:
+            raise SorterError(f"no {kind!r} could be seen whole on the simulated belt")
+        examples += [Example(kind, str(item.id), item.views[0]) for item in whole]
+        reference = reference or replay.line.belt_reference()
+    return examples, reference
+
+
+def teach(
+    settings: Settings,
+    scene: Scene,
+    catalogue: Mapping[str, Kind] = FRUIT,
+    count: int = TAUGHT_ITEMS,
+) -> Program:
+    examples, belt = show_examples(settings, scene, catalogue, count)
+    return Program("demo@1", train(examples).recogniser, (), belt, waisted_labels(examples))
+
+
+def sort(
+    settings: Settings,
+    scene: Scene,
+    program: Program | None,
+    catalogue: Mapping[str, Kind] = FRUIT,
+    machine: Machine | None = None,
+    watch: Watch | None = None,
+) -> Trial:
+    """`machine` is how the gates were really built, if not as the settings say."""
+    belt = SimulatedBelt(scene, machine or Machine.from_settings(settings), catalogue)
+    replay = Replay(settings, program, belt.pin_edge, latency_s=1 / scene.fps)
+    for frame, step in replay.run(belt, _encoder(settings, belt)):
+        for item in step.decided:
+            belt.count(item)
+        if watch:
+            watch(frame, step, replay.line)
+    return Trial(belt.score(), replay.line.status())
+
+
+def _encoder(settings: Settings, belt: SimulatedBelt) -> Callable[[float], float] | None:
+    return belt.encoder_mm if settings.belt.encoder else None

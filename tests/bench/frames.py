@@ -1,0 +1,148 @@
+"""Time per frame beside OpenCV, on the same changing frames, one thread each.
+
+python tests/bench/frames.py [--json] [--frames N]
+"""
+
+import argparse
+import gc
+import json
+import os
+import time
+from collections import defaultdict
+
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+
+import cv2
+import numpy as np
+
+from sorter.core.pictures import Frame
+from sorter.line.replay import Replay
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.trial import teach
+from sorter.simulator.workload import workload
+from sorter.vision.paper import THRESHOLD, PaperMeter
+
+SIZES = (640, 480), (1456, 1088)
+WARM_FRAMES = 150
+
+
+def peer(rgb, empty, least_area):
+    """What a user would write instead: the paper's nine features of each item, in OpenCV."""
+    same = cv2.inRange(cv2.absdiff(rgb, empty), (0, 0, 0), (THRESHOLD,) * 3)
+    mask = cv2.bitwise_not(same)
+    contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+    found = []
+    for contour in contours:
+        area = cv2.contourArea(contour)
+        if area < least_area:
+            continue
+        x, y, width, height = box = cv2.boundingRect(contour)
+        colour = rgb[y : y + height, x : x + width].astype(np.float32)
+        total = cv2.transform(colour, np.ones((3, 3), np.float32))
+        mean, spread = cv2.meanStdDev(cv2.divide(colour, total), mask=mask[y : y + height, x : x + width])
+        found.append((box, mean, spread, area, len(contour), 4 * np.pi * area / len(contour) ** 2))
+    return found
+
+
+def check_same_items(theirs, paper, outlines, least_area, width_px):
+    """Items near the least area, or half out of view, may fairly differ."""
+    ours = {tuple(region.box): region.features for region in paper}
+    for box, mean, _, area, steps, _ in theirs:
+        if area > 4 * least_area:
+            assert np.allclose(ours[box][:3], mean.ravel(), atol=0.002), "colours differ"
+            assert ours[box][7] == steps, "perimeters differ"
+            x, y = box[0] + box[2] / 2, box[1] + box[3] / 2
+            covers = (b.x <= x <= b.x + b.width and b.y <= y <= b.y + b.height for b in outlines)
+            assert any(covers), "the default step missed an item"
+    for b in outlines:
+        if b.x > 0 and b.x + b.width < 0.98 * width_px:
+            assert any(b.x <= t[0][0] + t[0][2] / 2 <= b.x + b.width for t in theirs), "an extra item"
+
+
+def race(contestants, times_ms, number):
+    """Each goes first in turn, so that none always finds the frame in the cache."""
+    names, results = list(contestants), {}
+    for name in names[number % len(names) :] + names[: number % len(names)]:
+        start = time.perf_counter()
+        results[name] = contestants[name]()
+        if number >= WARM_FRAMES:
+            times_ms[name].append(1000 * (time.perf_counter() - start))
+    return results
+
+
+def measure(size, frames, pixel_bytes):
+    settings, scene = workload(*size)
+    program = teach(settings, scene, count=8)
+    if pixel_bytes == 3:
+        scene = scene.changed(pixel_bytes=3, row_padding_bytes=0)
+    times_ms = defaultdict(list)
+    least_area = (size[0] // 40) ** 2
+
+    belt, replay = SimulatedBelt(scene), Replay(settings, program)
+    first = belt.read()
+    meter, empty = PaperMeter(first), first.rgb.copy()
+    replay.step(first)
+    in_view = 0
+    for number in range(frames + WARM_FRAMES):
+        frame = belt.read()
+        rgb = np.array(frame.rgb, order="C")  # the peer gets its best layout for nothing
+        frame = Frame(frame.index, frame.time_s, frame.rows.copy(), size[0], pixel_bytes)
+        done = race(
+            {
+                "peer": lambda: peer(rgb, empty, least_area),  # noqa: B023
+                "paper": lambda: meter.measure(frame, least_area),  # noqa: B023
+                "default": lambda: replay.step(frame),  # noqa: B023
+            },
+            times_ms,
+            number,
+        )
+        boxes = [outline.box for outline in replay.line.outlines()]
+        check_same_items(done["peer"], done["paper"], boxes, least_area, size[0])
+        in_view += len(boxes) * (number >= WARM_FRAMES)
+    status = replay.line.status()
+    assert status.outcomes["fired"] > 0.7 * (status.counted - status.in_flight) > 0
+
+    bare = SimulatedBelt(scene.changed(kinds=(), stranger_share=0))
+    replay = Replay(settings, program)
+    for number in range(frames + WARM_FRAMES):
+        frame = bare.read()
+        race({"empty": lambda: replay.step(frame), "copy": frame.rows.copy}, times_ms, number)  # noqa: B023
+
+    adaptive = cv2.createBackgroundSubtractorMOG2()
+    for number in range(WARM_FRAMES - 10, WARM_FRAMES + 30):
+        rgb = np.array(belt.read().rgb, order="C")
+        race({"mog2": lambda: adaptive.apply(rgb)}, times_ms, number)  # noqa: B023
+
+    mean = {name: float(np.mean(times)) for name, times in times_ms.items()}
+    return {
+        "size": f"{size[0]}x{size[1]}",
+        "pixel_bytes": pixel_bytes,
+        "items_in_view": in_view / frames,
+        **{f"{name}_ms": value for name, value in mean.items()},
+        "default_p99_ms": float(np.percentile(times_ms["default"], 99)),
+        "default_worst_ms": max(times_ms["default"]),
+        "paper_speedup": mean["peer"] / mean["paper"],
+        "default_speedup": mean["peer"] / mean["default"],
+        "mog2_speedup": mean["mog2"] / mean["default"],
+        "empty_copies": mean["empty"] / mean["copy"],
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--json", action="store_true")
+    parser.add_argument("--frames", type=int, default=1200)
+    parser.add_argument("--pixel-bytes", type=int, choices=(3, 4), default=4)
+    args = parser.parse_args()
+    cv2.setNumThreads(1)
+    gc.freeze()
+    rows = [measure(size, args.frames, args.pixel_bytes) for size in SIZES]
+    worse = {key: min(row[key] for row in rows) for key in ("paper_speedup", "default_speedup")}
+    worse["empty_copies"] = max(row["empty_copies"] for row in rows)
+    for row in (*rows, worse):
+        row = {k: round(v, 3) if isinstance(v, float) else v for k, v in row.items()}
+        print(json.dumps(row) if args.json else "".join(f"{k:18}{v}\n" for k, v in row.items()))
+
+
+if __name__ == "__main__":
+    main()
