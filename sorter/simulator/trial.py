@@ -35,7 +35,13 @@ def machine_for(kinds: Sequence[str], **sections: object) -> Settings:
     if len(kinds) > len(GATE_PINS):
         raise SorterError(f"the simulated belt has at most {len(GATE_PINS)} gates, one a class")
     gates = [
-        {"name": f"bin {i + 1}", "pin": pin, "distance_mm": 350 + 150 * i, "width_mm": 20, "lag_ms": 15}
+        {
+            "name": f"bin {i + 1}",
+            "pin": pin,
+            "distance_mm": 350 + 150 * i,
+            "width_mm": 20,
+            "lag_ms": 15,
+        }
         for i, pin in enumerate(GATE_PINS[: len(kinds)])
     ]
     return Settings.model_validate(

@@ -39,7 +39,9 @@ def peer(rgb, empty, least_area):
         x, y, width, height = box = cv2.boundingRect(contour)
         colour = rgb[y : y + height, x : x + width].astype(np.float32)
         total = cv2.transform(colour, np.ones((3, 3), np.float32))
-        mean, spread = cv2.meanStdDev(cv2.divide(colour, total), mask=mask[y : y + height, x : x + width])
+        mean, spread = cv2.meanStdDev(
+            cv2.divide(colour, total), mask=mask[y : y + height, x : x + width]
+        )
         found.append((box, mean, spread, area, len(contour), 4 * np.pi * area / len(contour) ** 2))
     return found
 
@@ -56,7 +58,9 @@ def check_same_items(theirs, paper, outlines, least_area, width_px):
             assert any(covers), "the default step missed an item"
     for b in outlines:
         if b.x > 0 and b.x + b.width < 0.98 * width_px:
-            assert any(b.x <= t[0][0] + t[0][2] / 2 <= b.x + b.width for t in theirs), "an extra item"
+            assert any(b.x <= t[0][0] + t[0][2] / 2 <= b.x + b.width for t in theirs), (
+                "an extra item"
+            )
 
 
 def race(contestants, times_ms, number):

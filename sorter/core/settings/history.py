@@ -1,7 +1,10 @@
 """Settings of the item history."""
 
+from pydantic import Field
+
 from sorter.core.settings.base import Section
 
 
 class HistorySettings(Section):
-    pass
+    max_mb: float = Field(2000, ge=1, le=10_000_000)
+    batch_s: float = Field(5, ge=0.05, le=60)  # a power cut loses about this much

@@ -1,0 +1,190 @@
+"""The line's end of the gate process: starts it, feeds its heartbeat, and replaces it if it fails."""
+
+import contextlib
+import pickle
+import select
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import astuple
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import sorter
+from sorter.core.errors import SorterError
+from sorter.core.pulses import Pulse, PulseReport
+from sorter.gates.channel import Channel
+from sorter.gates.header import import_lgpio
+from sorter.gates.pins import Pins
+from sorter.gates.wiring import Wiring
+
+DIED = "the gate process stopped, and is being restarted"
+_BEAT_S = 0.03
+_SILENT_BEATS = 6  # counted in beats, so that a stall of our own is not blamed on the gates
+_START_S = 20.0
+_RETRY_S = 1.0
+
+
+class Signals(NamedTuple):
+    may_fire: bool = False  # without it every gate rests, whatever was planned
+    is_ready: bool = False
+    is_fault: bool = False
+
+
+class ProcessGates:
+    """A `GateLink`. `signals` and `on_edge(pin, level, time_s)` are called from its own thread."""
+
+    def __init__(self, wiring: Wiring) -> None:
+        self._wiring = wiring
+        self.signals: Callable[[], Signals] = Signals
+        self.on_edge: Callable[[int, float, float], None] | None = None
+        self.fault: str | None = None
+        self.is_paused = False  # by the pause input
+        self._guard = threading.Lock()
+        self._unreported: set[int] = set()
+        self._reports: list[PulseReport] = []
+        self._counts: deque[tuple[float, int]] = deque(maxlen=64)
+        self._closing = threading.Event()
+        if wiring.uses_pins and not wiring.mock:
+            import_lgpio()  # now, so that resting the pins from here takes no time
+        self._start()
+        self._thread = threading.Thread(target=self._keep, name="gates", daemon=True)
+        self._thread.start()
+
+    @property
+    def pid(self) -> int:
+        return self._process.pid
+
+    def send(self, pulse: Pulse) -> None:
+        with self._guard:
+            if self.fault:
+                self._reports.append(PulseReport(pulse.id, "cancelled"))
+            else:
+                self._unreported.add(pulse.id)
+                self._channel.send("pulse", *astuple(pulse))
+
+    def cancel(self, pulse_id: int) -> None:
+        with self._guard:
+            if not self.fault:
+                self._channel.send("cancel", pulse_id)
+
+    def reports(self) -> list[PulseReport]:
+        with self._guard:
+            reports, self._reports = self._reports, []
+        return reports
+
+    def encoder_counts(self, time_s: float) -> tuple[float, float] | None:
+        """A time as near to this one as is known, and the count then."""
+        with self._guard:
+            counts = list(self._counts)
+        for (after_s, after), (before_s, before) in pairwise(reversed(counts)):
+            if before_s <= time_s < after_s:
+                return time_s, before + (after - before) * (time_s - before_s) / (
+                    after_s - before_s
+                )
+        return counts[-1] if counts else None
+
+    def close(self) -> None:
+        """Rest every output. Each pulse still out has its report afterwards."""
+        if self._closing.is_set():
+            return
+        self._closing.set()
+        self._thread.join(_START_S)
+        if not self.fault:
+            self._channel.socket.shutdown(socket.SHUT_WR)
+            travels_s = [gate.servo.travel_s for gate in self._wiring.gates.values() if gate.servo]
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self._process.wait(0.25 + max(travels_s, default=0))
+            self._listen(0)
+            self._bury()
+
+    def _start(self) -> None:
+        ours, theirs = socket.socketpair()
+        # Started afresh, so that it holds none of the line's memory, threads or camera.
+        start = "import sys; sys.path.insert(0, sys.argv[2]); import sorter.gates.process as p; p.main()"
+        with theirs:
+            self._process = subprocess.Popen(
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    start,
+                    str(theirs.fileno()),
+                    Path(sorter.__file__).parents[1],
+                ],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                pass_fds=[theirs.fileno()],
+            )
+        assert self._process.stdin
+        with contextlib.suppress(OSError), self._process.stdin as pipe:
+            pickle.dump(self._wiring, pipe)
+        self._channel = Channel(ours)
+        self._error = "the gate process did not start"
+        if not self._listen(_START_S):
+            self._bury()
+            raise SorterError(self._error)
+        self.fault = None
+
+    def _keep(self) -> None:
+        silent_beats = 0
+        while not self._closing.is_set():
+            if self.fault:
+                try:
+                    self._start()
+                    silent_beats = 0
+                except (SorterError, OSError) as error:
+                    self.fault = str(error)
+                    self._closing.wait(_RETRY_S)
+                continue
+            signals = self.signals()
+            with self._guard:
+                self._channel.send("beat", time.monotonic(), *signals)
+            silent_beats += 1
+            next_beat_s = time.monotonic() + _BEAT_S
+            while self._channel.is_open and (left_s := next_beat_s - time.monotonic()) > 0:
+                if self._listen(left_s):
+                    silent_beats = 0
+            if silent_beats >= _SILENT_BEATS or not self._channel.is_open:
+                self._bury()
+
+    def _listen(self, timeout_s: float) -> bool:
+        """Whether any news came."""
+        select.select([self._channel.socket], [], [], timeout_s)
+        has_news = False
+        for kind, *values in self._channel.receive():
+            if kind == "error":
+                self._error = values[0]
+                continue
+            has_news = True
+            time_s, self.is_paused, counts, edges, reports = values
+            with self._guard:
+                self._counts.append((time_s, counts))
+                self._reports += [PulseReport(*report) for report in reports]
+                self._unreported.difference_update(report[0] for report in reports)
+                if len(self._unreported) > 10_000:  # revisions that crossed their own reports
+                    self._unreported = set(sorted(self._unreported)[5000:])
+            if self.on_edge:
+                for edge in edges:
+                    self.on_edge(*edge)
+        return has_news
+
+    def _bury(self) -> None:
+        """The kernel keeps driving a dead process's outputs, so rest them from here."""
+        with self._guard:
+            self.fault = self.fault or DIED
+            self._reports += [PulseReport(number, "cancelled") for number in self._unreported]
+            self._unreported = set()
+            self._counts.clear()
+        self._process.kill()
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(_RETRY_S)
+        self._channel.socket.close()
+        if self._process.returncode != 0:
+            with contextlib.suppress(SorterError):
+                Pins(self._wiring).close()

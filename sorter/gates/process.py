@@ -1,0 +1,115 @@
+"""The small process that owns the pins. It rests them whenever the line falls silent."""
+
+import contextlib
+import gc
+import math
+import os
+import pickle
+import select
+import signal
+import socket
+import sys
+import time
+from dataclasses import astuple
+from typing import Any
+
+from sorter.core.errors import SorterError
+from sorter.core.pulses import Pulse
+from sorter.gates.channel import Channel
+from sorter.gates.inputs import Inputs
+from sorter.gates.pins import Pins
+from sorter.gates.schedule import Schedule
+from sorter.gates.wiring import Output, Wiring
+
+SILENCE_S = 0.18  # without a heartbeat, after which the line is taken for dead
+_NEWS_S, _ENCODER_NEWS_S = 0.04, 0.005
+_PRIORITY = 50
+
+
+class _Keeper:
+    def __init__(self, wiring: Wiring, pins: Pins, channel: Channel) -> None:
+        self._wiring, self._pins, self._channel = wiring, pins, channel
+        self._inputs = Inputs(wiring, pins)
+        self._schedule = Schedule(wiring.gates, self._drive, time.monotonic)
+        self._signals = {wiring.ready: False, wiring.fault: False}
+        self._edges: list[tuple[int, float, float]] = []
+        self._trusted_until_s = math.inf  # infinite while the outputs are parked
+        self.is_stopping = False
+
+    def run(self) -> None:
+        channel, schedule = self._channel, self._schedule
+        interval_s = _NEWS_S if self._wiring.encoder_pin is None else _ENCODER_NEWS_S
+        news_s = 0.0
+        while channel.is_open and not self.is_stopping:
+            wake_s = min(schedule.next_s(), self._trusted_until_s, news_s)
+            if select.select([channel.socket], [], [], max(0, wake_s - time.monotonic()))[0]:
+                for message in channel.receive():
+                    self._obey(*message)
+            if time.monotonic() >= self._trusted_until_s:
+                self.park(is_fault=True)
+            schedule.run()
+            now_s = time.monotonic()
+            if now_s >= news_s or self._edges:
+                news_s = now_s + interval_s
+                self.tell(now_s)
+
+    def park(self, is_fault: bool) -> None:
+        self._trusted_until_s = math.inf
+        self._signal(self._wiring.ready, False)
+        self._schedule.cancel_all()
+        self._signal(self._wiring.fault, is_fault)
+
+    def tell(self, now_s: float) -> None:
+        reports = [astuple(report) for report in self._schedule.reports()]
+        inputs = self._inputs
+        self._channel.send(
+            "news", now_s, inputs.is_paused(now_s), inputs.encoder_counts, self._edges, reports
+        )
+        self._edges = []
+
+    def _obey(self, kind: str, *values: Any) -> None:
+        if kind == "pulse":
+            self._schedule.send(Pulse(*values))
+            if self._trusted_until_s == math.inf:
+                self._schedule.cancel(values[0])
+        elif kind == "cancel":
+            self._schedule.cancel(*values)
+        else:
+            sent_s, may_fire, is_ready, is_fault = values
+            if not may_fire:
+                self.park(is_fault)
+            elif time.monotonic() < sent_s + SILENCE_S:
+                self._trusted_until_s = sent_s + SILENCE_S
+                self._signal(self._wiring.ready, is_ready)
+                self._signal(self._wiring.fault, is_fault)
+
+    def _signal(self, output: Output | None, is_on: bool) -> None:
+        if output and self._signals[output] != is_on:
+            self._signals[output] = is_on
+            self._drive(output, int(is_on))
+
+    def _drive(self, output: Output, level: float) -> None:
+        self._pins.drive(output, level)
+        self._edges.append((output.pin, level, time.monotonic()))
+
+
+def main() -> None:
+    channel = Channel(socket.socket(fileno=int(sys.argv[1])))
+    wiring: Wiring = pickle.load(sys.stdin.buffer)  # from our own parent
+    try:
+        with contextlib.closing(Pins(wiring)) as pins:
+            keeper = _Keeper(wiring, pins, channel)
+            for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGABRT):
+                signal.signal(number, lambda *_: setattr(keeper, "is_stopping", True))
+            with contextlib.suppress(AttributeError, PermissionError):
+                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(_PRIORITY))
+            gc.freeze()
+            keeper.run()
+            keeper.park(is_fault=False)
+            keeper.tell(time.monotonic())
+    except SorterError as error:
+        channel.send("error", str(error))
+
+
+if __name__ == "__main__":
+    main()
