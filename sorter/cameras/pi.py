@@ -21,6 +21,7 @@ MISSING = (
 )
 _FORMAT = "XBGR8888"  # despite its name: R, G, B and padding in memory
 _FIRST_FRAME_S, _FRAME_S, _CLOSE_S = 5.0, 1.0, 3.0
+_OVERRIDES = {"exposure_us", "analogue_gain", "lens_position"}
 _SETTLE_S = 1.5
 _CONTROL_FRAMES = 12  # that a control may take to have its effect
 
@@ -115,7 +116,8 @@ class PiCamera:
         )
         lock = None
         if wanted and (wanted.model, wanted.sensor_size_px) == (bare.model, bare.sensor_size_px):
-            lock = replace(wanted, size_px=bare.size_px)
+            given = settings.model_dump(include=_OVERRIDES, exclude_none=True)
+            lock = replace(wanted, size_px=bare.size_px, **given)
         self._set(controls_for(settings, lock))
         camera.start()
         _, metadata = self._capture(_FIRST_FRAME_S)

@@ -76,6 +76,10 @@ class Size:
     def area_mm2(self) -> float | None:
         return None if self.mm_per_px is None else self.area_px * self.mm_per_px**2
 
+    def fields(self) -> dict[str, float]:
+        names = "length_px", "width_px", "area_px", "length_mm", "width_mm", "area_mm2"
+        return {name: round(v, 1) for name in names if (v := getattr(self, name)) is not None}
+
 
 @dataclass(frozen=True, slots=True)
 class Item:
@@ -104,3 +108,17 @@ class ItemResult:
     planned_off_s: float | None = None
     real_on_s: float | None = None
     real_off_s: float | None = None
+
+    def fields(self) -> dict[str, object]:
+        item = self.item
+        return {
+            "id": item.id,
+            **item.verdict.fields(),
+            "outcome": self.outcome,
+            "note": self.note,
+            "bin": item.bin,
+            "frame": item.frame_index,
+            "time_s": round(item.time_s, 4),
+            **item.size.fields(),
+            "recipe": item.recipe,
+        }

@@ -30,7 +30,7 @@ class GateLink(Protocol):
     """The planner's handle on the gates. No call blocks."""
 
     def send(self, pulse: Pulse) -> None:
-        """Schedule a pulse, or revise the one with this id.
+        """Schedule a pulse, or revise the one with this id. Each new pulse has a higher id.
 
         A pulse that has started takes only the new `off_s`. One that is over ignores it.
         """

@@ -1,4 +1,4 @@
-"""The line's end of the gate process: starts it, feeds its heartbeat, and replaces it if it fails."""
+"""The line's end of the gate process: starts it, feeds its heartbeat, replaces it if it fails."""
 
 import contextlib
 import pickle
@@ -12,10 +12,8 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import astuple
 from itertools import pairwise
-from pathlib import Path
 from typing import NamedTuple
 
-import sorter
 from sorter.core.errors import SorterError
 from sorter.core.pulses import Pulse, PulseReport
 from sorter.gates.channel import Channel
@@ -47,6 +45,7 @@ class ProcessGates:
         self.is_paused = False  # by the pause input
         self._guard = threading.Lock()
         self._unreported: set[int] = set()
+        self._newest_id = -1
         self._reports: list[PulseReport] = []
         self._counts: deque[tuple[float, int]] = deque(maxlen=64)
         self._closing = threading.Event()
@@ -62,10 +61,13 @@ class ProcessGates:
 
     def send(self, pulse: Pulse) -> None:
         with self._guard:
-            if self.fault:
-                self._reports.append(PulseReport(pulse.id, "cancelled"))
-            else:
-                self._unreported.add(pulse.id)
+            if pulse.id > self._newest_id:  # else a revision, perhaps of a pulse that is over
+                self._newest_id = pulse.id
+                if self.fault:
+                    self._reports.append(PulseReport(pulse.id, "cancelled"))
+                else:
+                    self._unreported.add(pulse.id)
+            if pulse.id in self._unreported:
                 self._channel.send("pulse", *astuple(pulse))
 
     def cancel(self, pulse_id: int) -> None:
@@ -106,7 +108,7 @@ class ProcessGates:
     def _start(self) -> None:
         ours, theirs = socket.socketpair()
         # Started afresh, so that it holds none of the line's memory, threads or camera.
-        start = "import sys; sys.path.insert(0, sys.argv[2]); import sorter.gates.process as p; p.main()"
+        command = [sys.executable, "-P", "-m", "sorter.gates.process", str(theirs.fileno())]
         with theirs:
             self._process = subprocess.Popen(
                 [
@@ -167,8 +169,6 @@ class ProcessGates:
                 self._counts.append((time_s, counts))
                 self._reports += [PulseReport(*report) for report in reports]
                 self._unreported.difference_update(report[0] for report in reports)
-                if len(self._unreported) > 10_000:  # revisions that crossed their own reports
-                    self._unreported = set(sorted(self._unreported)[5000:])
             if self.on_edge:
                 for edge in edges:
                     self.on_edge(*edge)

@@ -120,9 +120,8 @@ class Counter:
         if not progress.views and placed:
             return [Crossing(track, nearest, (placed.cutout,), CUT_OFF)]
         usual_area = statistics.median(seen.area for seen in list(track.path)[-9:])
-        ranked = sorted(
-            progress.views[::-1], key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA
-        )
+        ranked = progress.views[::-1]
+        ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
         views = [cutout for area, cutout in ranked if abs(area / ranked[0][0] - 1) <= _USUAL_AREA]
         return [Crossing(track, nearest, tuple(views), TOUCHING if track.met_another else None)]
 

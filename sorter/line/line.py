@@ -9,7 +9,7 @@ from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
 from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
 from sorter.core.pictures import BeltReference, Blob, Box, Frame
-from sorter.core.pulses import GateLink
+from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
 from sorter.line import sight
 from sorter.line.counter import Crossing
@@ -48,7 +48,7 @@ class Line:
         program: Program | None = None,
         is_live: bool = False,
     ) -> None:
-        self._settings, self._clock, self._is_live = settings, clock, is_live
+        self._settings, self._gates, self._clock, self._is_live = settings, gates, clock, is_live
         self._mm_per_px = settings.belt.mm_per_px or 1.0
         self._planner = Planner(settings, gates, clock)
         self._purge = Purge(settings, gates, self._planner.pulse_ids)
@@ -56,6 +56,7 @@ class Line:
         self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
         self._encoder: tuple[float, float] | None = None
         self._sample = b""
+        self._last_body: Body | None = None
         self._hold: str | None = None
         self._time_s = self._escaped_s = self._lost_s = -math.inf
         self._frames = self._dropped = self._counted = self._escapes = 0
@@ -74,6 +75,20 @@ class Line:
         if self._watcher:
             self._watcher.load(program)
 
+    def configure(self, settings: Settings) -> None:
+        """Take new distances, lags, scale or region. What is in flight is cancelled."""
+        self._router = Router(settings, self.program.routes if self.program else ())
+        self._stand_down("the calibration changed")
+        if settings.belt != self._settings.belt:
+            self.relearn_belt()
+        self._settings, self._mm_per_px = settings, settings.belt.mm_per_px or 1.0
+        self._planner.configure(settings)
+        self._purge = Purge(settings, self._gates, self._planner.pulse_ids)
+
+    def test_fire(self, gate: str, length_s: float, angle_deg: float | None) -> None:
+        now_s, number = self._clock(), next(self._planner.pulse_ids)
+        self._gates.send(Pulse(number, gate, now_s, now_s + length_s, now_s + length_s, angle_deg))
+
     def hold(self, note: str | None) -> None:
         """With a note, go on counting but fire nothing. With None, fire again."""
         self._hold = note
@@ -81,7 +96,7 @@ class Line:
             self._stand_down(note)
 
     def relearn_belt(self) -> None:
-        self._watcher = None
+        self._watcher = self._last_body = None
         self._planner.forget_places("the belt was learnt anew")
 
     def encoder_position(self, time_s: float, position_mm: float) -> None:
@@ -155,9 +170,16 @@ class Line:
         return True
 
     @property
-    def belt_position_px(self) -> float | None:
-        odometer = self._watcher and self._watcher.motion.odometer
-        return odometer.position_px if odometer and odometer.is_known else None
+    def last_item_run_mm(self) -> float | None:
+        """How far past the middle the last item now is, if the belt was followed all the way."""
+        if self._watcher is None or (body := self._last_body) is None:
+            return None
+        position_mm = self._watcher.motion.odometer.position_px * self._mm_per_px
+        return position_mm - (body.front_mm + body.back_mm) / 2
+
+    @property
+    def has_reference(self) -> bool:
+        return self._watcher is not None
 
     def belt_reference(self) -> BeltReference | None:
         return self._watcher and self._watcher.belt_reference()
@@ -252,6 +274,7 @@ class Line:
     def _lose_position(self) -> None:
         if self._planner.needs_position and not (self._watcher and self._watcher.fault):
             self._lost_s = self._time_s
+        self._last_body = None
         self._planner.forget_places(POSITION_LOST)
 
     def _decide(self, crossing: Crossing, watcher: Watcher) -> Item:
@@ -275,7 +298,7 @@ class Line:
             self._labels[verdict.label] += 1
         else:
             self._reasons[str(verdict.reason)] += 1
-        body = self._body(crossing.track.blob, watcher)
+        body = self._last_body = self._body(crossing.track.blob, watcher)
         body.bin = item.bin
         self._planner.add(item, body, destination, self._stopped_by)
         if not watcher.motion.odometer.is_known:

@@ -1,4 +1,4 @@
-"""Items in flight between camera and gate, planned in belt position and timed at the last moment."""
+"""Items between camera and gate, planned in belt position and timed at the last moment."""
 
 import itertools
 import math
@@ -39,9 +39,7 @@ class _Flight:
 class Planner:
     def __init__(self, settings: Settings, gates: GateLink, clock: Clock) -> None:
         self._gates, self._clock = gates, clock
-        ejector = next((g for g in settings.gates if g.name == settings.reject_gate), None)
-        self._ejector = ejector and Destination(ejector.name, ejector)
-        self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
+        self.configure(settings)
         self._flights: list[_Flight] = []
         self._sent: dict[int, _Flight] = {}
         self._bodies: deque[Body] = deque()
@@ -49,6 +47,11 @@ class Planner:
         self._belt = BeltNow(0, 0, 0)
         self.pulse_ids = itertools.count()
         self.escapes = 0  # items that should have left the belt, and ride on among the good ones
+
+    def configure(self, settings: Settings) -> None:
+        ejector = next((g for g in settings.gates if g.name == settings.reject_gate), None)
+        self._ejector = ejector and Destination(ejector.name, ejector)
+        self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
 
     @property
     def in_flight(self) -> int:

@@ -131,7 +131,7 @@ class Tracker:
         return pairs
 
     def _vote(self, blobs: Sequence[Blob], expected: Shift) -> Shift:
-        """The shift that lays most tracks on a blob; of those about as good, the least surprising."""
+        """The shift that lays most tracks on a blob; of near equals, the least surprising."""
         tracks = sorted(self.tracks, key=lambda track: -track.blob.area)[:_VOTERS]
         blobs = sorted(blobs, key=lambda blob: -blob.area)[: 2 * _VOTERS]
         candidates = [expected]

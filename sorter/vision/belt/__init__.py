@@ -64,7 +64,7 @@ class Foreground:
         return matte.cut_out(frame, self.grid, self._blobs.regions, numbers, light)
 
     def is_ghost(self, numbers: Sequence[int]) -> bool:
-        """Whether its edge is in the model rather than the picture: something has been taken away."""
+        """Whether its edge is in the model, not the picture: something has been taken away."""
         mask = self._mask_of(numbers)
         edges = []
         for picture in (self.grid.seen, self.model.mean * self.model.gain[:, None, None]):

@@ -1,0 +1,68 @@
+"""The console's password and token, stored only as hashes."""
+
+import hashlib
+import hmac
+import secrets
+import unicodedata
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from sorter.core.errors import SorterError
+from sorter.core.settings.base import Section
+from sorter.store.atomic import make_folder, write_atomically
+
+FILE_NAME = "console.json"
+SHORTEST, LONGEST = 8, 200
+
+
+class Credentials(Section):
+    format: Literal[1] = 1
+    salt: str
+    password_hash: str
+    token_hash: str
+
+    def has_password(self, password: str) -> bool:
+        return hmac.compare_digest(self.password_hash, _slow_hash(password, self.salt))
+
+    def has_token(self, token: str) -> bool:
+        return hmac.compare_digest(self.token_hash, _quick_hash(token))
+
+
+def read_credentials(data: Path) -> Credentials | None:
+    try:
+        return Credentials.model_validate_json((data / FILE_NAME).read_bytes())
+    except FileNotFoundError:
+        return None
+    except (ValidationError, OSError) as error:
+        raise SorterError("the console's password cannot be read; run `sorter password`") from error
+
+
+def set_password(data: Path, password: str) -> str:
+    """Returns a new token for scrapers."""
+    if not SHORTEST <= len(password) <= LONGEST:
+        raise SorterError(f"a password needs {SHORTEST} to {LONGEST} characters")
+    salt, token = secrets.token_hex(16), secrets.token_urlsafe(32)
+    new = Credentials(
+        salt=salt, password_hash=_slow_hash(password, salt), token_hash=_quick_hash(token)
+    )
+    make_folder(data)
+    is_shared = data.stat().st_mode & 0o020  # by the service and its operators
+    write_atomically(
+        data / FILE_NAME, new.model_dump_json().encode(), 0o640 if is_shared else 0o600
+    )
+    return token
+
+
+def remove_password(data: Path) -> None:
+    (data / FILE_NAME).unlink(missing_ok=True)
+
+
+def _slow_hash(password: str, salt: str) -> str:
+    text = unicodedata.normalize("NFC", password).encode(errors="replace")
+    return hashlib.scrypt(text, salt=salt.encode(), n=2**14, r=8, p=1).hex()
+
+
+def _quick_hash(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

@@ -1,0 +1,94 @@
+"""The history's tables and rows."""
+
+import sqlite3
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, fields
+from pathlib import Path
+
+from sorter.core.items import Size
+from sorter.store import database
+
+FILE_NAME = "history.sqlite"
+MIGRATIONS = (
+    """
+    CREATE TABLE items (
+        id INTEGER PRIMARY KEY AUTOINCREMENT, time REAL NOT NULL, lot TEXT NOT NULL,
+        file TEXT, file_stamp TEXT, label TEXT, confirmed TEXT, nearest TEXT, distance REAL,
+        reason TEXT, detail TEXT, outcome TEXT, note TEXT, bin TEXT, recipe TEXT,
+        length_px REAL, width_px REAL, area_px REAL, mm_per_px REAL,
+        planned_on_ms REAL, planned_off_ms REAL, real_on_ms REAL, real_off_ms REAL);
+    CREATE INDEX by_label ON items (coalesce(confirmed, label));
+    CREATE INDEX by_outcome ON items (outcome);
+    CREATE INDEX by_lot ON items (lot);
+    CREATE INDEX by_reason ON items (reason) WHERE reason IS NOT NULL;
+    CREATE INDEX by_confirmed ON items (confirmed) WHERE confirmed IS NOT NULL;
+    CREATE UNIQUE INDEX by_file ON items (file) WHERE file IS NOT NULL;
+    CREATE TABLE pictures (
+        id INTEGER PRIMARY KEY, scale REAL NOT NULL, frame_width_px INTEGER NOT NULL,
+        frame_height_px INTEGER NOT NULL, png BLOB NOT NULL);
+    CREATE TABLE vectors (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE hours (
+        hour INTEGER PRIMARY KEY, first_id INTEGER NOT NULL, last_id INTEGER NOT NULL);
+    CREATE TABLE totals (
+        hour TEXT NOT NULL, lot TEXT NOT NULL, label TEXT NOT NULL, reason TEXT NOT NULL,
+        outcome TEXT NOT NULL, bin TEXT NOT NULL, size_step INTEGER NOT NULL,
+        count INTEGER NOT NULL, length_mm REAL NOT NULL, width_mm REAL NOT NULL,
+        PRIMARY KEY (hour, lot, label, reason, outcome, bin, size_step)) WITHOUT ROWID;
+    CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
+    INSERT INTO marks VALUES ('identity', random()), ('pictures', 0), ('items', 0)
+    """,
+)
+PRAGMAS = """
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000
+"""
+SIZE_STEP = 1.1  # lengths are totalled in steps of this ratio
+UNSIZED = -1000
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    """An item of the line or, with `file`, an indexed picture. Pulses count from its crossing."""
+
+    id: int = 0
+    time: float = 0.0  # seconds since 1970. The wall clock may jump, so `id` gives the order
+    lot: str = ""
+    file: str | None = None
+    file_stamp: str | None = None
+    label: str | None = None  # what the line decided
+    confirmed: str | None = None  # what a person said
+    nearest: str | None = None
+    distance: float | None = None
+    reason: str | None = None
+    detail: str | None = None
+    outcome: str | None = None
+    note: str | None = None
+    bin: str | None = None
+    recipe: str | None = None
+    length_px: float = 0.0
+    width_px: float = 0.0
+    area_px: float = 0.0
+    mm_per_px: float | None = None
+    planned_on_ms: float | None = None
+    planned_off_ms: float | None = None
+    real_on_ms: float | None = None
+    real_off_ms: float | None = None
+
+    @property
+    def size(self) -> Size:
+        return Size(self.length_px, self.width_px, self.area_px, self.mm_per_px)
+
+
+COLUMNS = tuple(field.name for field in fields(Row))
+
+
+def opened(data: Path) -> AbstractContextManager[sqlite3.Connection]:
+    return database.opened(data / FILE_NAME, MIGRATIONS, PRAGMAS)
+
+
+def connect(data: Path) -> sqlite3.Connection:
+    return database.connect(data / FILE_NAME, MIGRATIONS, PRAGMAS)
+
+
+def mark(db: sqlite3.Connection, name: str) -> int:
+    value: int = db.execute("SELECT value FROM marks WHERE name = ?", [name]).fetchone()[0]
+    return value
