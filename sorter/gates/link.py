@@ -111,14 +111,7 @@ class ProcessGates:
         command = [sys.executable, "-P", "-m", "sorter.gates.process", str(theirs.fileno())]
         with theirs:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-P",
-                    "-c",
-                    start,
-                    str(theirs.fileno()),
-                    Path(sorter.__file__).parents[1],
-                ],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
 from sorter.core.clock import Clock
@@ -326,3 +326,6 @@ class Line:
         self._outcomes[result.outcome] += 1
         if result.outcome is Outcome.FIRED and result.item.bin is not None:
             self._bins[result.item.bin] += 1
+
+
+Watch = Callable[[Frame | None, Step, Line], None]  # hears of each frame and what it brought

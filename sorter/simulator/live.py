@@ -56,6 +56,6 @@ class LiveBelt(SimulatedBelt):
             return super().score()
 
 
-def open_simulated_camera(settings: Settings, catalogue: Mapping[str, Kind] = FRUIT) -> LiveBelt:
+def open_simulated_camera(settings: Settings) -> LiveBelt:
     """A belt built exactly as the settings say."""
-    return LiveBelt(Scene.from_settings(settings), Machine.from_settings(settings), catalogue)
+    return LiveBelt(Scene.from_settings(settings), Machine.from_settings(settings), FRUIT)

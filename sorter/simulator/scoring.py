@@ -25,6 +25,13 @@ class Score:
     as_decided: int = 0  # landed where their decision sent them
     bins: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by kind and bin
 
+    def fields(self) -> dict[str, object]:
+        landed = [
+            {"kind": kind, "bin": bin_name, "items": count}
+            for (kind, bin_name), count in sorted(self.bins.items(), key=str)
+        ]
+        return vars(self) | {"bins": landed}
+
     @property
     def right_share(self) -> float:
         return self.right_bin / max(1, self.placed)

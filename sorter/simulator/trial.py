@@ -5,13 +5,13 @@ from dataclasses import dataclass
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Example, Reason
-from sorter.core.pictures import BeltReference, Frame
+from sorter.core.pictures import BeltReference
 from sorter.core.settings import Settings
-from sorter.line.line import Line
+from sorter.line.line import Watch
 from sorter.line.program import Program
 from sorter.line.recogniser import train, waisted_labels
 from sorter.line.replay import Replay
-from sorter.line.views import LineStatus, Step
+from sorter.line.views import LineStatus
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.fruit import FRUIT
 from sorter.simulator.goods import Kind
@@ -21,7 +21,6 @@ from sorter.simulator.scoring import Score
 
 GATE_PINS = (17, 27, 22, 23, 24, 25, 5, 6, 12, 13, 16, 19, 20, 21, 26, 18)
 TAUGHT_ITEMS = 20  # of each kind
-Watch = Callable[[Frame | None, Step, Line], None]
 
 
 @dataclass(frozen=True)

@@ -57,26 +57,35 @@ class Recipes:
         activate: bool = True,
         belt: BeltReference | None = None,
         camera: CameraLock | None = None,
+        name: str | None = None,
+        relabel: bool = False,
     ) -> TeachingReport:
-        """To the recipe in force, or to a first one."""
+        """To the recipe in force, or the latest of another name, or else a new one.
+
+        With `relabel`, what was taught of the same specimens before is taken out.
+        """
         if not examples:
             raise SorterError("there are no examples to learn from")
         note = f"added {len(examples)} of {', '.join(sorted({e.label for e in examples}))}"[:200]
-        if self.store.active() is None:
-            first = Recipe(DEFAULT_NAME, tuple(examples), belt=belt, camera=camera)
-            return self.save(first, note, activate)
 
         def add(recipe: Recipe) -> Recipe:
             if camera and (problem := camera_problem(recipe.camera, camera)):
                 raise SorterError(problem)
+            stale = {example.specimen for example in examples} if relabel else set()
             return replace(
                 recipe,
-                examples=(*recipe.examples, *examples),
+                examples=(*(e for e in recipe.examples if e.specimen not in stale), *examples),
                 belt=recipe.belt or belt,
                 camera=recipe.camera or camera,
             )
 
-        return self.change(add, note, activate)
+        active = self.store.active()
+        if active and name in (None, active[0]):
+            return self.change(add, note, activate)
+        name = clean_name(name or DEFAULT_NAME)
+        is_known = self.store.latest(name) is not None
+        base = self.store.load(self.store.find(name)) if is_known else Recipe(name, ())
+        return self.save(add(base), note, activate)
 
     def remove(
         self, numbers: Collection[int], labels: Collection[str], activate: bool = True
@@ -102,11 +111,13 @@ class Recipes:
         training = train(recipe.examples, recipe.method, recipe.strictness, recipe.size_applies)
         return report_on(recipe, training.held_out())
 
-    def program(self, key: Key, frame_size_px: tuple[int, int] | None) -> Program:
+    def program(
+        self, key: Key, frame_size_px: tuple[int, int] | None, may_use_size: bool = True
+    ) -> Program:
         """The recipe adapted to frames of this size; with None, as it was taught."""
         manifest, belt = self.store.peek(key)
         sizes = {example.frame_size_px for example in manifest.examples}
-        taught_size = manifest.use_size and have_one_shape(sizes)
+        taught_size = may_use_size and manifest.use_size and have_one_shape(sizes)
         use_size = taught_size and (not frame_size_px or have_one_shape([*sizes, frame_size_px]))
         title = f"{key[0]}@{key[1]}"
         recogniser, waisted = self._kept(title, use_size) or self._train(key, use_size)

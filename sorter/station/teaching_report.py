@@ -65,6 +65,8 @@ class TeachingReport:
             "judged": self.judged,
             "expected_right": self.right / self.judged if self.judged else None,
             "expected_wrong": self.wrong / self.judged if self.judged else None,
+            "accuracy": self.accuracy,
+            "advice": self.advice,
             "alike": self.alike,
             "suspects": [
                 {"example": s.number, "class": s.label, "item": s.specimen, "why": s.why}

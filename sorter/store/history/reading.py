@@ -52,6 +52,11 @@ def page(db: sqlite3.Connection, wanted: Filter, before: int | None, limit: int)
     return [Row(*row) for row in found]
 
 
+def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
+    query = "SELECT * FROM items WHERE +file IS NULL ORDER BY id DESC LIMIT ?"
+    return [Row(*row) for row in db.execute(query, [limit])]
+
+
 def matching_ids(db: sqlite3.Connection, wanted: Filter) -> NDArray[np.int64]:
     where, values = _where(db, wanted, None)
     found = db.execute(
@@ -71,11 +76,6 @@ def rows(db: sqlite3.Connection, ids: Iterable[int]) -> dict[int, Row]:
         [json.dumps(list(ids))],
     )
     return {row[0]: Row(*row) for row in found}
-
-
-def row(db: sqlite3.Connection, number: int) -> Row | None:
-    found = db.execute("SELECT * FROM items WHERE id = ?", [number]).fetchone()
-    return found and Row(*found)
 
 
 def cutout(db: sqlite3.Connection, number: int) -> Cutout | None:
@@ -99,8 +99,10 @@ def confirmed_labels(db: sqlite3.Connection) -> dict[int, str]:
     return dict(db.execute("SELECT id, confirmed FROM items WHERE confirmed IS NOT NULL"))
 
 
-def file_stamps(db: sqlite3.Connection) -> dict[str, str]:
-    return dict(db.execute("SELECT file, file_stamp FROM items WHERE file IS NOT NULL"))
+def indexed_files(db: sqlite3.Connection) -> dict[str, tuple[str, bool]]:
+    """Each file's stamp, and whether it has a label."""
+    found = db.execute("SELECT file, file_stamp, confirmed FROM items WHERE file IS NOT NULL")
+    return {file: (stamp, label is not None) for file, stamp, label in found}
 
 
 def vectors_after(db: sqlite3.Connection, number: int) -> Iterator[list[tuple[int, int, bytes]]]:

@@ -1,0 +1,36 @@
+"""Compiles, or loads, every kernel a line can need, so that none delays an item."""
+
+import numpy as np
+
+from sorter.core.items import Example
+from sorter.core.methods import Method
+from sorter.core.pictures import Box, Frame
+from sorter.core.settings import Settings
+from sorter.line.recogniser import train
+from sorter.line.replay import Replay
+from sorter.vision.belt.holes import paint_over
+from sorter.vision.paper import PaperMeter
+from sorter.vision.regions import RegionFinder, blank_mask
+
+_WIDTH_PX, _HEIGHT_PX, _STEP_PX = 160, 64, 6
+
+
+def warm_up(method: Method = Method.COMBINED) -> None:
+    """A ring that is in view from the start rides across a grainy belt."""
+    grain = np.random.default_rng(0).integers(60, 75, (_HEIGHT_PX, _WIDTH_PX, 3), np.uint8)
+    y, x = np.ogrid[:_HEIGHT_PX, :_WIDTH_PX]
+    grain[np.abs(np.hypot(x - 20, y - 32) - 9) < 5] = 220, 60, 40
+    replay, views = Replay(Settings()), []
+    for index in range(14):
+        frame = Frame.from_rgb(index, index / 30, np.roll(grain, index * _STEP_PX, axis=1))
+        views += [item.views[0] for item in replay.step(frame).decided]
+        replay.line.outlines()
+    train([Example("ring", "1", views[0])], method).recogniser.decide(views)
+
+    paint_over(np.zeros((3, 8, 8), np.uint8), 4, 1)
+    ring = blank_mask(3, 3)
+    ring[2:5, 2:5] = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
+    RegionFinder(ring.shape).find_filled(ring)
+    if method is Method.PAPER:
+        meter = PaperMeter(Frame.from_rgb(0, 0, grain), Box(0, 0, _WIDTH_PX, _HEIGHT_PX))
+        meter.cut_out(frame, meter.measure(frame)[0])

@@ -1,0 +1,108 @@
+"""The local socket by which commands reach a running service. Loads nothing heavy."""
+
+import contextlib
+import fcntl
+import json
+import os
+import socket
+import socketserver
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from sorter.core.errors import SorterError
+from sorter.store.atomic import make_folder
+
+Fields = dict[str, Any]
+_SOCKET, _LOCK, LAST_ERROR = "sorter.sock", "sorter.lock", "last-error.txt"
+_MOST_BYTES = 1 << 16
+_LONGEST_ADDRESS = 100
+_ANSWER_S = 10.0
+_SLOW_COMMANDS = {"finish_lesson": 600.0, "settle_camera": 600.0}
+
+
+class NotRunningError(SorterError):
+    pass
+
+
+def ask(data: Path, command: str, /, **arguments: object) -> Fields:
+    try:
+        with socket.socket(socket.AF_UNIX) as end, _address(data) as address:
+            end.settimeout(_SLOW_COMMANDS.get(command, _ANSWER_S))
+            end.connect(address)
+            end.sendall(json.dumps([command, arguments]).encode() + b"\n")
+            with end.makefile("rb") as lines:
+                is_done, answer = json.loads(lines.readline())
+    except (FileNotFoundError, ConnectionRefusedError) as error:
+        message = f"no sorter is running with the data in {data}"
+        with contextlib.suppress(OSError):
+            message += f". It last stopped because {(data / LAST_ERROR).read_text()}"
+        raise NotRunningError(message) from error
+    except PermissionError as error:
+        raise SorterError(f"{data}: no permission; add this user to the group `sorter`") from error
+    except (OSError, ValueError) as error:
+        raise SorterError("the running sorter does not answer") from error
+    if not is_done:
+        raise SorterError(answer)
+    return dict(answer)
+
+
+@contextlib.contextmanager
+def sole_use(data: Path) -> Iterator[None]:
+    make_folder(data)
+    descriptor = os.open(data / _LOCK, os.O_RDONLY | os.O_CREAT, 0o664)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError as error:
+            raise SorterError(f"another sorter is running with the data in {data}") from error
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextlib.contextmanager
+def serving(data: Path, run: Callable[[str, object], Fields]) -> Iterator[None]:
+    """Only for the holder of `sole_use`."""
+
+    class Handler(socketserver.StreamRequestHandler):
+        timeout = _ANSWER_S
+
+        def handle(self) -> None:
+            with contextlib.suppress(OSError, ValueError, TypeError, RecursionError):
+                command, arguments = json.loads(self.rfile.readline(_MOST_BYTES))
+                try:
+                    answer: tuple[bool, object] = True, run(command, arguments)
+                except SorterError as error:
+                    answer = False, str(error)
+                self.wfile.write(json.dumps(answer).encode() + b"\n")
+
+    path = data / _SOCKET
+    path.unlink(missing_ok=True)
+    with _address(data) as address:
+        server = socketserver.ThreadingUnixStreamServer(address, Handler, False)
+        server.server_bind()
+    path.chmod(0o660 if data.stat().st_mode & 0o020 else 0o600)
+    server.server_activate()
+    server.daemon_threads = True
+    threading.Thread(target=server.serve_forever, args=[0.2], name="control", daemon=True).start()
+    try:
+        yield
+    finally:
+        path.unlink(missing_ok=True)
+        server.shutdown()
+        server.server_close()
+
+
+@contextlib.contextmanager
+def _address(data: Path) -> Iterator[str]:
+    """A socket's address is short, so a deep folder is reached through a descriptor."""
+    if len(os.fsencode(data / _SOCKET)) <= _LONGEST_ADDRESS:
+        yield str(data / _SOCKET)
+        return
+    descriptor = os.open(data, os.O_RDONLY)
+    try:
+        yield f"/proc/self/fd/{descriptor}/{_SOCKET}"
+    finally:
+        os.close(descriptor)

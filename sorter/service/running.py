@@ -1,0 +1,152 @@
+"""The service: camera, line, gates, history, control socket and console, wired together."""
+
+import contextlib
+import functools
+import gc
+import logging
+import signal
+import sys
+import threading
+import time
+from collections.abc import Iterator
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sorter.core.errors import SorterError
+from sorter.core.settings import Settings
+from sorter.gates.link import ProcessGates
+from sorter.gates.wiring import wiring_of
+from sorter.line import sight
+from sorter.line.line import Watch
+from sorter.line.warm_up import warm_up
+from sorter.service import control
+from sorter.service.eye import PiEye, SimulatedEye
+from sorter.service.notify import notify
+from sorter.station.calibration import calibrated
+from sorter.station.controls import Controls, run_command
+from sorter.station.follower import Follower
+from sorter.station.live import Station
+from sorter.station.recorder import Recorder
+from sorter.store.state import read_state
+
+log = logging.getLogger(__name__)
+
+_FOLLOW_S = 0.3
+_WATCHDOG_S = 0.5
+_SWITCH_S = 0.0002  # the frame loop asks for the interpreter again after every kernel
+
+
+def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str, Any]:
+    """Sort until SIGTERM or Ctrl-C. Returns the last status."""
+    with control.sole_use(data), _remembering_errors(data), contextlib.ExitStack() as parts:
+        state = read_state(data)
+        settings = calibrated(written, state.calibration)
+        stop = parts.enter_context(_stopping())
+        recorder = parts.enter_context(contextlib.closing(Recorder(data, settings.history)))
+        gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings))))
+        station = Station(data, written, state, gates, recorder)
+        warm_up()
+        follower = Follower(station)
+        follower.follow()
+        is_simulated = settings.camera.kind == "simulated"
+        eye = SimulatedEye(station) if is_simulated else PiEye(station, follower.taught_lock)
+        parts.callback(eye.close)
+        follower.follow()  # now that the camera is known
+        controls = Controls(station)
+        parts.enter_context(control.serving(data, functools.partial(run_command, controls)))
+        threading.Thread(target=_follow, args=(station, follower, stop), daemon=True).start()
+        if settings.console.enabled:
+            threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
+        gc.freeze()
+        sys.setswitchinterval(_SWITCH_S)
+        gates.signals = station.signals
+        try:
+            _sort(station, eye, follower, stop, watch)
+        finally:  # the outputs first: closing a camera can hang
+            notify("STOPPING=1")
+            with station.guard:
+                station.line.finish()
+            gates.close()
+            stop.set()
+            step = station.handle(None)
+            if watch:
+                watch(None, step, station.line)
+        status = asdict(station.line.status())
+        if isinstance(eye, SimulatedEye):
+            status["simulated"] = eye.belt.score().fields()
+        return status
+
+
+def _sort(
+    station: Station,
+    eye: PiEye | SimulatedEye,
+    follower: Follower,
+    stop: threading.Event,
+    watch: Watch | None,
+) -> None:
+    fed_s = None
+    while not stop.is_set():
+        frame = eye.read(follower.taught_lock)
+        step = station.handle(frame)
+        for item in step.decided:
+            eye.note(item)
+        if watch:
+            with station.guard:
+                watch(frame, step, station.line)
+        if frame is None or station.gates.fault or station.line.fault == sight.FROZEN:
+            continue
+        now_s = time.monotonic()
+        if fed_s is None or now_s - fed_s > _WATCHDOG_S:
+            notify("READY=1" if fed_s is None else "WATCHDOG=1")
+            fed_s = now_s
+
+
+def _follow(station: Station, follower: Follower, stop: threading.Event) -> None:
+    """Also tells the journal, of changes only."""
+    told = None
+    while not stop.wait(_FOLLOW_S):
+        try:
+            follower.follow()
+        except Exception as error:  # were this thread to end, the line would keep a stale recipe
+            station.recipe_fault = f"the recipe cannot be loaded ({error!r})"
+        if told != (message := station.status()["message"]) and not stop.is_set():
+            told = message
+            log.info("%s", message)
+            notify(f"STATUS={message}")
+
+
+def _console(station: Station, controls: Controls, stop: threading.Event) -> None:
+    from sorter.web.server import serve_console  # slow to load, so the line does not wait for it
+
+    serve_console(station, controls, stop)
+
+
+@contextlib.contextmanager
+def _stopping() -> Iterator[threading.Event]:
+    stop = threading.Event()
+
+    def ask_to_stop(*_: object) -> None:
+        threading.Thread(target=stop.set).start()  # a handler itself must take no lock
+
+    numbers = signal.SIGTERM, signal.SIGINT, signal.SIGHUP
+    before = [signal.signal(number, ask_to_stop) for number in numbers]
+    try:
+        yield stop
+    finally:
+        for number, handler in zip(numbers, before, strict=True):
+            signal.signal(number, handler)
+
+
+@contextlib.contextmanager
+def _remembering_errors(data: Path) -> Iterator[None]:
+    """So that `sorter status` can say why nothing is running."""
+    path = data / control.LAST_ERROR
+    try:
+        yield
+    except SorterError as error:
+        with contextlib.suppress(OSError):
+            if not path.exists() or path.read_text() != str(error):
+                path.write_text(str(error))
+        raise
+    path.unlink(missing_ok=True)

@@ -1,0 +1,55 @@
+"""The history as people read it: pages of items, and why each went where it did."""
+
+from dataclasses import asdict
+from datetime import datetime
+from pathlib import Path
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Outcome
+from sorter.core.pictures import Cutout
+from sorter.store.history import reading, schema
+from sorter.store.history.reading import Filter
+from sorter.store.history.schema import Row
+
+_NOT_FIRED = {
+    Outcome.LATE: "its pulse would have been late",
+    Outcome.CONFLICT: "its pulse was withheld",
+    Outcome.CANCELLED: "its pulse was cancelled",
+}
+
+
+def page(data: Path, wanted: Filter, before: int | None = None, limit: int = 50) -> list[Row]:
+    with schema.opened(data) as db:
+        return reading.page(db, wanted, before, limit)
+
+
+def picture(data: Path, number: int) -> Cutout:
+    with schema.opened(data) as db:
+        if (cutout := reading.cutout(db, number)) is None:
+            raise SorterError(f"there is no picture of item {number}; old ones make room for new")
+    return cutout
+
+
+def fields(row: Row) -> dict[str, object]:
+    shown = asdict(row) | row.size.fields()
+    del shown["file_stamp"]
+    when = datetime.fromtimestamp(row.time).astimezone().isoformat(timespec="seconds")
+    label = row.confirmed or row.label
+    return shown | {"time": when, "class": row.label, "label": label, "why": why(row)}
+
+
+def why(row: Row) -> str:
+    if row.outcome is None:
+        return "An indexed picture; it never rode the belt."
+    if row.label is None:
+        decided = f"Rejected as {row.reason}: {row.detail}."
+    else:
+        decided = f"Recognised as {row.label} by {row.recipe}, at distance {row.distance or 0:.2f}."
+    if row.outcome == Outcome.PASSED:
+        return f"{decided} No gate takes it, so it rode to the end of the belt."
+    if row.outcome == Outcome.FIRED:
+        late_ms = (row.real_on_ms or 0) - (row.planned_on_ms or 0)
+        return f"{decided} Gate {row.bin} fired {late_ms:.1f} ms after its planned time."
+    return (
+        f"{decided} It was meant for {row.bin}, but {_NOT_FIRED[Outcome(row.outcome)]}: {row.note}."
+    )

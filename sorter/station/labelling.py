@@ -1,0 +1,104 @@
+"""Groups of unknown items, each with a proposed label. Nothing is taught until a person confirms."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Example, Reason
+from sorter.core.pictures import Floats
+from sorter.learning import ranking
+from sorter.learning.mknn import Mknn
+from sorter.station.recipes import Recipes
+from sorter.station.search import WEIGHTS, Collection
+from sorter.station.teaching_report import TeachingReport
+from sorter.store.history import reading, schema, writing
+from sorter.store.photos import clean_name
+from sorter.vision.features import describe
+
+MOST_UNKNOWN = 300
+_UNKNOWN = Reason.UNKNOWN, Reason.AMBIGUOUS, Reason.UNTAUGHT
+_MOST_VOTERS = 2000
+_STRANGE = 2.0  # times the usual distance between neighbours of one class
+
+
+class Group(NamedTuple):
+    ids: list[int]
+    label: str | None  # None while nothing is labelled
+    confidence: float  # the proposal's mean share of the votes, over the group
+    looks_new: bool  # MKNN always names a class, however far away it is
+
+
+def for_voting(features: Floats) -> Floats:
+    """Scaled so that neighbours lie about 1 apart, beside which MKNN adds its 0.5."""
+    scaled: Floats = features * np.sqrt(WEIGHTS / WEIGHTS.sum())
+    return scaled
+
+
+def propose(data: Path, collection: Collection) -> list[Group]:
+    """The latest unknown items, largest group first."""
+    voters = _taught(data)
+    with collection.current() as db:
+        ids = np.intersect1d(reading.unlabelled_ids(db, _UNKNOWN, MOST_UNKNOWN), collection.ids)[
+            ::-1
+        ]
+        unknown = collection.features(ids.tolist())
+        labels = reading.confirmed_labels(db)
+        stored = _spread(np.intersect1d(list(labels), collection.ids).astype(int).tolist())
+        voters += zip((labels[i] for i in stored), collection.features(stored), strict=True)
+    groups = ranking.group(ranking.pack(unknown), WEIGHTS)
+    if not voters or not groups:
+        return [Group(ids[members].tolist(), None, 0.0, True) for members in groups]
+
+    known = for_voting(np.array([features for _, features in voters]))
+    mknn = Mknn(known, [label for label, _ in voters])
+    usual = [
+        mknn.decide(known[i], (known == known[i]).all(axis=1)).distance or 1.0
+        for i in range(0, len(known), 1 + len(known) // 50)
+    ]
+    proposals = []
+    for members in groups:
+        votes: defaultdict[str, float] = defaultdict(float)
+        asked = for_voting(unknown[members[:30]])
+        for label, share in map(mknn.vote, asked):
+            votes[label] += share / len(asked)
+        label = max(votes, key=lambda name: votes[name])
+        apart = np.median([mknn.decide(vector).distance or 0 for vector in asked])
+        looks_new = bool(apart > _STRANGE * np.median(usual))
+        proposals.append(Group(ids[members].tolist(), label, votes[label], looks_new))
+    return proposals
+
+
+def confirm(data: Path, ids: Sequence[int], label: str) -> TeachingReport:
+    """Teach these items as a class, old or new, and keep them for good."""
+    label, ids = clean_name(label), list(dict.fromkeys(ids))
+    if len(ids) > MOST_UNKNOWN:
+        raise SorterError(f"at most {MOST_UNKNOWN} items can be confirmed at once")
+    with schema.opened(data) as db:
+        examples, identity = [], schema.mark(db, "identity") % 10**6
+        for number in ids:
+            if (cutout := reading.cutout(db, number)) is None:
+                raise SorterError(f"there is no picture of item {number}")
+            examples.append(Example(label, f"item {number} of history {identity}", cutout))
+        report = Recipes(data).add_examples(examples, relabel=True)
+        writing.confirm(db, ids, label)
+    return report
+
+
+def _taught(data: Path) -> list[tuple[str, Floats]]:
+    store = Recipes(data).store
+    examples = store.load(key).examples if (key := store.active()) else ()
+    most, counts = _MOST_VOTERS // max(1, len({e.label for e in examples})), Counter[str]()
+    voters = []
+    for example in reversed(examples):
+        counts[example.label] += 1
+        if counts[example.label] <= most:
+            voters.append((example.label, describe(example.cutout)))
+    return voters
+
+
+def _spread(ids: list[int]) -> list[int]:
+    return ids[:: 1 + len(ids) // _MOST_VOTERS]

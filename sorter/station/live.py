@@ -1,0 +1,209 @@
+"""A running line and what is known about it. Other threads act on it between two frames."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Item, ItemResult
+from sorter.core.pictures import CameraLock, Frame
+from sorter.core.settings import Settings
+from sorter.gates.link import ProcessGates, Signals
+from sorter.line import sight
+from sorter.line.line import Line
+from sorter.line.program import Program
+from sorter.line.views import Outline, Step
+from sorter.station.calibration import calibrated, standing
+from sorter.station.lesson import Lesson
+from sorter.station.picture_check import PictureCheck
+from sorter.station.recorder import Recorder
+from sorter.store.state import State, write_state
+
+STARTING = "the camera is starting"
+STALLED = "no frame has come from the camera"
+_STALL_S, _STALL_FRAMES = 0.3, 4
+_PICTURE_S = 0.15
+_WATCHED_S = 2.0
+_RATE_S = 10.0
+
+
+class Station:
+    """Hold `guard` to touch `line`, and never across anything slow."""
+
+    def __init__(
+        self, data: Path, written: Settings, state: State, gates: ProcessGates, recorder: Recorder
+    ) -> None:
+        self.data, self.written, self.state, self.gates = data, written, state, gates
+        self.settings = calibrated(written, state.calibration)
+        self.guard = threading.Condition()
+        self.line = Line(self.settings, gates, time.monotonic, is_live=True)
+        self.lesson: Lesson | None = None
+        self.picture_checks: list[PictureCheck] = []
+        self.last_item: Item | None = None
+        self.last_speed_mm_s: float | None = None  # when that item passed
+        self.frame_size_px: tuple[int, int] | None = None
+        self.camera_lock: CameraLock | None = None
+        self.camera_fault: str | None = STARTING
+        self.recipe_fault: str | None = None
+        self.wants_settling = False
+        self.warnings: dict[str, str | None] = dict.fromkeys(("state", "recipe", "console"))
+        self.console_url: str | None = None
+        self.feed: Callable[[str | None], None] | None = None  # of a simulated belt
+        self.feed_kinds: tuple[str, ...] = ()
+        self._recorder, self._saving = recorder, threading.Lock()
+        self._held_for: str | None = None
+        self._frame_s = self._watched_s = self._picture_s = -math.inf
+        self._picture: tuple[Frame, list[Outline]] | None = None
+        self._counted_s: deque[float] = deque(maxlen=2000)
+        self._lateness_s: deque[float] = deque(maxlen=1000)
+
+    def handle(self, frame: Frame | None) -> Step:
+        """From the frame loop, with None while the camera gives nothing."""
+        with self.guard:
+            line, now_s = self.line, time.monotonic()
+            self._hold_if_needed()
+            if frame is None:
+                step = line.collect()
+            else:
+                counts = self.gates.encoder_counts(frame.time_s) if self._has_encoder else None
+                if counts and (encoder := self.settings.belt.encoder):
+                    line.encoder_position(counts[0], counts[1] * encoder.mm_per_count)
+                step = line.step(frame)
+                self._frame_s, self.frame_size_px = now_s, frame.size_px
+                self._show(frame, now_s)
+            for item in step.decided:
+                self.last_item, self.last_speed_mm_s = item, line.status().speed_mm_s
+                self._counted_s.append(now_s)
+                if self.lesson:
+                    self.lesson.add(item)
+            for result in step.finished:
+                self._record(result, time.time() - (now_s - result.item.time_s))
+        return step
+
+    def remember(self, **changes: object) -> None:
+        """Change the state at once, whether or not the disk takes it."""
+        with self.guard:
+            self.state = self.state.model_copy(update=changes)
+            self._hold_if_needed()
+        with self._saving:
+            try:
+                write_state(self.data, self.state)
+                self.warnings["state"] = None
+            except OSError as error:
+                self.warnings["state"] = (
+                    f"the last change will be lost at a restart ({error.strerror})"
+                )
+
+    def _hold_if_needed(self) -> None:
+        note = self._outer_fault or ("sorting is paused" if self.is_paused else None)
+        if note != self._held_for:
+            self._held_for = note
+            self.line.hold(note)
+        self.line.keep_measuring = self.is_paused
+
+    def load(self, program: Program | None) -> None:
+        with self.guard:
+            self.line.load(program)
+            self.recipe_fault = None
+
+    @property
+    def is_paused(self) -> bool:
+        return self.state.paused or self.gates.is_paused
+
+    @property
+    def fault(self) -> str | None:
+        return self._outer_fault or (STALLED if self._is_stalled else self.line.fault)
+
+    def signals(self) -> Signals:
+        """Takes no lock, so that a frame loop that hangs is noticed."""
+        fault = self.fault
+        has_work = self.line.program is not None or self.lesson is not None
+        is_ready = has_work and not fault and not self.is_paused
+        may_fire = not self._is_stalled and self.line.fault != sight.FROZEN
+        return Signals(may_fire, is_ready, fault not in (None, STARTING))
+
+    def picture(self) -> tuple[Frame, list[Outline]]:
+        """A recent frame. None is copied while nobody asks."""
+        with self.guard:
+            self._watched_s = time.monotonic()
+            is_fresh = self.guard.wait_for(lambda: self._watched_s - self._picture_s < 1, 1.5)
+            if not is_fresh or self._picture is None:
+                raise SorterError(self.fault or STALLED)
+            return self._picture
+
+    def status(self) -> dict[str, Any]:
+        with self.guard:
+            line, fault, program = self.line.status(), self.fault, self.line.program
+            since_s = time.monotonic() - _RATE_S
+            recent = sum(time_s > since_s for time_s in self._counted_s)
+            lateness_s = sorted(self._lateness_s)
+            is_ready = self.signals().is_ready
+        health, message = self._health(fault, program)
+        warnings = (
+            line.warning,
+            program and program.note,
+            self._recorder.warning,
+            *self.warnings.values(),
+        )
+        return asdict(line) | {
+            "health": health,
+            "message": message,
+            "ready": is_ready,
+            "paused": self.is_paused,
+            "fault": fault,
+            "warnings": [warning for warning in warnings if warning],
+            "items_per_min": recent * 60 / _RATE_S,
+            "median_lateness_ms": 1000 * lateness_s[len(lateness_s) // 2] if lateness_s else None,
+            "unrecorded": self._recorder.lost,
+            "lot": self.state.lot,
+            "frame_size_px": self.frame_size_px,
+            "calibration": [
+                entry.model_dump() for entry in standing(self.written, self.state.calibration)
+            ],
+            "console": self.console_url,
+            "gate_pid": self.gates.pid,
+        }
+
+    @property
+    def _has_encoder(self) -> bool:
+        return self.settings.belt.encoder is not None and self.feed is None
+
+    @property
+    def _outer_fault(self) -> str | None:
+        return self.gates.fault or self.camera_fault or self.recipe_fault
+
+    @property
+    def _is_stalled(self) -> bool:
+        patience_s = max(_STALL_S, _STALL_FRAMES / self.settings.camera.fps)
+        return time.monotonic() - self._frame_s > patience_s
+
+    def _health(self, fault: str | None, program: Program | None) -> tuple[str, str]:
+        if fault:
+            return "fault", f"Not sorting: {fault}."
+        if self.is_paused:
+            by = "an operator" if self.state.paused else "the pause input"
+            return "paused", f"Paused by {by}. Items are counted, and no gate fires."
+        if program is None:
+            return "waiting", "Nothing is taught yet, so every item is rejected."
+        return "sorting", f"Sorting with {program.recipe}."
+
+    def _show(self, frame: Frame, now_s: float) -> None:
+        if now_s - self._watched_s < _WATCHED_S and now_s - self._picture_s > _PICTURE_S:
+            self._picture = replace(frame, rows=frame.rows.copy()), self.line.outlines()
+            self._picture_s = now_s
+            self.guard.notify_all()
+        if self.picture_checks:
+            for check in self.picture_checks:
+                check.add(frame)
+            self.picture_checks = [check for check in self.picture_checks if not check.is_done]
+            self.guard.notify_all()
+
+    def _record(self, result: ItemResult, crossed_at: float) -> None:
+        if result.real_on_s is not None and result.planned_on_s is not None:
+            self._lateness_s.append(result.real_on_s - result.planned_on_s)
+        self._recorder.add(result, crossed_at, self.state.lot)

@@ -1,0 +1,72 @@
+"""Whether the picture is good enough to sort by."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.core.pictures import Box, Floats, Frame
+
+FRAMES = 24
+_MOST_CLIPPED = 0.02
+_DARKEST_LEVEL = 20
+_MOST_FLICKER = 0.02
+_MOST_BLUR_PX = 3.0
+_BANDS = 4  # a rolling shutter turns flicker into stripes
+
+
+class PictureReport(NamedTuple):
+    level: float  # of the brightest channel, 0 to 255
+    clipped: float  # share of the region
+    flicker: float  # share of the level, from frame to frame
+    sharpness: float  # has no unit; focus for the highest
+    blur_px: float | None
+    problems: list[str]
+
+
+class PictureCheck:
+    def __init__(self, region: Box | None) -> None:
+        self._region = region
+        self._samples: list[Floats] = []
+        self._sharpness: list[float] = []
+
+    @property
+    def is_done(self) -> bool:
+        return len(self._samples) >= FRAMES
+
+    def add(self, frame: Frame) -> None:
+        x, y, width, height = self._region or (0, 0, *frame.size_px)
+        rgb, step = frame.rgb[y : y + height, x : x + width], max(1, max(width, height) // 80)
+        self._samples.append(rgb[::step, ::step].astype(np.float32))
+        lanes = rgb[:: 2 * step, :, 1].astype(np.float32)
+        self._sharpness.append(float(np.square(lanes[:, 2:] - lanes[:, :-2]).mean()))
+
+    def report(self, exposure_us: int | None, speed_px_s: float | None) -> PictureReport:
+        brightest = np.array(self._samples).max(axis=3)
+        level, clipped = float(np.median(brightest)), float((brightest >= 254).mean())
+        bands = np.array([_middle(band) for band in np.array_split(brightest, _BANDS, axis=1)])
+        flicker = float(np.median(np.abs(np.diff(bands, 2)))) / 2 / (level + 10)
+        blur_px = exposure_us * speed_px_s / 1e6 if exposure_us and speed_px_s else None
+        problems = []
+        if clipped > _MOST_CLIPPED:
+            problems.append(
+                f"{clipped:.0%} of the picture is clipped white: diffuse or dim the light, or "
+                "lower camera.exposure_us"
+            )
+        if np.percentile(brightest, 99) < _DARKEST_LEVEL:
+            problems.append("the picture is dark: add light, or uncover the lens")
+        if flicker > _MOST_FLICKER:
+            problems.append(f"the light flickers by {flicker:.0%}: use LEDs on a steady DC supply")
+        if blur_px and blur_px > _MOST_BLUR_PX:
+            problems.append(
+                f"items blur by {blur_px:.0f} pixels at this belt speed: add light and settle the "
+                "camera again, or slow the belt"
+            )
+        sharpness = float(np.sqrt(np.mean(self._sharpness))) / (level + 10) * 100
+        return PictureReport(level, clipped, flicker, sharpness, blur_px, problems)
+
+
+def _middle(band: Floats) -> Floats:
+    """Each frame's mean of the middle half, which passing items hardly move."""
+    levels = np.sort(band.reshape(len(band), -1), axis=1)
+    means: Floats = levels[:, levels.shape[1] // 4 : 3 * levels.shape[1] // 4].mean(axis=1)
+    return means

@@ -1,0 +1,56 @@
+"""Which recent items another recipe would have sent elsewhere."""
+
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from sorter.core.items import Reason
+from sorter.core.pictures import Cutout
+from sorter.core.settings import Settings
+from sorter.line.program import Program
+from sorter.line.routing import Router
+from sorter.station.recipes import Recipes
+from sorter.store.history import reading, schema
+from sorter.store.history.schema import Row
+from sorter.store.recipes import Key
+
+RECENT_ITEMS = 300
+
+
+class Change(NamedTuple):
+    id: int
+    old_class: str | None
+    new_class: str | None
+    old_bin: str | None
+    new_bin: str | None
+
+    def fields(self) -> dict[str, object]:
+        return self._asdict()
+
+
+def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change], int]:
+    """Items whose class or bin differs from that under the recipe in force, and how many were tried."""
+    recipes = Recipes(data)
+    active = recipes.store.active()
+
+    @cache
+    def prepared(which: Key | None, size_px: tuple[int, int]) -> tuple[Program | None, Router]:
+        program = which and recipes.program(which, size_px)
+        return program, Router(settings, program.routes if program else ())
+
+    def fate(which: Key | None, row: Row, cutout: Cutout) -> tuple[str | None, str | None]:
+        program, router = prepared(which, cutout.frame_size_px)
+        label = program.decider.decide([cutout])[0].label if program else None
+        return label, router.bin_for(label, row.size)
+
+    changes, tried = [], 0
+    with schema.opened(data) as db:
+        for row in reading.latest_of_line(db, RECENT_ITEMS):
+            if row.reason in (Reason.TOUCHING, Reason.CUT_OFF):  # no recipe decides these
+                continue
+            if cutout := reading.cutout(db, row.id):
+                tried += 1
+                old, new = fate(active, row, cutout), fate(key, row, cutout)
+                if old != new:
+                    changes.append(Change(row.id, old[0], new[0], old[1], new[1]))
+    return changes, tried
