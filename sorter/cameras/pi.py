@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.cameras.pi_controls import choose_mode, controls_for, settled, steadied
-from sorter.core.errors import SorterError
+from sorter.core.errors import SorterError, StuckError
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 
@@ -24,10 +24,6 @@ _FIRST_FRAME_S, _FRAME_S, _CLOSE_S = 5.0, 1.0, 3.0
 _OVERRIDES = {"exposure_us", "analogue_gain", "lens_position"}
 _SETTLE_S = 1.5
 _CONTROL_FRAMES = 12  # that a control may take to have its effect
-
-
-class CameraStuckError(SorterError):
-    """Only a new process can open the camera again."""
 
 
 class PiCamera:
@@ -82,7 +78,7 @@ class PiCamera:
         thread.start()
         thread.join(_CLOSE_S)
         if thread.is_alive():
-            raise CameraStuckError("the camera hangs and will not close: check its ribbon cable")
+            raise StuckError("the camera hangs and will not close: check its ribbon cable")
 
     def _open_steadied(self) -> None:
         """The tuning must be given before libcamera starts, but its name is known only after."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,6 +12,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from rich.console import Console
 from rich.table import Table
+
+from sorter.core.errors import SorterError
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
@@ -26,6 +29,10 @@ ConfigOption = Annotated[
     Path | None, typer.Option("--config", envvar="SORTER_CONFIG", help="Settings file (YAML).")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
+RegionOption = Annotated[
+    str | None, typer.Option(metavar="X,Y,W,H", help="Look only at this part of the picture.")
+]
+VideoOption = Annotated[Path | None, typer.Option(help="Save an annotated video (.mp4).")]
 
 # Markup is off so that class and file names print as they are.
 out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -45,11 +52,37 @@ def print_json(fields: Mapping[str, object]) -> None:
     print(json.dumps(fields, allow_nan=False), flush=True)
 
 
-def settings_from(config: Path | None) -> Settings:
+def settings_from(config: Path | None, region: str | None = None) -> Settings:
     """The file given, else the installed service's, else the defaults."""
     from sorter.core.settings.loading import load_settings
 
-    return load_settings(config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None))
+    written = load_settings(config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None))
+    return _with_region(written, region)
+
+
+def line_settings(config: Path | None, data: Path, region: str | None = None) -> Settings:
+    """The same, with the station's calibration."""
+    from sorter.station.calibration import calibrated
+    from sorter.store.state import read_state
+
+    return _with_region(calibrated(settings_from(config), read_state(data).calibration), region)
+
+
+def _with_region(settings: Settings, region: str | None) -> Settings:
+    from sorter.core.settings.loading import validated
+
+    if region is None:
+        return settings
+    if region.count(",") != 3:
+        raise SorterError("--region needs four numbers: X,Y,W,H")
+    values = settings.model_dump(exclude_unset=True)
+    values["belt"] = values.get("belt", {}) | {"region": region.split(",")}
+    return validated(type(settings), values, "--region")
+
+
+def start_logging() -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("sorter").setLevel(logging.INFO)
 
 
 def complain(message: str) -> None:

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from sorter.cli import commands
-from sorter.core.errors import SorterError
+from sorter.core.errors import SorterError, StuckError
 
 
 def build_app() -> typer.Typer:
@@ -28,6 +28,9 @@ def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         build_app()(prog_name="sorter")
+    except StuckError as error:  # a normal exit would wait for the same driver
+        print(f"sorter: {error}", file=sys.stderr, flush=True)
+        os._exit(1)
     except SorterError as error:
         sys.exit(f"sorter: {error}")
     except OSError as error:

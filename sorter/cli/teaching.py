@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -38,14 +38,18 @@ def print_report(report: TeachingReport, data: Path, is_active: bool, as_json: b
         sheet = data / "masks.png"
     except OSError as error:  # the recipe itself is saved
         complain(f"the contact sheet was not saved: {error}")
+    print_fields(report.fields() | {"contact_sheet": sheet and str(sheet)}, is_active, as_json)
+
+
+def print_fields(report: dict[str, Any], is_active: bool, as_json: bool) -> None:
     if as_json:
-        print_json(report.fields() | {"active": is_active, "contact_sheet": sheet and str(sheet)})
+        print_json(report | {"active": is_active})
         return
-    out.print(f"{report.recipe.title} is {'in force' if is_active else 'not in force'}.")
-    out.print(table(("class", "pictures"), report.recipe.counts.items()))
-    for line in (report.accuracy, *report.advice):
+    out.print(f"{report['recipe']} is {'in force' if is_active else 'not in force'}.")
+    out.print(table(("class", "pictures"), report["classes"].items()))
+    for line in (report["accuracy"], *report["advice"]):
         out.print(line)
-    for suspect in report.suspects:
-        out.print(f"Example {suspect.number} ({suspect.label}, {suspect.specimen}) {suspect.why}.")
-    if sheet:
-        out.print(f"Check the masks in {sheet}")
+    for suspect in report["suspects"]:
+        out.print("Example {example} ({class}, {item}) {why}.".format_map(suspect))
+    sheet = report.get("contact_sheet")
+    out.print(f"Check the masks in {sheet}" if sheet else "`sorter recipe show` draws the masks.")

@@ -3,8 +3,8 @@
 import time
 from dataclasses import replace
 
-from sorter.cameras.pi import CameraStuckError, PiCamera
-from sorter.core.errors import SorterError
+from sorter.cameras.pi import PiCamera
+from sorter.core.errors import SorterError, StuckError
 from sorter.core.items import Item
 from sorter.core.pictures import Camera, CameraLock, Frame
 from sorter.line import sight
@@ -26,10 +26,9 @@ class PiEye:
         """None, after a short wait, while there is a fault."""
         station, now_s = self._station, time.monotonic()
         try:
-            if station.line.fault != sight.FROZEN:
+            if self._camera is None or station.line.fault != sight.FROZEN:
                 self._moving_s = now_s
             elif now_s - self._moving_s > _FROZEN_S:
-                self._moving_s = now_s
                 raise SorterError(sight.FROZEN)
             is_other = taught != self._taught and _differ(taught, station.camera_lock)
             self._taught = taught
@@ -44,7 +43,7 @@ class PiEye:
                 self._open()
             assert self._camera
             frame = self._camera.read()
-        except CameraStuckError:
+        except StuckError:
             raise
         except SorterError as error:
             station.camera_fault = str(error)
@@ -68,6 +67,7 @@ class PiEye:
         is_settling = station.wants_settling
         wanted = None if is_settling else self._taught or station.state.camera
         self._camera = camera = PiCamera(station.settings, wanted)
+        self._moving_s = time.monotonic()
         if camera.lock != station.camera_lock:
             with station.guard:
                 station.line.relearn_belt()

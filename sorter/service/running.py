@@ -23,6 +23,7 @@ from sorter.line.warm_up import warm_up
 from sorter.service import control
 from sorter.service.eye import PiEye, SimulatedEye
 from sorter.service.notify import notify
+from sorter.service.resting import note_outputs
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
 from sorter.station.follower import Follower
@@ -42,6 +43,7 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
     with control.sole_use(data), _remembering_errors(data), contextlib.ExitStack() as parts:
         state = read_state(data)
         settings = calibrated(written, state.calibration)
+        note_outputs(data, settings)
         stop = parts.enter_context(_stopping())
         recorder = parts.enter_context(contextlib.closing(Recorder(data, settings.history)))
         gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings))))

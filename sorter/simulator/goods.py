@@ -1,5 +1,6 @@
 """Kinds of item that the simulated belt can carry."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -7,7 +8,10 @@ from typing import Protocol
 import numpy as np
 from PIL import Image
 
+from sorter.core.items import Example
 from sorter.core.pictures import Cutout, Pixels
+
+_LONGEST_MM = 75
 
 
 class Kind(Protocol):
@@ -29,7 +33,7 @@ class Photographed:
     def draw(self, rng: np.random.Generator, length_px: float) -> Pixels:
         cutout = self.cutouts[rng.integers(len(self.cutouts))]
         picture = Image.fromarray(np.dstack([cutout.rgb, cutout.mask * 255])).convert("RGBa")
-        photo_px = length_px / usual_share_of_photo(self.cutouts) / cutout.frame_size_px[0]
+        photo_px = length_px / usual_share_of_photo(self.cutouts) / max(cutout.frame_size_px)
         width, height = (max(2, round(side * cutout.scale * photo_px)) for side in picture.size)
         # Turning needs room round the item, or its edge would be left jagged.
         picture = picture.resize((width, height), Image.Resampling.BICUBIC)
@@ -37,10 +41,20 @@ class Photographed:
         return np.asarray(picture.rotate(rng.uniform(0, 360), Image.Resampling.BICUBIC, True))
 
 
+def photographed(examples: Sequence[Example]) -> dict[str, Kind]:
+    """A kind for each class, the longest about as long as an apple."""
+    cutouts = defaultdict(list)
+    for example in examples:
+        cutouts[example.label].append(example.cutout)
+    shares = {label: usual_share_of_photo(own) for label, own in cutouts.items()}
+    mm_per_share = _LONGEST_MM / max(shares.values())
+    return {name: Photographed(own, shares[name] * mm_per_share) for name, own in cutouts.items()}
+
+
 def usual_share_of_photo(cutouts: Sequence[Cutout]) -> float:
-    """The median length of these items, over the width of their photos."""
+    """The median length of these items, over the longer side of their photos."""
     lengths = [
-        max(c.mask.any(axis=0).sum(), c.mask.any(axis=1).sum()) * c.scale / c.frame_size_px[0]
+        max(c.mask.any(axis=0).sum(), c.mask.any(axis=1).sum()) * c.scale / max(c.frame_size_px)
         for c in cutouts[:: max(1, len(cutouts) // 9)]
     ]
     return float(np.median(lengths))

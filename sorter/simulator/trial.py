@@ -19,7 +19,7 @@ from sorter.simulator.physics import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.scoring import Score
 
-GATE_PINS = (17, 27, 22, 23, 24, 25, 5, 6, 12, 13, 16, 19, 20, 21, 26, 18)
+GATE_PINS = (17, 27, *range(22, 27), *range(4, 17), 18, 19, 20, 21)
 TAUGHT_ITEMS = 20  # of each kind
 
 
@@ -29,7 +29,7 @@ class Trial:
     status: LineStatus
 
 
-def machine_for(kinds: Sequence[str], **sections: object) -> Settings:
+def machine_for(kinds: Sequence[str], spare_gates: int = 0, **sections: object) -> Settings:
     """A small fruit line with a gate for each kind. `sections` replace its own."""
     if len(kinds) > len(GATE_PINS):
         raise SorterError(f"the simulated belt has at most {len(GATE_PINS)} gates, one a class")
@@ -41,7 +41,7 @@ def machine_for(kinds: Sequence[str], **sections: object) -> Settings:
             "width_mm": 20,
             "lag_ms": 15,
         }
-        for i, pin in enumerate(GATE_PINS[: len(kinds)])
+        for i, pin in enumerate(GATE_PINS[: len(kinds) + spare_gates])
     ]
     return Settings.model_validate(
         {

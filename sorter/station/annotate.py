@@ -2,6 +2,8 @@
 
 import zlib
 from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from fractions import Fraction
 from pathlib import Path
 
@@ -82,3 +84,23 @@ class AnnotatedVideo:
         with self._file, self._container:
             if self._stream is not None:
                 self._container.mux(self._stream.encode())
+
+
+class LiveVideo:
+    """The same, encoded beside the frame loop. Frames that it has no time for are left out."""
+
+    def __init__(self, path: Path) -> None:
+        self._video = AnnotatedVideo(path)
+        self._encoder = ThreadPoolExecutor(1)
+        self._job: Future[None] | None = None
+
+    def add(self, frame: Frame, outlines: Iterable[Outline]) -> None:
+        if self._job is None or (self._job.done() and not self._job.exception()):
+            kept = replace(frame, rows=frame.rows.copy())
+            self._job = self._encoder.submit(self._video.add, kept, outlines)
+
+    def close(self) -> None:
+        self._encoder.shutdown()
+        self._video.close()
+        if self._job:
+            self._job.result()

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cache
 from typing import Annotated, Any
 
@@ -14,7 +14,7 @@ from sorter.core.items import Reason
 from sorter.core.pictures import Box
 from sorter.core.settings.base import Name
 from sorter.station import calibration
-from sorter.station.lesson import Lesson
+from sorter.station.lesson import MOST_ITEMS, Lesson
 from sorter.station.live import Station
 from sorter.station.picture_check import FRAMES, PictureCheck
 from sorter.station.recipes import Recipes, camera_problem
@@ -35,6 +35,17 @@ class Controls:
 
     def status(self) -> Fields:
         return self._station.status()
+
+    def machine(self) -> Fields:
+        station, settings = self._station, self._station.settings
+        return {
+            "mm_per_px": settings.belt.mm_per_px,
+            "gates": [gate.model_dump() for gate in settings.gates],
+            "routes": [route.model_dump(by_alias=True) for route in settings.routes],
+            "reject_gate": settings.reject_gate,
+            "camera": station.camera_lock and asdict(station.camera_lock),
+            "simulated_kinds": station.feed_kinds,
+        }
 
     def pause(self) -> Fields:
         self._station.remember(paused=True)
@@ -149,12 +160,19 @@ class Controls:
     def lesson(self) -> Fields:
         lesson = self._station.lesson
         if lesson is None:
-            return {"label": None, "key": None, "ids": [], "whole_ids": []}
-        ids, whole_ids = lesson.ids(waisted_too=True), lesson.ids()
-        return {"label": lesson.label, "key": lesson.key, "ids": ids, "whole_ids": whole_ids}
+            return {"label": None, "key": None, "ids": [], "whole_ids": [], "is_full": False}
+        ids = lesson.ids(waisted_too=True)
+        return {
+            "label": lesson.label,
+            "key": lesson.key,
+            "ids": ids,
+            "whole_ids": lesson.ids(),
+            "is_full": len(ids) == MOST_ITEMS,
+        }
 
-    def cancel_lesson(self) -> Fields:
-        self._station.lesson = None
+    def cancel_lesson(self, key: str) -> Fields:
+        if self._station.lesson and self._station.lesson.key == key:
+            self._station.lesson = None
         return self.lesson()
 
     def finish_lesson(

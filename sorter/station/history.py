@@ -5,17 +5,35 @@ from datetime import datetime
 from pathlib import Path
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Outcome
+from sorter.core.items import Outcome, Reason
 from sorter.core.pictures import Cutout
 from sorter.store.history import reading, schema
 from sorter.store.history.reading import Filter
 from sorter.store.history.schema import Row
+from sorter.store.photos import clean_name
 
 _NOT_FIRED = {
     Outcome.LATE: "its pulse would have been late",
     Outcome.CONFLICT: "its pulse was withheld",
     Outcome.CANCELLED: "its pulse was cancelled",
 }
+
+
+def checked_filter(
+    label: str | None = None,
+    outcome: str | None = None,
+    reason: str | None = None,
+    lot: str | None = None,
+    since: datetime | None = None,
+    until: datetime | None = None,
+) -> Filter:
+    for name, value, known in (("outcome", outcome, Outcome), ("reason", reason, Reason)):
+        if value and value not in list(known):
+            raise SorterError(f"{name}: {value!r} is none of {', '.join(known)}")
+    if any(moment and not 1971 <= moment.year <= 9000 for moment in (since, until)):
+        raise SorterError("since and until must lie between the years 1971 and 9000")
+    label, lot = (clean_name(name) if name else None for name in (label, lot))
+    return Filter(label, outcome or None, reason or None, lot, since, until)
 
 
 def page(data: Path, wanted: Filter, before: int | None = None, limit: int = 50) -> list[Row]:

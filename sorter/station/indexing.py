@@ -33,7 +33,7 @@ def index_folder(
     complain: Complain,
     progress: Callable[[int, int], None],
 ) -> Counter[str]:
-    """How many were added, skipped as already there, and unreadable. It may be stopped and resumed."""
+    """How many were added, already there, and unreadable. It may be stopped and resumed."""
     files = photos.list_photos(folder)
     files = [f for f in files if f.relative_to(folder).parts[0].lower() != photos.EMPTY_FOLDER]
     if not files:

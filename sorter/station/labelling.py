@@ -1,4 +1,4 @@
-"""Groups of unknown items, each with a proposed label. Nothing is taught until a person confirms."""
+"""Groups of unknown items, each with a proposed label. Only what a person confirms is taught."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence

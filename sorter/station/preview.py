@@ -29,7 +29,7 @@ class Change(NamedTuple):
 
 
 def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change], int]:
-    """Items whose class or bin differs from that under the recipe in force, and how many were tried."""
+    """Items that get another class or bin than by the recipe in force, and how many were tried."""
     recipes = Recipes(data)
     active = recipes.store.active()
 

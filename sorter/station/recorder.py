@@ -1,4 +1,4 @@
-"""Writes finished items to the history, off the frame loop. No trouble with the disk stops a line."""
+"""Writes finished items to the history, off the frame loop. No disk trouble stops a line."""
 
 import contextlib
 import logging

@@ -12,10 +12,10 @@ from sorter.cli.common import (
     JsonOption,
     complain,
     data_folder,
+    line_settings,
     out,
     print_json,
     print_rows,
-    settings_from,
 )
 from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
 from sorter.core.errors import SorterError
@@ -75,7 +75,7 @@ def preview(
     from sorter.store.recipes import RecipeStore
 
     key = RecipeStore(data_folder(data)).find(title)
-    changes, checked = bin_changes(data_folder(data), settings_from(config), key)
+    changes, checked = bin_changes(data_folder(data), line_settings(config, data_folder(data)), key)
     print_rows([change.fields() for change in changes], as_json, "No item would change bin.")
     if not as_json:
         out.print(f"The latest {checked} items were checked.")

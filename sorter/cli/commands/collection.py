@@ -1,0 +1,175 @@
+"""The history and the searchable collection."""
+
+from __future__ import annotations
+
+from datetime import datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.common import (
+    DataOption,
+    JsonOption,
+    complain,
+    data_folder,
+    out,
+    print_json,
+    print_rows,
+)
+from sorter.cli.teaching import print_report
+from sorter.core.errors import SorterError
+
+app = typer.Typer()
+_FORMATS = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"]
+Since = Annotated[
+    datetime | None,
+    typer.Option(formats=_FORMATS, metavar="TIME", help="Local, as 2027-01-31T08:00."),
+]
+Until = Annotated[
+    datetime | None, typer.Option(formats=_FORMATS, metavar="TIME", help="Up to, not including.")
+]
+Ids = Annotated[
+    list[int] | None, typer.Option(min=1, max=2**53, help="The id of an earlier result.")
+]
+
+
+class Period(StrEnum):
+    HOUR = "hour"
+    DAY = "day"
+    MONTH = "month"
+    LOT = "lot"
+
+
+@app.command()
+def index(
+    folder: Path,
+    labels: Annotated[bool, typer.Option(help="Take subfolder names as labels.")] = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add pictures to the searchable collection. Those already in it are skipped."""
+    from sorter.cli.progress import progress
+    from sorter.station.indexing import index_folder
+
+    with progress("Indexing") as tell:
+        counts = index_folder(data_folder(data), folder, labels, complain, tell)
+    if as_json:
+        print_json(counts)
+    else:
+        out.print(", ".join(f"{count} {name}" for name, count in counts.items()))
+    raise typer.Exit(int(not (counts["added"] or counts["skipped"])))
+
+
+@app.command()
+def search(
+    like: Annotated[Path | None, typer.Option(help="Most similar to this picture first.")] = None,
+    like_item: Annotated[int | None, typer.Option(min=1, max=2**53, help="Or to this id.")] = None,
+    top: Annotated[int, typer.Option(min=1, max=10_000)] = 20,
+    label: str | None = None,
+    outcome: str | None = None,
+    reason: str | None = None,
+    lot: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    relevant: Ids = None,
+    irrelevant: Ids = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Find items and indexed pictures. With no picture to match, the newest come first."""
+    from sorter.station import history
+    from sorter.station.indexing import subject_of
+    from sorter.station.search import Collection
+    from sorter.vision.features import describe
+
+    folder, wanted = (
+        data_folder(data),
+        history.checked_filter(label, outcome, reason, lot, since, until),
+    )
+    if like is None and like_item is None:
+        if relevant or irrelevant:
+            raise SorterError("--relevant and --irrelevant refine --like or --like-item")
+        rows = [history.fields(row) for row in history.page(folder, wanted, None, top)]
+        columns = "id", "time", "label", "reason", "outcome", "bin", "file"
+    else:
+        query = describe(subject_of(like)) if like else like_item
+        assert query is not None
+        matches = Collection(folder).search(query, wanted, top, relevant or (), irrelevant or ())
+        rows = [history.fields(row) | {"distance": distance} for row, distance in matches]
+        columns = "id", "distance", "label", "reason", "outcome", "time", "file"
+    if not as_json:
+        rows = [{column: row[column] for column in columns} for row in rows]
+    print_rows(rows, as_json, "Nothing was found. `sorter index FOLDER` adds pictures.")
+
+
+@app.command("evaluate-search")
+def evaluate_search(
+    top: Annotated[int, typer.Option(min=1, max=100)] = 20,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Precision, recall, fallout, feedback and label proposals, on the labelled pictures."""
+    from sorter.station import search_evaluation
+    from sorter.station.search import Collection
+
+    scores = search_evaluation.evaluate_search(Collection(data_folder(data)), top)
+    rows = [{"measure": name, "value": value} for name, value in scores.items()]
+    print_rows([scores] if as_json else rows, as_json, "")
+
+
+@app.command()
+def label(
+    name: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
+    ids: Annotated[list[int] | None, typer.Argument(min=1, max=2**53)] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """List groups of unknown items with proposed labels, or teach the items named as CLASS."""
+    from sorter.station import labelling
+    from sorter.station.search import Collection
+
+    folder = data_folder(data)
+    if name is not None:
+        print_report(labelling.confirm(folder, ids or [], name), folder, True, as_json)
+        return
+    rows = [group._asdict() for group in labelling.propose(folder, Collection(folder))]
+    if not as_json:
+        rows = [row | {"ids": " ".join(map(str, row["ids"]))} for row in rows]
+    print_rows(rows, as_json, "No unknown item is waiting.")
+
+
+@app.command()
+def report(
+    by: Period = Period.DAY,
+    lot: str | None = None,
+    since: Since = None,
+    until: Until = None,
+    csv: Annotated[Path | None, typer.Option(help="Write the detail for a spreadsheet.")] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Counts, yield, reject reasons and sizes. Times count in whole hours."""
+    from sorter.station import history, reports
+    from sorter.store.atomic import write_atomically
+
+    wanted = history.checked_filter(lot=lot, since=since, until=until)
+    totals = reports.read_totals(data_folder(data), wanted, by)
+    if csv:
+        write_atomically(csv, reports.as_csv(totals, by))
+    for period in reports.by_period(totals):
+        if as_json:
+            print_json(period)
+            continue
+        out.print(
+            f"{period['period'] or 'no lot'}: {period['items']} items, yield {period['yield']:.1%}"
+        )
+        for name, count in period["classes"].items():
+            size = period["sizes"].get(name)
+            mean = f", about {size['mean_length_mm']} x {size['mean_width_mm']} mm" if size else ""
+            out.print(f"{count:>9}  {name}{mean}")
+        for name, count in period["reasons"].items():
+            out.print(f"{count:>9}  rejected, {name}")
+    if not totals and not as_json:
+        out.print("No item was recorded then.")

@@ -1,0 +1,116 @@
+"""Setting up a machine."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sorter.cli.commands.operate import print_status
+from sorter.cli.common import (
+    ConfigOption,
+    DataOption,
+    JsonOption,
+    data_folder,
+    out,
+    print_json,
+    settings_from,
+)
+from sorter.core.errors import SorterError
+from sorter.service.control import ask
+
+app = typer.Typer()
+
+
+@app.command()
+def check(
+    config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
+) -> None:
+    """Validate the settings, then say what this machine lacks. The exit status is 1 if anything."""
+    settings = settings_from(config)
+    from sorter.service.checks import Finding, check_machine
+
+    findings = [Finding("settings", True, "valid"), *check_machine(data_folder(data), settings)]
+    for finding in findings:
+        if as_json:
+            print_json(finding._asdict())
+        else:
+            out.print(f"{'ok' if finding.ok else 'WRONG':<7}{finding.check:<10}{finding.message}")
+    raise typer.Exit(int(not all(finding.ok for finding in findings)))
+
+
+@app.command()
+def calibrate(data: DataOption = None) -> None:
+    """Find the scale, and each gate's distance and lag, step by step. The line must be running."""
+    folder = data_folder(data)
+    gates = [gate["name"] for gate in ask(folder, "machine")["gates"]]
+    ask(folder, "pause")
+    out.print("Sorting is paused. Run the belt by its own switch. Enter alone skips a step.")
+
+    def step(question: str, command: str, key: str | None, **arguments: object) -> None:
+        while answer := typer.prompt(f"\n{question}", "", show_default=False).strip():
+            try:
+                if key is None and answer.lower() not in ("y", "yes"):
+                    return
+                number = {key: answer.replace(",", ".")} if key else {}
+                last = ask(folder, command, **arguments, **number)["calibration"][-1]
+            except SorterError as error:
+                out.print(f"Not yet: {error}")
+            else:
+                out.print(f"{last['key']} is now {last['value']}")
+                return
+
+    step("Run one item past the camera. Its length in mm", "calibrate_scale", "length_mm")
+    for gate in gates:
+        question = f"Run one item past, and stop the belt with it at the middle of {gate}. Type y"
+        step(question, "calibrate_distance", None, gate=gate)
+        question = f"When sorting, how many mm behind an item's middle does {gate} hit (ahead is -)"
+        step(question, "calibrate_lag", "behind_mm", gate=gate)
+    out.print("\nSorting stays paused until `sorter resume`.")
+
+
+@app.command("test-fire")
+def test_fire(
+    gate: str,
+    angle: Annotated[float | None, typer.Option(help="For a servo flap, in degrees.")] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Fire one gate once, while sorting is paused."""
+    print_status(ask(data_folder(data), "test_fire", gate=gate, angle_deg=angle), as_json)
+
+
+@app.command()
+def settle(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Find exposure, white balance and focus anew, while sorting is paused."""
+    print_status(ask(data_folder(data), "settle_camera"), as_json)
+
+
+@app.command()
+def rest(config: ConfigOption = None, data: DataOption = None) -> None:
+    """Put every output at rest. The service runs this whenever it stops."""
+    from sorter.service.resting import rest_outputs
+
+    rest_outputs(data_folder(data), lambda: settings_from(config))
+
+
+@app.command()
+def password(
+    remove: Annotated[bool, typer.Option("--remove", help="Go back to loopback only.")] = False,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Set the console's password, which opens it to the network. Reads a pipe, or asks."""
+    from sorter.store import credentials
+
+    if remove:
+        credentials.remove_password(data_folder(data))
+        return
+    if sys.stdin.isatty():
+        text = typer.prompt("Password", hide_input=True, confirmation_prompt=True, err=True)
+    else:
+        text = sys.stdin.readline(2 * credentials.LONGEST).rstrip("\r\n")
+    token = credentials.set_password(data_folder(data), text)
+    if as_json:
+        print_json({"token": token})
+    else:
+        out.print(f"The password is set. The read-only token for scrapers, shown once:\n{token}")

@@ -1,0 +1,122 @@
+"""Commands for a running line."""
+
+import time
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from sorter.cli.common import (
+    ConfigOption,
+    DataOption,
+    JsonOption,
+    RegionOption,
+    data_folder,
+    line_settings,
+    out,
+    print_json,
+)
+from sorter.cli.teaching import ActivateOption, print_fields, print_report
+from sorter.service.control import ask
+
+app = typer.Typer()
+
+
+@app.command()
+def status(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """What the running line is doing."""
+    print_status(ask(data_folder(data), "status"), as_json)
+
+
+@app.command()
+def pause(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Rest the gates and drop `ready` until `sorter resume`, restarts included."""
+    print_status(ask(data_folder(data), "pause"), as_json)
+
+
+@app.command()
+def resume(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Sort again."""
+    print_status(ask(data_folder(data), "resume"), as_json)
+
+
+@app.command()
+def lot(
+    name: Annotated[str, typer.Argument(help='"" ends the lot.')],
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Record the items from now on under this lot."""
+    print_status(ask(data_folder(data), "set_lot", name=name), as_json)
+
+
+@app.command()
+def learn(
+    label: Annotated[str, typer.Argument(metavar="CLASS")],
+    items: Annotated[int, typer.Option(min=1, max=200, help="How many to wait for.")] = 10,
+    source: Annotated[Path | None, typer.Option(help="Take all items of this recording.")] = None,
+    waisted: Annotated[bool, typer.Option(help="Single items look like two that touch.")] = False,
+    recipe: Annotated[str | None, typer.Option(help="Add to, or start, another recipe.")] = None,
+    activate: ActivateOption = True,
+    config: ConfigOption = None,
+    region: RegionOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Teach a class from items that ride past the camera."""
+    from sorter.cli.progress import progress
+    from sorter.core.errors import SorterError
+
+    folder = data_folder(data)
+    if source is not None:
+        from sorter.station.lesson import Lesson
+        from sorter.station.replaying import learn_from_source
+        from sorter.store.photos import clean_name
+
+        settings, new = line_settings(config, folder, region), Lesson(clean_name(label))
+        report = learn_from_source(folder, settings, source, new, waisted, activate, recipe)
+        print_report(report, folder, activate, as_json)
+        return
+    key, ids = ask(folder, "start_lesson", label=label)["key"], list[int]()
+    try:
+        with progress("Run the items past the camera:") as tell:
+            while len(ids) < items:
+                time.sleep(0.2)
+                if (lesson := ask(folder, "lesson"))["key"] != key:
+                    raise SorterError("the lesson was ended from elsewhere")
+                ids = lesson["ids" if waisted else "whole_ids"][:items]
+                tell(len(ids), items)
+                if len(ids) < items and lesson["is_full"]:
+                    raise SorterError("the items touch; space them out, or use --waisted")
+        fields = ask(folder, "finish_lesson", key=key, ids=ids, activate=activate, recipe=recipe)
+    finally:
+        ask(folder, "cancel_lesson", key=key)
+    print_fields(fields, activate, as_json)
+
+
+def print_status(fields: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json(fields)
+        return
+    out.print(fields["message"])
+    for warning in fields["warnings"]:
+        out.print(f"Note: {warning}.")
+    speed = fields["speed_mm_s"]
+    lines = {
+        "items": f"{fields['counted']} since the start, {fields['items_per_min']:.0f} a minute",
+        **{
+            name: ", ".join(f"{key} {count}" for key, count in fields[name].items())
+            for name in ("labels", "reasons", "outcomes", "bins")
+        },
+        "frames": f"{fields['frames']}, and {fields['dropped_frames']} dropped",
+        "belt": speed is not None and f"{speed:.0f} mm/s {fields['direction'] or ''}",
+        "lot": fields["lot"],
+        "calibrated": ", ".join(
+            f"{entry['gate'] or 'belt'} {entry['key']} {entry['value']}"
+            for entry in fields["calibration"]
+        ),
+        "console": fields["console"],
+    }
+    for name, text in lines.items():
+        if text:
+            out.print(f"{name:<11}{text}")

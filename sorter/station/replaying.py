@@ -1,0 +1,51 @@
+"""A recording through the whole line, on mock pins."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+from sorter.cameras.files import open_source
+from sorter.core.errors import SorterError
+from sorter.core.pictures import Frame
+from sorter.core.settings import Settings
+from sorter.line.line import Line
+from sorter.line.replay import Replay
+from sorter.line.views import Step
+from sorter.station.lesson import Lesson
+from sorter.station.recipes import Recipes
+from sorter.station.teaching_report import TeachingReport
+
+
+def replay_source(
+    data: Path, settings: Settings, source: Path
+) -> Iterator[tuple[Frame | None, Step, Line]]:
+    """By the recipe in force, if there is one."""
+    # A recording has no encoder, so its pictures must show the motion.
+    settings = settings.model_copy(
+        update={"belt": settings.belt.model_copy(update={"encoder": None})}
+    )
+    replay = Replay(settings)
+    with contextlib.closing(open_source(source, settings.camera.fps)) as camera:
+        first = camera.read()
+        assert first is not None
+        replay.line.load(Recipes(data).active_program(first.size_px))
+        yield first, replay.step(first), replay.line
+        for frame, step in replay.run(camera):
+            yield frame, step, replay.line
+
+
+def learn_from_source(
+    data: Path,
+    settings: Settings,
+    source: Path,
+    lesson: Lesson,
+    waisted_too: bool,
+    activate: bool,
+    recipe: str | None,
+) -> TeachingReport:
+    for _, step, line in replay_source(data, settings, source):  # noqa: B007
+        for item in step.decided:
+            lesson.add(item)
+    if not (examples := lesson.examples(lesson.ids(waisted_too))):
+        raise SorterError(f"{source}: no item crossed the middle alone and wholly in view")
+    return Recipes(data).add_examples(examples, activate, line.belt_reference(), name=recipe)
