@@ -5,13 +5,15 @@ from numpy.typing import NDArray
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats
+from sorter.learning import likeness
 
 Packed = NDArray[np.int16]
 Places = NDArray[np.intp]
 
 _STEPS_PER_UNIT = 64
-_CANDIDATES = 3000  # that feedback looks at closely
-_MARKED_BEFORE_TRUST = 4
+_CANDIDATES = 500
+_LINKED = 120
+_LINK_WEIGHT = 0.25
 
 
 def pack(features: Floats) -> Packed:
@@ -46,26 +48,29 @@ def rank(
 ) -> tuple[Places, Floats]:
     """The best of `places`, with their distances. `liked` is the query and what was relevant.
 
-    Feedback weighs up the numbers in which the relevant agree, and ranks a picture by how much
-    nearer it lies to them than to those marked as not relevant.
+    A plain distance picks candidates, among which likeness is then learnt. Feedback ranks a
+    picture by how much nearer it lies to the relevant ones than to those that were not.
     """
-    if len(liked) == 1 and not len(disliked):
-        return _best(places, distances(vectors, places, liked[0], weights), top)
-    centre = liked.mean(axis=0)
-    spread = np.abs(liked - centre).mean(axis=0)
-    doubt = _MARKED_BEFORE_TRUST / len(liked)
-    weights = weights / (spread + doubt * spread.mean() + 0.1)
-    places, to_centre = _best(
-        places, distances(vectors, places, centre, weights), _CANDIDATES + top
-    )
-
-    def nearest(marked: Floats) -> Floats:
-        found: Floats = np.min([distances(vectors, places, m, weights) for m in marked], axis=0)
-        return found
-
-    scores = (to_centre + nearest(liked)) / 2
-    if len(disliked):
-        scores = scores * np.sqrt(np.maximum(scores / (nearest(disliked) + 1e-6), 0.5))
+    rough = distances(vectors, places, liked.mean(axis=0), weights)
+    places, rough = _best(places, rough, max(_CANDIDATES, top))
+    if not len(places):
+        return places, rough
+    close = np.vstack([liked, disliked, unpack(vectors[places[:_CANDIDATES]])])[:, weights > 0]
+    good, bad, points = np.split(likeness.whitened(close), np.cumsum([len(liked), len(disliked)]))
+    to_centre = np.linalg.norm(points - good.mean(axis=0), axis=1)
+    scores = to_centre
+    if len(good) > 1:
+        scores = (to_centre + likeness.apart(points, good).min(axis=1)) / 2
+    if len(bad):
+        scores = scores * scores / (likeness.apart(points, bad).min(axis=1) + 1e-6)
+    linked = np.argsort(scores, kind="stable")[:_LINKED]
+    remote = likeness.remoteness(np.vstack([good, points[linked]]), len(good))
+    factors = np.full(len(points), 1 + _LINK_WEIGHT * remote.max(), np.float32)
+    factors[linked] = 1 + _LINK_WEIGHT * remote
+    scores = scores * factors
+    if len(places) > len(scores):  # a long tail keeps its plain order
+        tail = rough[len(scores) :] + np.float32(1e-6)
+        scores = np.concatenate([scores, tail / tail[0] * scores.max()])
     return _best(places, scores, top)
 
 

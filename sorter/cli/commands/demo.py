@@ -141,7 +141,7 @@ def _print_bins(score: Score, settings: Settings) -> None:
         rows.append((kind, own or "(stranger)", total, right, total - right - rejected, rejected))
     out.print(table(("kind", "its bin", "placed", "in its bin", "wrong bin", "reject bin"), rows))
     out.print(
-        f"\n{score.right_bin} of {score.placed} in the right bin, {score.wrong_bin} in a wrong one, "
+        f"\n{score.right_bin} of {score.placed} in the right bin, {score.wrong_bin} in a wrong, "
         f"{score.rejected} needlessly rejected; {score.missed} missed, "
         f"{score.counted_twice} counted twice."
     )

@@ -1,0 +1,111 @@
+"""What every request must pass before it reaches a page or a call."""
+
+import ipaddress
+import socket
+from collections.abc import Iterable
+from urllib.parse import urlsplit
+
+from starlette.datastructures import MutableHeaders
+from starlette.requests import Request
+from starlette.responses import JSONResponse, RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from sorter.core.errors import SorterError
+from sorter.web.logins import Logins
+
+COOKIE = "sorter-session"
+PHOTO_PATH = "/api/search"
+MOST_PHOTO_BYTES = 25_000_000
+_MOST_BODY_BYTES = 100_000
+_OPEN_PATHS = {"/login", "/api/login", "/static/login.js", "/static/dom.js", "/static/style.css"}
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; img-src 'self' blob: data:; frame-ancestors 'none'; "
+        "base-uri 'none'; form-action 'self'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "same-origin",
+    "Cache-Control": "no-store",
+}
+
+
+class Guard:
+    def __init__(self, app: ASGIApp, logins: Logins, host_names: Iterable[str]) -> None:
+        self._app, self._logins = app, logins
+        own = socket.gethostname()
+        self._names = {name.lower() for name in ("localhost", own, f"{own}.local", *host_names)}
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def send_with_headers(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
+            await send(message)
+
+        if scope["type"] == "http":
+            answer = self._refusal(Request(scope)) or self._app
+            await answer(scope, receive, send_with_headers)
+
+    def _refusal(self, request: Request) -> Response | None:
+        headers, path = request.headers, request.scope["path"]
+        is_reading = request.method in ("GET", "HEAD")
+        host = headers.get("host", "")
+        if not self._is_own(host):
+            return refused(400, "unknown host name; add it to console.host_names")
+        is_link = headers.get("sec-fetch-mode") == "navigate" and path in ("/", "/login")
+        is_foreign = headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        is_foreign |= headers.get("origin", f"://{host}").partition("://")[2] != host
+        if is_foreign and not (is_reading and is_link):
+            return refused(403, "requests from other sites are refused")
+        # No form on another site can send this header, and no script there is allowed to.
+        if not is_reading and "x-sorter" not in headers:
+            return refused(403, "a call that changes something needs the header X-Sorter")
+        return self._login_refusal(request, path, is_reading) or _size_refusal(request, path)
+
+    def _login_refusal(self, request: Request, path: str, is_reading: bool) -> Response | None:
+        try:
+            credentials = self._logins.credentials()
+        except SorterError as error:
+            return refused(503, str(error))
+        if credentials is None:
+            client = _address(request.client.host if request.client else "")
+            is_relayed = any(name in request.headers for name in ("forwarded", "x-forwarded-for"))
+            if client and client.is_loopback and not is_relayed:
+                return None
+            return refused(403, "set a password with `sorter password` first")
+        session = request.cookies.get(COOKIE, "")
+        if path in _OPEN_PATHS or self._logins.is_open(session, credentials):
+            return None
+        kind, _, token = request.headers.get("authorization", "").partition(" ")
+        if kind.lower() == "bearer" and credentials.has_token(token):
+            return None if is_reading else refused(403, "the token can only read")
+        return RedirectResponse("/login", 303) if path == "/" else refused(401, "log in first")
+
+    def _is_own(self, host: str) -> bool:
+        """Another site can point its own name at this machine, but not an address."""
+        try:
+            name = urlsplit(f"//{host}").hostname or ""
+        except ValueError:
+            return False
+        return name.rstrip(".") in self._names or _address(name) is not None
+
+
+def refused(status: int, message: str) -> Response:
+    return JSONResponse({"error": message}, status)
+
+
+def _size_refusal(request: Request, path: str) -> Response | None:
+    """The server reads no more than the length that was announced."""
+    if "transfer-encoding" in request.headers:
+        return refused(411, "say how long the request is, with Content-Length")
+    most_bytes = MOST_PHOTO_BYTES if path == PHOTO_PATH else _MOST_BODY_BYTES
+    if int(request.headers.get("content-length", 0)) > most_bytes:
+        return refused(413, f"larger than {most_bytes / 1e6:g} MB")
+    return None
+
+
+def _address(text: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    try:
+        return ipaddress.ip_address(text)
+    except ValueError:
+        return None

@@ -1,0 +1,106 @@
+"""History, search, labelling and reports."""
+
+import asyncio
+import io
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
+from PIL import Image
+from pydantic import Field
+
+from sorter.core.pictures import Floats
+from sorter.station import history, labelling, reports
+from sorter.station.controls import Fields
+from sorter.station.indexing import subject_of
+from sorter.station.search import Collection
+from sorter.store.history.reading import Filter
+from sorter.vision.features import describe
+from sorter.web.answers import one_at_a_time, picture
+from sorter.web.guard import PHOTO_PATH, refused
+
+Id = Annotated[int, Field(ge=1, le=2**53)]
+Ids = Annotated[list[Id], Query(default_factory=list)]
+Top = Annotated[int, Query(ge=1, le=200)]
+Period = Literal["hour", "day", "month", "lot"]
+Wanted = Annotated[Filter, Depends(history.checked_filter)]
+_UPLOAD_S = 60
+
+
+def router(data: Path) -> APIRouter:
+    api, collection, uploads = APIRouter(), Collection(data), asyncio.Semaphore(2)
+
+    def found(
+        like: Floats | int, wanted: Filter, top: int, good: Sequence[int], bad: Sequence[int]
+    ) -> Response:
+        matches = collection.search(like, wanted, top, good, bad)
+        return JSONResponse({"items": [history.fields(r) | {"distance": d} for r, d in matches]})
+
+    @api.get("/api/items")
+    def items(wanted: Wanted, before: Id | None = None, top: Top = 48) -> Response:
+        rows = history.page(data, wanted, before, top)
+        return JSONResponse({"items": [history.fields(row) for row in rows]})
+
+    @api.get("/items/{number}.png")
+    def item_picture(number: Id) -> Response:
+        return picture(Image.fromarray(history.picture(data, number).rgb))
+
+    @api.get(PHOTO_PATH)
+    def like_item(
+        like: Id, wanted: Wanted, relevant: Ids, irrelevant: Ids, top: Top = 24
+    ) -> Response:
+        return found(like, wanted, top, relevant, irrelevant)
+
+    @api.post(PHOTO_PATH)
+    async def like_photo(
+        request: Request, wanted: Wanted, relevant: Ids, irrelevant: Ids, top: Top = 24
+    ) -> Response:
+        """The body is the photo."""
+
+        def search(photo: bytes) -> Response:
+            with one_at_a_time:
+                features = describe(subject_of(io.BytesIO(photo)))
+            return found(features, wanted, top, relevant, irrelevant)
+
+        async with uploads:
+            try:
+                photo = await asyncio.wait_for(request.body(), _UPLOAD_S)
+            except TimeoutError:
+                return refused(408, "the photo took too long to arrive")
+            return await run_in_threadpool(search, photo)
+
+    @api.get("/api/unknown")
+    def unknown() -> Fields:
+        with one_at_a_time:
+            return {"groups": [group._asdict() for group in labelling.propose(data, collection)]}
+
+    @api.post("/api/confirm")
+    def confirm(ids: Annotated[list[Id], Body()], label: Annotated[str, Body()]) -> Fields:
+        with one_at_a_time:
+            return labelling.confirm(data, ids, label).fields()
+
+    @api.get("/api/report")
+    def report(wanted: Wanted, by: Period = "day") -> Response:
+        totals = reports.read_totals(data, wanted, by)
+        return JSONResponse(
+            {
+                "periods": reports.by_period(totals),
+                "all": reports.summary(totals),
+                "lots": reports.known_lots(data),
+            }
+        )
+
+    @api.get("/report.csv")
+    def report_csv(wanted: Wanted, by: Period = "day") -> Response:
+        name = f"sorter-{datetime.now():%Y-%m-%d}.csv"
+        return Response(
+            reports.as_csv(reports.read_totals(data, wanted, by), by),
+            headers={"Content-Disposition": f'attachment; filename="{name}"'},
+            media_type="text/csv",
+        )
+
+    return api

@@ -1,0 +1,100 @@
+// Building the page and calling the station. Text only ever becomes text nodes.
+
+export function h(tag, properties = {}, ...children) {
+  const element = Object.assign(document.createElement(tag), properties);
+  fill(element, ...children);
+  return element;
+}
+
+export function fill(element, ...children) {
+  element.replaceChildren(...children.flat(3).filter((child) => child || child === 0));
+}
+
+export const section = (title, ...children) => h("section", {}, h("h2", {}, title), ...children);
+export const row = (...children) => h("div", { className: "row" }, ...children);
+export const hint = (...children) => h("p", { className: "hint" }, ...children);
+export const field = (text, input) => h("label", {}, text, Object.assign(input, { ariaLabel: text }));
+export const number = (properties) => h("input", { type: "number", step: "any", ...properties });
+export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+export function button(text, action, className = "") {
+  return h("button", { type: "button", className, onclick: acting(action) }, text);
+}
+
+export function select(options, value) {
+  const made = h("select", {}, options.map(([key, text]) => h("option", { value: key }, text)));
+  if (value !== undefined) made.value = value;
+  return made;
+}
+
+export function table(headings, rows) {
+  const line = (tag, cells) => h("tr", {}, cells.map((cell) => h(tag, {}, cell)));
+  return h("table", {}, line("th", headings), rows.map((cells) => line("td", cells)));
+}
+
+export function bars(entries, empty = "None yet.") {
+  const most = Math.max(1, ...entries.map(([, count]) => count));
+  const bar = ([name, count]) => {
+    const filled = h("i");
+    filled.style.width = `${(100 * count) / most}%`;
+    return [h("span", {}, name), h("div", {}, filled), h("b", {}, count.toLocaleString())];
+  };
+  return entries.length ? h("div", { className: "bars" }, entries.map(bar)) : hint(empty);
+}
+
+let toastTimer;
+export function toast(text, isError = false) {
+  const element = document.getElementById("toast");
+  Object.assign(element, { textContent: text, hidden: false, className: isError ? "error" : "" });
+  clearTimeout(toastTimer);
+  toastTimer = setTimeout(() => (element.hidden = true), isError ? 9000 : 3000);
+}
+
+// A handler whose button cannot be pressed twice, and whose failure is shown.
+export function acting(action) {
+  return async (event) => {
+    event?.preventDefault();
+    const pressed = event?.currentTarget instanceof HTMLButtonElement ? event.currentTarget : {};
+    pressed.disabled = true;
+    try {
+      await action();
+    } catch (error) {
+      toast(error.message, true);
+    } finally {
+      pressed.disabled = false;
+    }
+  };
+}
+
+export async function call(path, options = {}) {
+  const response = await fetch(path, options);
+  if (response.status === 401) location.href = "/login";
+  if (response.ok) return response;
+  const answer = await response.json().catch(() => ({}));
+  throw new Error(answer.error ?? `The station answered ${response.status}.`);
+}
+
+export function query(values) {
+  const pairs = Object.entries(values).flatMap(([key, value]) => [value].flat().map((one) => [key, one]));
+  return `?${new URLSearchParams(pairs.filter(([, value]) => value !== "" && value != null))}`;
+}
+
+export async function get(path, values = {}, patienceMs = 600000) {
+  return (await call(path + query(values), { signal: AbortSignal.timeout(patienceMs) })).json();
+}
+
+export async function post(path, body = {}) {
+  const isFile = body instanceof Blob;
+  const headers = { "X-Sorter": "1", "Content-Type": isFile ? "application/octet-stream" : "application/json" };
+  return (await call(path, { method: "POST", headers, body: isFile ? body : JSON.stringify(body) })).json();
+}
+
+export const command = (name, values) => post(`/api/command/${name}`, values);
+
+// Asks again only after an answer, so that a slow link never builds a queue.
+export async function repeat(signal, intervalMs, action, onError = () => {}) {
+  while (!signal.aborted) {
+    if (!document.hidden) await action().catch(onError);
+    await new Promise((resolve) => setTimeout(resolve, intervalMs));
+  }
+}
