@@ -38,9 +38,11 @@ class _Gate:
         return self.on_since_s + self.output.max_on_s
 
     def next_s(self) -> float:
+        if not (self.waiting or self.running):
+            return math.inf
         times_s = [pulse.on_s for pulse in self.waiting.values()]
         times_s += [min(run.pulse.off_s, self.limit_s) for run in self.running.values()]
-        return min(times_s, default=math.inf)
+        return min(times_s)
 
 
 class Schedule:
@@ -52,12 +54,14 @@ class Schedule:
         self._gates = {name: _Gate(output, output.rest_level) for name, output in gates.items()}
         self._drive = drive
         self._clock = clock
+        self._next_s: float | None = None
         self._over: OrderedDict[int, None] = OrderedDict()
         self._reports: list[PulseReport] = []
 
     def send(self, pulse: Pulse) -> None:
         if pulse.id in self._over:
             return
+        self._next_s = None
         gate = self._gates.get(pulse.gate)
         if gate is None or not math.isfinite(pulse.on_s + pulse.off_s):
             self.cancel(pulse.id)
@@ -68,6 +72,7 @@ class Schedule:
             gate.waiting[pulse.id] = pulse
 
     def cancel(self, pulse_id: int) -> None:
+        self._next_s = None
         for gate in self._gates.values():
             if gate.waiting.pop(pulse_id, None):
                 self._report(pulse_id, "cancelled")
@@ -81,7 +86,9 @@ class Schedule:
 
     def next_s(self) -> float:
         """When `run` next has work; infinity if never."""
-        return min((gate.next_s() for gate in self._gates.values()), default=math.inf)
+        if self._next_s is None:
+            self._next_s = min(map(_Gate.next_s, self._gates.values()), default=math.inf)
+        return self._next_s
 
     def run(self) -> None:
         """Make every edge that is due."""
@@ -95,7 +102,7 @@ class Schedule:
         return reports
 
     def _run_gate(self, gate: _Gate, now_s: float) -> None:
-        was_on = bool(gate.running)
+        self._next_s, was_on = None, bool(gate.running)
         at_limit = was_on and gate.limit_s <= now_s
         ended = [run for run in gate.running.values() if at_limit or run.pulse.off_s <= now_s]
         for run in ended:
@@ -104,7 +111,7 @@ class Schedule:
             gate.barred_until_s = now_s + REST_AFTER_LIMIT_S
         rested = not was_on and now_s - gate.off_since_s >= SHORTEST_REST_S
 
-        started = []
+        started: list[_Running] = []
         for pulse in [pulse for pulse in gate.waiting.values() if pulse.on_s <= now_s]:
             del gate.waiting[pulse.id]
             if self._admit(gate, pulse, now_s, opens=rested and not started):

@@ -38,7 +38,7 @@ def whitened(points: Floats) -> Floats:
         covariance += np.eye(length) * (shrink * np.trace(covariance) / length + 1e-3)
         whitening = np.linalg.inv(np.linalg.cholesky(length * covariance)).T
         white = points @ whitening.astype(np.float32)
-    return white
+    return np.asarray(white, np.float32)
 
 
 def remoteness(points: Floats, seeds: int) -> Floats:
@@ -53,4 +53,4 @@ def remoteness(points: Floats, seeds: int) -> Floats:
     scales = links.sum(axis=1) ** -0.5
     spread = np.eye(len(points)) - _FLOW * links * np.outer(scales, scales)
     reached = (np.linalg.solve(spread, np.arange(len(points)) < seeds) * scales)[seeds:]
-    return np.log(reached.max() / np.maximum(reached, 1e-30)).astype(np.float32)
+    return np.asarray(np.log(reached.max() / np.maximum(reached, 1e-30)), np.float32)

@@ -182,7 +182,7 @@ class Line:
         return self._watcher is not None
 
     def belt_reference(self) -> BeltReference | None:
-        return self._watcher and self._watcher.belt_reference()
+        return self._watcher.belt_reference() if self._watcher else None
 
     def outlines(self) -> list[Outline]:
         watcher = self._watcher
@@ -213,13 +213,13 @@ class Line:
             labels=dict(self._labels),
             reasons=dict(self._reasons),
             bins=dict(self._bins),
-            region=watcher and watcher.region,
+            region=watcher.region if watcher else None,
             direction=course.direction if course else None,
             speed_px_s=speed_px_s,
             speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
             fault=self.fault,
             warning=self._warning(),
-            recipe=self.program and self.program.recipe,
+            recipe=self.program.recipe if self.program else None,
         )
 
     def _repeats(self, frame: Frame) -> bool:
@@ -291,7 +291,8 @@ class Line:
         self._counted += 1
         item = Item(
             self._counted, seen.frame_index, seen.time_s, (seen.x, seen.y), verdict, size,
-            crossing.views, features, destination and destination.bin, program and program.recipe,
+            crossing.views, features, destination and destination.bin,
+            program.recipe if program else None,
         )  # fmt: skip
         self._decided[crossing.track] = item.id, verdict
         if verdict.label is not None:

@@ -32,6 +32,8 @@ class _Flight:
     item: Item
     body: Body
     destination: Destination
+    near_mm: float  # the belt's position when it reaches the first gate that might take it
+    lead_s: float
     pulse: Pulse | None = None
     ending: tuple[Outcome, str] | None = None  # settled, though a report is still to come
 
@@ -71,7 +73,14 @@ class Planner:
             body.bin = None
             self._finished.append(ItemResult(item, Outcome.CANCELLED, hold))
         else:
-            self._flights.append(_Flight(item, body, destination))
+            gate = destination.gate
+            distance_mm = gate.distance_mm
+            if self._ejector:  # its last chance to be thrown out may come before its own gate
+                distance_mm = min(distance_mm, self._ejector.gate.distance_mm)
+            lead_s = (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000
+            self._flights.append(
+                _Flight(item, body, destination, body.front_mm + distance_mm, lead_s)
+            )
 
     def add_obstacle(self, body: Body) -> None:
         if self._end_mm:
@@ -87,16 +96,12 @@ class Planner:
         ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
         neighbours = None
         for flight in self._flights[:]:
-            gate = flight.destination.gate
-            distance_mm = gate.distance_mm
-            if self._ejector:  # its last chance to be thrown out may come before its own gate
-                distance_mm = min(distance_mm, self._ejector.gate.distance_mm)
-            lead_s = ahead_s + (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000
-            if flight.pulse or (
-                belt.position_mm + speed_mm_s * lead_s > flight.body.front_mm + distance_mm
-            ):
-                neighbours = neighbours or [*bodies, *in_view()]
-                self._plan_flight(flight, belt._replace(speed_mm_s=speed_mm_s), ahead_s, neighbours)
+            reached_mm = belt.position_mm + speed_mm_s * (ahead_s + flight.lead_s)
+            if flight.pulse or reached_mm > flight.near_mm:
+                if neighbours is None:
+                    belt = BeltNow(belt.time_s, belt.position_mm, speed_mm_s)
+                    neighbours = [*bodies, *in_view()]
+                self._plan_flight(flight, belt, ahead_s, neighbours)
 
     def cancel_all(self, note: str) -> None:
         for flight in self._flights[:]:

@@ -75,7 +75,7 @@ class Sight:
     def correction(self) -> Floats:
         """What to multiply red, green and blue by, to see items under the light of teaching."""
         to_taught = self._to_taught()
-        return 1 / self._foreground.light if to_taught is None else to_taught
+        return np.reciprocal(self._foreground.light) if to_taught is None else to_taught
 
     def differs_from_taught(self) -> bool:
         return self._taught_level is not None and self._to_taught() is None
@@ -84,9 +84,8 @@ class Sight:
         """None where the belt is too unlike the taught one for light to be the cause."""
         if self._taught_level is None:
             return None
-        ratio = (self._taught_level + _OFFSET) / (
-            self._level * self._foreground.model.gain + _OFFSET
-        )
+        now = self._level * self._foreground.model.gain
+        ratio = np.asarray((self._taught_level + _OFFSET) / (now + _OFFSET), np.float32)
         low, high = min(ratio.tolist()), max(ratio.tolist())
         return ratio if low > 0.5 and high < 2 and high < 1.25 * low else None
 

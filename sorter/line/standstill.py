@@ -46,8 +46,10 @@ class Standstill:
         for track in tracks:
             blob, rest = track.blob, known.get(track)
             if rest is None or abs(blob.x - rest.x) + abs(blob.y - rest.y) > reach_px:
-                rest = _Rest(blob.x, blob.y, time_s)
-            elif track.numbers:
+                self._rests[track] = _Rest(blob.x, blob.y, time_s)
+                kept.append(track)
+                continue
+            if track.numbers:
                 rest.belt_run_px += odometer.speed_px_s * elapsed_s if odometer.is_known else 0
                 if self._absorbs(track, rest, time_s - rest.since_s):
                     continue

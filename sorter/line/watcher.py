@@ -23,7 +23,7 @@ class Watcher:
         self.size_px = frame.size_px
         self.region = _region_in(frame, belt)
         self.foreground = Foreground(frame, self.region, belt.min_item_px)
-        self.sight = Sight(self.foreground, program and program.belt, frame.time_s)
+        self.sight = Sight(self.foreground, program.belt if program else None, frame.time_s)
         self.motion = Motion(belt, self.foreground)
         self.standstill = Standstill(self.foreground)
         self.counter = Counter(self._view, self._is_one_item)
@@ -34,7 +34,7 @@ class Watcher:
 
     def load(self, program: Program | None) -> None:
         self._program = program
-        self.sight.set_taught(program and program.belt)
+        self.sight.set_taught(program.belt if program else None)
 
     def look(
         self, frame: Frame, elapsed_s: float, encoder_mm: float | None, wants_position: bool
@@ -107,7 +107,7 @@ class Watcher:
         x, y, width, height = self.foreground.grid.covered
         small = Image.fromarray(self.foreground.bare_rgb().clip(0, 255).astype(np.uint8))
         pixels = np.zeros((*like.rgb.shape[:2], like.pixel_bytes), np.uint8)
-        pixels[y : y + height, x : x + width, :3] = small.resize((width, height))
+        pixels[y : y + height, x : x + width, :3] = np.asarray(small.resize((width, height)))
         return Frame.from_rgb(0, 0, pixels)
 
 

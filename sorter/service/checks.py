@@ -104,7 +104,7 @@ def _camera(data: Path, written: Settings) -> str:
             while not check.is_done and (frame := camera.read()):
                 check.add(frame)
         speed_px_s = belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px
-        report = check.report(camera.lock and camera.lock.exposure_us, speed_px_s)._asdict()
+        report = check.report(camera.lock, speed_px_s)._asdict()
     if report["problems"]:
         raise SorterError("; ".join(report["problems"]))
     return f"the picture is good, at level {report['level']:.0f} of 255"

@@ -152,4 +152,4 @@ class SimulatedBelt:
     def _light_rgb(self, age_s: float) -> Floats:
         level, red, blue = self.scene.light_drift * np.sin(2 * np.pi * age_s / _DRIFT_PERIODS_S)
         brightness = self._light.at(age_s) * (1 + level)
-        return (brightness * np.array([1 + red / 2, 1, 1 - blue / 2])).astype(np.float32)
+        return np.asarray(brightness * np.array([1 + red / 2, 1, 1 - blue / 2]), np.float32)

@@ -95,7 +95,7 @@ class Feeder:
         scene, rng = self._scene, self._rng
         if self._chosen is None and scene.strangers and rng.random() < scene.stranger_share:
             kinds = scene.strangers
-        name = kinds[rng.integers(len(kinds))]
+        name = kinds[int(rng.integers(len(kinds)))]
         rgba = self.draw(name, rng)
         height_px, span_px = rgba.shape[:2]
         room_px = max(0, scene.across_px - height_px) / 2
@@ -140,4 +140,4 @@ def _front_when_touching(ahead: Specimen, rgba: Pixels, top_px: int) -> int:
     shared = leader.any(axis=1) & follower.any(axis=1)
     gaps_px = (leader.argmax(axis=1) + follower.argmax(axis=1))[shared]
     closest_px = int(gaps_px.min()) if shared.any() else 0
-    return ahead.front_px + leader.shape[1] - closest_px - _PRESSED_PX
+    return ahead.front_px + int(leader.shape[1]) - closest_px - _PRESSED_PX

@@ -31,7 +31,7 @@ class Photographed:
     length_mm: float
 
     def draw(self, rng: np.random.Generator, length_px: float) -> Pixels:
-        cutout = self.cutouts[rng.integers(len(self.cutouts))]
+        cutout = self.cutouts[int(rng.integers(len(self.cutouts)))]
         picture = Image.fromarray(np.dstack([cutout.rgb, cutout.mask * 255])).convert("RGBa")
         photo_px = length_px / usual_share_of_photo(self.cutouts) / max(cutout.frame_size_px)
         width, height = (max(2, round(side * cutout.scale * photo_px)) for side in picture.size)

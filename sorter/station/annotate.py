@@ -8,6 +8,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 from PIL import Image, ImageDraw
 
 from sorter.core.errors import SorterError
@@ -72,7 +73,7 @@ class AnnotatedVideo:
             self._stream.pix_fmt = "yuv420p"
             self._stream.time_base = self._stream.codec_context.time_base = _TIME_BASE
             self._first_s = frame.time_s
-        picture = av.VideoFrame.from_image(draw(frame.rgb, outlines))
+        picture = av.VideoFrame.from_ndarray(np.asarray(draw(frame.rgb, outlines)), "rgb24")
         tick = round((frame.time_s - self._first_s) / _TIME_BASE)
         picture.pts = self._last_tick = max(tick, self._last_tick + 1)
         picture.time_base = _TIME_BASE

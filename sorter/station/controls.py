@@ -91,7 +91,7 @@ class Controls:
                 raise SorterError(station.fault or "the camera gives too few frames")
         belt, lock = station.settings.belt, station.camera_lock
         speed_px_s = line.speed_px_s or (belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px)
-        return check.report(lock and lock.exposure_us, speed_px_s)._asdict()
+        return check.report(lock, speed_px_s)._asdict()
 
     def test_fire(
         self, gate: Name, angle_deg: Annotated[float, Field(ge=-90, le=90)] | None = None
@@ -231,4 +231,5 @@ def run_command(controls: Controls, name: str, arguments: object) -> Fields:
 
 @cache
 def _checked(name: str) -> Callable[..., Any]:
-    return validate_call(config={"allow_inf_nan": False})(getattr(Controls, name))
+    method: Callable[..., Any] = getattr(Controls, name)
+    return validate_call(config={"allow_inf_nan": False})(method)

@@ -35,7 +35,7 @@ class Follower:
                 program = key and self._recipes.program(key, size_px)
                 if program and program.decider.method is Method.PAPER:
                     warm_up(Method.PAPER)
-                self.taught_lock = program and program.camera
+                self.taught_lock = program.camera if program else None
                 self._check_camera()
                 station.load(program)
                 self._loaded = key, size_px

@@ -46,7 +46,7 @@ class Cutter:
 
     @cached_property
     def _backdrop(self) -> stills.Backdrop | None:
-        return self.belt and stills.Backdrop(self.belt.rgb)
+        return stills.Backdrop(self.belt.rgb) if self.belt else None
 
     def _empty_like(self, rgb: Pixels) -> Pixels | None:
         if self.belt is None or not _fits(self.belt.rgb, rgb):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.core.pictures import Box, Floats, Frame
+from sorter.core.pictures import Box, CameraLock, Floats, Frame
 
 FRAMES = 24
 _MOST_CLIPPED = 0.02
@@ -40,11 +40,12 @@ class PictureCheck:
         lanes = rgb[:: 2 * step, :, 1].astype(np.float32)
         self._sharpness.append(float(np.square(lanes[:, 2:] - lanes[:, :-2]).mean()))
 
-    def report(self, exposure_us: int | None, speed_px_s: float | None) -> PictureReport:
+    def report(self, lock: CameraLock | None, speed_px_s: float | None) -> PictureReport:
         brightest = np.array(self._samples).max(axis=3)
         level, clipped = float(np.median(brightest)), float((brightest >= 254).mean())
         bands = np.array([_middle(band) for band in np.array_split(brightest, _BANDS, axis=1)])
         flicker = float(np.median(np.abs(np.diff(bands, 2)))) / 2 / (level + 10)
+        exposure_us = lock.exposure_us if lock else None
         blur_px = exposure_us * speed_px_s / 1e6 if exposure_us and speed_px_s else None
         problems = []
         if clipped > _MOST_CLIPPED:

@@ -132,9 +132,7 @@ def contact_sheet(report: TeachingReport) -> Image.Image:
             x, y = 4 + place % _COLUMNS * step_px, top + heading_px + place // _COLUMNS * step_px
             tile = masked(example.cutout)
             zoom = _TILE_PX / max(tile.size)
-            sheet.paste(
-                tile.resize(tuple(max(1, round(side * zoom)) for side in tile.size)), (x, y)
-            )  # type: ignore[arg-type]
+            sheet.paste(tile.resize([max(1, round(side * zoom)) for side in tile.size]), (x, y))
             pen.text(
                 (x + 2, y), str(number), "white", font(12), stroke_width=1, stroke_fill="black"
             )

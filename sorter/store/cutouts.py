@@ -33,4 +33,4 @@ def cutout_to_png(cutout: Cutout) -> bytes:
 
 def cutout_from_png(data: bytes, scale: float, frame_size_px: tuple[int, int]) -> Cutout:
     rgba = from_png(data, "RGBA")
-    return Cutout(rgba[..., :3].copy(), rgba[..., 3] >> 7, scale, frame_size_px)
+    return Cutout(rgba[..., :3].copy(), (rgba[..., 3] > 127).view(np.uint8), scale, frame_size_px)

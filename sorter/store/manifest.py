@@ -63,10 +63,9 @@ class Manifest(Section):
         return Recipe(self.name, examples, *options, belt, self.camera, version)
 
     def belt_reference(self, picture: Callable[[str], bytes]) -> BeltReference | None:
-        belt = self.belt
-        return belt and BeltReference(
-            from_png(picture(belt.picture)), belt.frame_size_px, Box(*belt.region)
-        )
+        if (belt := self.belt) is None:
+            return None
+        return BeltReference(from_png(picture(belt.picture)), belt.frame_size_px, Box(*belt.region))
 
 
 def read_manifest(text: str | bytes) -> Manifest:

@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import NamedTuple
 
 from sorter.core.pictures import Blob, Box
@@ -11,6 +12,7 @@ MOST_BLOBS = 256
 COAST_S = 0.5  # how long an unseen track is carried along
 _TRAVEL = 0.04  # of the view: further than flicker or a trembling camera moves anything
 _VOTERS = 6
+_SLIP_RATE = 0.4
 
 Shift = tuple[float, float]
 
@@ -60,7 +62,7 @@ class Tracker:
         if len(blobs) > MOST_BLOBS:
             blobs = sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]
         pairs = self._pairs(blobs, expected, elapsed_s)
-        fit = sum(pair[0] for pair in pairs)
+        fit = sum([pair[0] for pair in pairs])
         if self.tracks and blobs and (is_guess or fit < 0.3 * min(len(blobs), len(self.tracks))):
             expected = self._vote(blobs, expected)
             pairs = self._pairs(blobs, expected, elapsed_s)
@@ -116,18 +118,15 @@ class Tracker:
             left, top = old.left + dx - slack, old.top + dy - slack
             right, bottom = old.right + dx + slack, old.bottom + dy + slack
             for blob in blobs:
-                if (
-                    blob.left < right
-                    and blob.right > left
-                    and blob.top < bottom
-                    and blob.bottom > top
-                ):
-                    shared = (min(right, blob.right) - max(left, blob.left)) * (
-                        min(bottom, blob.bottom) - max(top, blob.top)
-                    )
-                    union = (right - left) * (bottom - top) + _box_area(blob) - shared
+                _, _, _, x0, y0, x1, y1, _ = blob
+                if x0 < right and x1 > left and y0 < bottom and y1 > top:
+                    # Conditions, as `min` and `max` are slow calls in Python 3.11.
+                    width = (x1 if x1 < right else right) - (x0 if x0 > left else left)
+                    height = (y1 if y1 < bottom else bottom) - (y0 if y0 > top else top)
+                    shared = width * height
+                    union = (right - left) * (bottom - top) + (x1 - x0) * (y1 - y0) - shared
                     pairs.append((shared / union, shared, track, blob))
-        pairs.sort(key=lambda pair: -pair[0])
+        pairs.sort(key=itemgetter(0), reverse=True)
         return pairs
 
     def _vote(self, blobs: Sequence[Blob], expected: Shift) -> Shift:
@@ -165,12 +164,22 @@ class Tracker:
     ) -> None:
         old, new = track.blob, pieces[0] if len(pieces) == 1 else _joined(pieces)
         was_whole, track.whole = track.whole, self._is_whole(new)
-        if track.numbers:
-            moved = self._moved(old, new, was_whole and track.whole, expected)
+        is_steady = was_whole and track.whole and abs(new.area - old.area) < 0.12 * old.area
+        if track.numbers and is_steady and track.travelled and track.seen_frames > 3:
+            # What nearly every track does in nearly every frame, spelt out for speed.
+            dx, dy, (slip_x, slip_y) = new.x - old.x, new.y - old.y, track.slip
+            track.slip = (
+                slip_x + _SLIP_RATE * ((dx - expected[0]) / elapsed_s - slip_x),
+                slip_y + _SLIP_RATE * ((dy - expected[1]) / elapsed_s - slip_y),
+            )
+            moves[0].append((dx, 1.0))
+            moves[1].append((dy, 1.0))
+        elif track.numbers:
+            moved = self._moved(old, new, is_steady, expected)
             slip, run_px = list(track.slip), list(track.run_px)
             for axis, move in enumerate(moved):
                 if move is not None:
-                    slip[axis] += 0.4 * ((move[0] - expected[axis]) / elapsed_s - slip[axis])
+                    slip[axis] += _SLIP_RATE * ((move[0] - expected[axis]) / elapsed_s - slip[axis])
                     most_px = 2 * abs(expected[axis]) + self._slack_px
                     run_px[axis] += min(max(move[0], -most_px), most_px)
                     moves[axis].append((move[0], move[1] * (1 if track.travelled else 1e-3)))
@@ -181,8 +190,12 @@ class Tracker:
             if new.area > 2 * old.area:  # what was seen before was only a part of it
                 track.born = new.x - expected[0], new.y - expected[1]
             track.travelled = self._has_travelled(track, new)
-        track.blob, track.numbers = new, tuple(piece.number for piece in pieces)
-        track.pieces_frames = track.pieces_frames + 1 if len(pieces) > 1 else 0
+        track.blob = new
+        if len(pieces) == 1:
+            track.numbers, track.pieces_frames = (new.number,), 0
+        else:
+            track.numbers = tuple(piece.number for piece in pieces)
+            track.pieces_frames += 1
         track.seen_frames += 1
         track.unseen_s = 0.0
 
@@ -194,11 +207,10 @@ class Tracker:
         )
 
     def _moved(
-        self, old: Blob, new: Blob, whole: bool, expected: Shift
+        self, old: Blob, new: Blob, is_steady: bool, expected: Shift
     ) -> list[tuple[float, float] | None]:
         """For x and y, the shift and how much to trust it."""
-        steady = abs(new.area - old.area) < 0.12 * old.area
-        if whole and steady:
+        if is_steady:
             return [(new.x - old.x, 1.0), (new.y - old.y, 1.0)]
         moved: list[tuple[float, float] | None] = []
         for axis in (0, 1):
@@ -276,10 +288,15 @@ def _consensus(moves: list[tuple[float, float]]) -> float | None:
     if len(moves) < 2:
         return moves[0][0] if moves else None
     moves.sort()
-    remaining = sum(weight for _, weight in moves) / 2
+    remaining = total = weights = 0.0
+    for _, weight in moves:
+        remaining += weight / 2
     for middle, weight in moves:  # noqa: B007
         remaining -= weight
         if remaining <= 0:
             break
-    near = [move for move in moves if abs(move[0] - middle) <= 1.5 + 0.1 * abs(middle)]
-    return sum(shift * weight for shift, weight in near) / sum(weight for _, weight in near)
+    reach = 1.5 + 0.1 * abs(middle)
+    for shift, weight in moves:
+        if middle - reach <= shift <= middle + reach:
+            total, weights = total + shift * weight, weights + weight
+    return total / weights

@@ -1,12 +1,14 @@
 """Connected regions of a mask, found run by run so that empty belt costs almost nothing."""
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Ints, Pixels
 
 MARGIN = 2  # zero cells round every mask, so that no loop needs a border case
+_STEPS = np.array([[1, 1, 0, -1, -1, -1, 0, 1], [0, 1, 1, 1, 0, -1, -1, -1]])  # by chain code
 
 
 def blank_mask(height: int, width: int) -> Pixels:
@@ -30,14 +32,14 @@ class RegionFinder:
 
     def find(self, mask: Pixels, diagonal: bool = True) -> bool:
         """Label a 0/1 `blank_mask`. Returns whether any region may have a hole."""
-        runs, regions, loops = _label(mask, mask.view(np.uint64), diagonal, self._runs, self._boxes)
+        runs, regions, loops = _label(mask.view(np.uint64), diagonal, self._runs, self._boxes)
         self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
         return loops > 0
 
     def find_filled(self, mask: Pixels) -> None:
         """Fill the mask's holes in place, then label it."""
         if self.find(mask):
-            self.find(mask ^ 1, diagonal=False)
+            self.find((mask == 0).view(np.uint8), diagonal=False)
             _fill_all_but_first(self.runs, mask)  # the first region of the inverse is the outside
             self.find(mask)
 
@@ -59,32 +61,35 @@ def _root(runs: Ints, run: int) -> int:
 
 
 @kernel
-def _find_runs(mask: Pixels, words: NDArray[np.uint64], runs: Ints) -> int:
+def _find_runs(words: NDArray[np.uint64], runs: Ints) -> int:
+    """Eight cells at a time: a set bit of `edges` is a cell that differs from the one before."""
     count = 0
-    for y in range(mask.shape[0]):
-        inside = False
-        unchanged = np.uint64(0)
+    for y in range(words.shape[0]):
+        used = before = np.uint64(0)
         for word in range(words.shape[1]):
-            if words[y, word] == unchanged:
-                continue
-            for x in range(8 * word, 8 * word + 8):
-                if (mask[y, x] != 0) != inside:
-                    inside = not inside
-                    if inside:
-                        runs[count, 0], runs[count, 1], runs[count, 3] = y, x, count
-                        runs[count, 2] = mask.shape[1]
-                        count += 1
-                    else:
-                        runs[count - 1, 2] = x
-            unchanged = np.uint64(0x0101010101010101) if inside else np.uint64(0)
+            used |= words[y, word]
+        for word in range(words.shape[1] if used else 0):
+            cells = words[y, word]
+            edges = cells ^ (cells << np.uint64(8) | before)
+            before = cells >> np.uint64(56)
+            while edges:
+                bit = trailing_zeros(edges)
+                edges &= edges - np.uint64(1)
+                x = 8 * word + np.int64(bit) // 8
+                if cells >> bit & np.uint64(1):
+                    runs[count, 0], runs[count, 1], runs[count, 3] = y, x, count
+                    runs[count, 2] = 8 * words.shape[1]
+                    count += 1
+                else:
+                    runs[count - 1, 2] = x
     return count
 
 
 @kernel
 def _label(
-    mask: Pixels, words: NDArray[np.uint64], diagonal: bool, runs: Ints, boxes: Ints
+    words: NDArray[np.uint64], diagonal: bool, runs: Ints, boxes: Ints
 ) -> tuple[int, int, int]:
-    count = _find_runs(mask, words, runs)
+    count = _find_runs(words, runs)
     reach = 1 if diagonal else 0
     loops = 0
     above = 0
@@ -109,9 +114,10 @@ def _label(
             regions += 1
         else:
             runs[i, 3] = runs[runs[i, 3], 3]
-        box = boxes[runs[i, 3]]
-        box[0], box[2], box[3] = min(box[0], start), max(box[2], stop), y + 1
-        box[4] += stop - start
+        n = runs[i, 3]
+        boxes[n, 0], boxes[n, 2] = min(boxes[n, 0], start), max(boxes[n, 2], stop)
+        boxes[n, 3] = y + 1
+        boxes[n, 4] += stop - start
     return count, regions, loops
 
 
@@ -130,17 +136,17 @@ def trace_boundary(mask: Pixels, x: int, y: int, points: Ints) -> tuple[int, int
     Returns the number of 8-connected steps and the pixels they enclose, holes included.
     As many of the steps' (x, y) as fit are written to `points`.
     """
-    step_x = (1, 1, 0, -1, -1, -1, 0, 1)
-    step_y = (0, 1, 1, 1, 0, -1, -1, -1)
+    step_x, step_y = _STEPS[0], _STEPS[1]
     start_x, start_y = x, y
     first_code, code = -1, 0
     steps = twice_area = 0
     while True:
-        turns = 0
-        while turns < 8 and mask[y + step_y[code], x + step_x[code]] == 0:
-            code = (code + 1) & 7
-            turns += 1
-        if turns == 8 or (code == first_code and x == start_x and y == start_y):
+        # The neighbours as bits, so that no branch has to guess where the edge turns.
+        around = 0
+        for k in range(8):
+            around |= np.int64(mask[np.uint64(y + step_y[k]), np.uint64(x + step_x[k])] != 0) << k
+        code = (code + trailing_zeros((around | around << 8 | 1 << 16) >> code)) & 7
+        if not around or (code == first_code and x == start_x and y == start_y):
             # Pick's theorem turns the polygon through the pixel centres into a pixel count.
             return steps, (abs(twice_area) + steps) // 2 + 1
         if steps == 0:

@@ -43,12 +43,12 @@ def _moments(mask: Pixels) -> tuple[float, float, float, float]:
             count += on
             row_x += on * at
             row_xx += on * at * at
-        area += count
-        sum_x += row_x
-        sum_xx += row_xx
-        sum_y += count * y
-        sum_yy += count * y * y
-        sum_xy += row_x * y
+        area += float(count)
+        sum_x += float(row_x)
+        sum_xx += float(row_xx)
+        sum_y += float(count) * y
+        sum_yy += float(count) * y * y
+        sum_xy += float(row_x) * y
     if area == 0:
         return 0.0, 0.0, 0.0, 0.0
     mean_x, mean_y = sum_x / area, sum_y / area

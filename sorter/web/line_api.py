@@ -78,8 +78,11 @@ def router(station: Station, controls: Controls) -> APIRouter:
             if clipped not in drawn or drawn[clipped][0] is not frame:
                 rgb = frame.rgb
                 if clipped:
-                    rgb = np.where(
-                        (rgb >= 254).any(axis=2)[..., None], np.uint8([255, 0, 255]), rgb
+                    rgb = rgb.copy()
+                    rgb[np.maximum(np.maximum(rgb[..., 0], rgb[..., 1]), rgb[..., 2]) >= 254] = (
+                        255,
+                        0,
+                        255,
                     )
                 image = draw(rgb, outlines)
                 image.thumbnail((_LONGEST_SIDE_PX, _LONGEST_SIDE_PX), Image.Resampling.BILINEAR)

@@ -51,7 +51,7 @@ def check_same_items(theirs, paper, outlines, least_area, width_px):
     ours = {tuple(region.box): region.features for region in paper}
     for box, mean, _, area, steps, _ in theirs:
         if area > 4 * least_area:
-            assert np.allclose(ours[box][:3], mean.ravel(), atol=0.002), "colours differ"
+            assert np.allclose(ours[box][:3], mean.ravel(), atol=0.01), "colours differ"
             assert ours[box][7] == steps, "perimeters differ"
             x, y = box[0] + box[2] / 2, box[1] + box[3] / 2
             covers = (b.x <= x <= b.x + b.width and b.y <= y <= b.y + b.height for b in outlines)

@@ -85,7 +85,7 @@ def cutout(db: sqlite3.Connection, number: int) -> Cutout | None:
 
 def unlabelled_ids(db: sqlite3.Connection, reasons: Iterable[str], limit: int) -> list[int]:
     """The newest pictures, rejected for these reasons or indexed, that nobody has labelled."""
-    ids = []
+    ids: list[tuple[int]] = []
     for where, values in [("outcome IS NULL", []), *(("reason = ?", [r]) for r in reasons)]:
         ids += db.execute(
             f"""SELECT id FROM items JOIN vectors USING (id) WHERE {where}

@@ -112,7 +112,7 @@ def _select(
         if boxes[region, 4] < min_cells:
             continue
         tones_of, strengths = tone[y, start:stop], strength[y, start:stop]
-        tinted = tint = bright = black = dark2 = dark3 = strong1 = strong2 = 0
+        tinted = tint = bright = black = dark2 = dark3 = strong1 = strong2 = np.int64(0)
         for x in range(len(tones_of)):
             kind, strong = np.int64(tones_of[x]), np.int64(strengths[x])
             tinted += kind == coloured
@@ -128,7 +128,7 @@ def _select(
         step = np.int64(strength[y, start + inner]) - np.int64(strength[y, start - 2])
         step += np.int64(strength[y, stop - 1 - inner]) - np.int64(strength[y, stop + 1])
         for k, value in enumerate(
-            (tinted, bright, black, dark2, dark3, strong1, strong2, step, 2, tint)
+            (tinted, bright, black, dark2, dark3, strong1, strong2, step, np.int64(2), tint)
         ):
             sums[region, k] += value
 

@@ -35,10 +35,10 @@ class Grain:
         self._learnt_px = min(self._learnt_px + abs(self._moved_px), 4 * length_px)
         rate = abs(self._moved_px) / (self._learnt_px + length_px / 4)
         x, y, width, height = grid.covered
-        steps = (frame.pixel_bytes, frame.rows.shape[1])[:: -1 if self._axis else 1]
+        along, across = (frame.pixel_bytes, frame.rows.shape[1])[:: -1 if self._axis else 1]
         first = y * frame.rows.shape[1] + x * frame.pixel_bytes + 1
         _read_lanes(
-            frame.rows, first, *steps, width if self._axis else height, held, self._axis,
+            frame.rows, first, along, across, width if self._axis else height, held, self._axis,
             grid.cell_px, rate, self._still, self._now,
         )  # fmt: skip
         before_px, moved_px = self._since_key_px, None

@@ -60,12 +60,12 @@ def _sample(
     mixed = np.zeros(columns * step + 4, np.uint8)
     packed = np.empty(columns, np.uint32)
     one, two, three = np.uint64(1), np.uint64(2), np.uint64(3)
+    a, b, c, d = pair[tap0:], pair[tap1:], pair[tap2:], pair[tap3:]
     for y in range(seen.shape[1] - 4):
         upper = rows[top + y * cell + cell // 4, left * pixel_bytes :]
         lower = rows[top + y * cell + 3 * cell // 4, left * pixel_bytes :]
         for i in range(len(pair)):
             pair[i] = _mean(upper[i], lower[i])
-        a, b, c, d = pair[tap0:], pair[tap1:], pair[tap2:], pair[tap3:]
         for i in range(len(d)):
             mixed[i] = _mean(_mean(a[i], b[i]), _mean(c[i], d[i]))
         for x in range(columns):

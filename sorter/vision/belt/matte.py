@@ -125,7 +125,7 @@ def _matte(
             top, left = (y - 1) * fine, (x - 1) * fine
             if around[y, x] == 0:
                 continue
-            w0 = r0 = g0 = b0 = w1 = r1 = g1 = b1 = 0
+            w0 = r0 = g0 = b0 = w1 = r1 = g1 = b1 = np.int64(0)
             if around[y, x] < 9:
                 for v in range(max(y - 1, first - row), min(y + 2, last_row - row)):
                     for u in range(max(x - 1, first - column), min(x + 2, last_column - column)):

@@ -15,7 +15,7 @@ UNIT_STRENGTH = 16  # of a difference just large enough to count
 LEARNING_S = 1.5
 _SPREAD_LEARNING = 0.4  # of the mean's rate
 _SPREADS = 4.5  # mean absolute deviations that a difference must exceed
-_PHASES = 8  # one row in this many learns in each frame
+_PHASES = 8  # bands of rows, of which one learns in each frame
 _PROBES = 256
 _CLIPPED = 245
 
@@ -33,13 +33,15 @@ class BeltModel:
         self._limits = np.full((3, *grid.shape), 255, np.uint8)
         self._bare = np.zeros((3, *grid.shape), np.uint8)
         cells = np.arange(self.tone.size, dtype=np.int32).reshape(grid.shape)[grid.inside].ravel()
-        self._probes = np.sort(np.random.default_rng(0).choice(cells, _PROBES))
+        firsts = np.sort(np.random.default_rng(0).integers(0, len(cells), _PROBES // 4))
+        # Four side by side share their cache lines.
+        self._probes = cells.take(np.add.outer(firsts, np.arange(4)).ravel(), mode="wrap")
         self._phase = 0
         self.refresh()
 
     def refresh(self) -> None:
         """Put a change of `mean` into effect."""
-        _publish(self.mean, self.spread, 0, 1, self.grid.columns, self._bare, self._limits)
+        _publish(self.mean, self.spread, 0, len(self.held), self._bare, self._limits)
 
     def compare(self) -> None:
         """Follow the light, then fill `tone` and `strength` from the grid's latest sample."""
@@ -51,8 +53,9 @@ class BeltModel:
         self._phase = phase = (self._phase + 1) % _PHASES
         rate = min(1 - math.exp(-_PHASES * elapsed_s / LEARNING_S), 0.3)
         seen, mean, spread = self.grid.seen, self.mean, self.spread
-        _learn(seen, self.gain, self.held, rate, phase, mean, spread, self._least_spread)
-        _publish(mean, spread, phase, _PHASES, self.grid.columns, self._bare, self._limits)
+        start, stop = len(self.held) * phase // _PHASES, len(self.held) * (phase + 1) // _PHASES
+        _learn(seen, self.gain, self.held, rate, start, stop, mean, spread, self._least_spread)
+        _publish(mean, spread, start, stop, self._bare, self._limits)
 
     def level(self) -> Floats:
         """The belt's usual red, green and blue under the light of `mean`."""
@@ -113,56 +116,40 @@ def _tint(r: np.float32, g: np.float32, b: np.float32) -> np.float32:
 def _compare(
     seen: Pixels, bare: Pixels, limits: Pixels, gain: Floats, tone: Pixels, strength: Pixels
 ) -> None:
+    """One flat loop without a branch, which vectorises whole. The margin is 0 throughout."""
     gain_r, gain_g, gain_b = gain[0], gain[1], gain[2]
-    scale = max(np.float32(1), gain_g)
-    fixed_r, fixed_g = np.uint16(256 * gain_r + 0.5), np.uint16(256 * gain_g + 0.5)
-    fixed_b = np.uint16(256 * gain_b + 0.5)
-    for y in range(2, tone.shape[0] - 2):
-        # Most rows are bare belt, which narrow integers can prove at a fraction of the cost.
-        odd = np.uint8(0)
-        for x in range(tone.shape[1]):
-            least = min(limits[0, y, x], min(limits[1, y, x], limits[2, y, x]))
-            off = max(
-                _apart(seen[0, y, x], bare[0, y, x], fixed_r),
-                max(
-                    _apart(seen[1, y, x], bare[1, y, x], fixed_g),
-                    _apart(seen[2, y, x], bare[2, y, x], fixed_b),
-                ),
-            )
-            odd = np.uint8(odd | np.uint8(off > np.uint16(least)))
-        if not odd:
-            for x in range(tone.shape[1]):
-                tone[y, x] = strength[y, x] = 0
-            continue
-        for x in range(tone.shape[1]):
-            r, g = np.float32(seen[0, y, x]), np.float32(seen[1, y, x])
-            b = np.float32(seen[2, y, x])
-            bare_r = _expected(np.float32(bare[0, y, x]), gain_r, r)
-            bare_g = _expected(np.float32(bare[1, y, x]), gain_g, g)
-            bare_b = _expected(np.float32(bare[2, y, x]), gain_b, b)
-            total, bare_total = r + g + b, bare_r + bare_g + bare_b
-            share = (total + np.float32(3)) / (bare_total + np.float32(3))
-            lighter = (total - bare_total) * np.float32(1 / 3)
-            tint = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
-            limit = np.float32(limits[0, y, x] if lighter > 0 else limits[1, y, x])
-            # Shadows are seldom quite neutral, so a darker cell may be a little off colour.
-            tint_limit = np.float32(limits[2, y, x]) + min(
-                np.float32(0.08) * abs(lighter), np.float32(0.02) * total
-            )
-            by_light, by_tint = abs(lighter) / (limit * scale), tint / (tint_limit * scale)
-            darker = max(np.float32(100) * (np.float32(1) - share), np.float32(1))
-            kind = np.float32(BRIGHTER) if lighter > 0 else darker
-            kind = kind if by_light > 1 else np.float32(0)
-            tone[y, x] = np.int32(np.float32(COLOURED) if by_tint > 1 else kind)
-            strength[y, x] = np.int32(
-                min(np.float32(UNIT_STRENGTH) * max(by_light, by_tint), np.float32(255))
-            )
-
-
-@inlined
-def _apart(seen: np.uint8, bare: np.uint8, gain_256ths: np.uint16) -> np.uint16:
-    lit = np.uint16(np.uint32(np.uint16(bare << 8)) * np.uint32(gain_256ths) >> np.uint32(16))
-    return np.uint16(max(lit, np.uint16(seen)) - min(lit, np.uint16(seen)))
+    unscale = np.float32(1) / max(np.float32(1), gain_g)
+    reds, greens, blues = seen[0].ravel(), seen[1].ravel(), seen[2].ravel()
+    bare_reds, bare_greens, bare_blues = bare[0].ravel(), bare[1].ravel(), bare[2].ravel()
+    ups, downs, tints = limits[0].ravel(), limits[1].ravel(), limits[2].ravel()
+    both = np.empty(len(reds), np.int32)  # a new array cannot overlap the inputs
+    for i in range(len(both)):
+        r, g, b = np.float32(reds[i]), np.float32(greens[i]), np.float32(blues[i])
+        bare_r = _expected(np.float32(bare_reds[i]), gain_r, r)
+        bare_g = _expected(np.float32(bare_greens[i]), gain_g, g)
+        bare_b = _expected(np.float32(bare_blues[i]), gain_b, b)
+        total, bare_total = r + g + b, bare_r + bare_g + bare_b
+        share = (total + np.float32(3)) / (bare_total + np.float32(3))
+        lighter = (total - bare_total) * np.float32(1 / 3)
+        tint = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
+        up, down = np.float32(ups[i]), np.float32(downs[i])
+        is_lighter = lighter > np.float32(0)
+        # Shadows are seldom quite neutral, so a darker cell may be a little off colour.
+        tint_limit = np.float32(tints[i]) + min(
+            np.float32(0.08) * abs(lighter), np.float32(0.02) * total
+        )
+        by_light = unscale * abs(lighter) / (up if is_lighter else down)
+        by_tint = unscale * tint / tint_limit
+        darker = max(np.float32(100) * (np.float32(1) - share), np.float32(1))
+        kind = np.float32(BRIGHTER) if is_lighter else darker
+        kind = kind if by_light > np.float32(1) else np.float32(0)
+        kind = np.float32(COLOURED) if by_tint > np.float32(1) else kind
+        strong = min(np.float32(UNIT_STRENGTH) * max(by_light, by_tint), np.float32(255))
+        both[i] = np.int32(kind) | np.int32(strong) << 8
+    tones, strengths = tone.ravel(), strength.ravel()
+    for i in range(len(both)):
+        tones[i] = both[i]
+        strengths[i] = both[i] >> 8
 
 
 @kernel
@@ -171,57 +158,59 @@ def _learn(
     gain: Floats,
     held: Pixels,
     rate: float,
-    phase: int,
+    start: int,
+    stop: int,
     mean: Floats,
     spread: Floats,
     least_spread: Floats,
 ) -> None:
-    undo_r, undo_g, undo_b = (
-        np.float32(1) / gain[0],
-        np.float32(1) / gain[1],
-        np.float32(1) / gain[2],
-    )
-    zero, width = np.float32(0), held.shape[1]
-    rates, off = np.empty(width, np.float32), np.empty((3, width), np.float32)
-    for y in range(2 + phase, held.shape[0] - 2, _PHASES):
-        for x in range(width):
-            rates[x] = zero if held[y, x] else np.float32(rate)
-        for x in range(width):
-            r, g = np.float32(seen[0, y, x]) * undo_r, np.float32(seen[1, y, x]) * undo_g
-            b = np.float32(seen[2, y, x]) * undo_b
-            bare_r, bare_g, bare_b = mean[0, y, x], mean[1, y, x], mean[2, y, x]
-            total, bare_total = r + g + b, bare_r + bare_g + bare_b
-            share = (total + np.float32(3)) / (bare_total + np.float32(3))
-            off[0, x] = (total - bare_total) * np.float32(2 / 3)
-            off[2, x] = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
-        for x in range(width):
-            off[1, x] = max(-off[0, x], zero)
-            off[0, x] = max(off[0, x], zero)
-        for c, undo in enumerate((undo_r, undo_g, undo_b)):
-            levels, means, spreads = seen[c, y], mean[c, y], spread[c, y]
-            least, offs = least_spread[c, y], off[c]
-            for x in range(width):
-                means[x] += rates[x] * (np.float32(levels[x]) * undo - means[x])
-            for x in range(width):
-                # Capped, so that a seam or a crumb does not blind a cell.
-                capped = min(offs[x], np.float32(3) * spreads[x] + np.float32(2))
-                step = np.float32(_SPREAD_LEARNING) * rates[x] * (capped - spreads[x])
-                spreads[x] = max(spreads[x] + step, least[x])
+    """From row `start` to before `stop`."""
+    undo = np.float32(1) / gain
+    undo_r, undo_g, undo_b, zero = undo[0], undo[1], undo[2], np.float32(0)
+    taken = held[start:stop].ravel()
+    count = len(taken)
+    rates = np.empty(count, np.float32)
+    ups, downs = np.empty(count, np.float32), np.empty(count, np.float32)
+    tints = np.empty(count, np.float32)
+    for i in range(count):
+        rates[i] = zero if taken[i] else np.float32(rate)
+    reds, greens = seen[0, start:stop].ravel(), seen[1, start:stop].ravel()
+    blues, bare_reds = seen[2, start:stop].ravel(), mean[0, start:stop].ravel()
+    bare_greens, bare_blues = mean[1, start:stop].ravel(), mean[2, start:stop].ravel()
+    for i in range(count):
+        r, g = np.float32(reds[i]) * undo_r, np.float32(greens[i]) * undo_g
+        b = np.float32(blues[i]) * undo_b
+        bare_r, bare_g, bare_b = bare_reds[i], bare_greens[i], bare_blues[i]
+        total, bare_total = r + g + b, bare_r + bare_g + bare_b
+        share = (total + np.float32(3)) / (bare_total + np.float32(3))
+        lighter = (total - bare_total) * np.float32(2 / 3)
+        ups[i], downs[i] = max(lighter, zero), max(-lighter, zero)
+        tints[i] = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
+    for c, offs in enumerate((ups, downs, tints)):
+        levels, means = seen[c, start:stop].ravel(), mean[c, start:stop].ravel()
+        spreads, least = spread[c, start:stop].ravel(), least_spread[c, start:stop].ravel()
+        factor = undo[c]
+        for i in range(count):
+            means[i] += rates[i] * (np.float32(levels[i]) * factor - means[i])
+        for i in range(count):
+            # Capped, so that a seam or a crumb does not blind a cell.
+            capped = min(offs[i], np.float32(3) * spreads[i] + np.float32(2))
+            step = np.float32(_SPREAD_LEARNING) * rates[i] * (capped - spreads[i])
+            spreads[i] = max(spreads[i] + step, least[i])
 
 
 @kernel
 def _publish(
-    mean: Floats, spread: Floats, phase: int, step: int, columns: int, bare: Pixels, limits: Pixels
+    mean: Floats, spread: Floats, start: int, stop: int, bare: Pixels, limits: Pixels
 ) -> None:
     """Copy what was learnt into the bytes that `_compare` reads."""
-    for y in range(2 + phase, mean.shape[1] - 2, step):
-        green = mean[1, y, 2:]
-        for c, (floor, share) in enumerate(((6.0, 0.06), (6.0, 0.06), (5.0, 0.025))):
-            means, spreads = mean[c, y, 2:], spread[c, y, 2:]
-            bare_row, limit_row = bare[c, y, 2:], limits[c, y, 2:]
-            for x in range(columns):
-                bare_row[x] = np.int32(min(means[x] + np.float32(0.5), np.float32(255)))
-            for x in range(columns):
-                least = np.float32(floor) + np.float32(share) * green[x]
-                limit = np.float32(0.5) * least + np.float32(_SPREADS) * spreads[x]
-                limit_row[x] = np.int32(min(max(limit, least), np.float32(255)))
+    green = mean[1, start:stop].ravel()
+    for c, (floor, share) in enumerate(((6.0, 0.06), (6.0, 0.06), (5.0, 0.025))):
+        means, spreads = mean[c, start:stop].ravel(), spread[c, start:stop].ravel()
+        levels, bounds = bare[c, start:stop].ravel(), limits[c, start:stop].ravel()
+        for i in range(len(green)):
+            levels[i] = np.int32(min(means[i] + np.float32(0.5), np.float32(255)))
+        for i in range(len(green)):
+            least = np.float32(floor) + np.float32(share) * green[i]
+            limit = np.float32(0.5) * least + np.float32(_SPREADS) * spreads[i]
+            bounds[i] = np.int32(min(max(limit, least), np.float32(255)))

@@ -116,7 +116,7 @@ def _moved(
                 level = np.float32(now[c, cells[k, i]])
                 from_standing = max(from_standing, abs(level - gain[c] * standing[c, cells[k, i]]))
                 from_belt = max(from_belt, abs(level - gain[c] * beneath[k, i, c]))
-            uncovered += from_standing > 2 * from_belt + 10
+            uncovered += bool(from_standing > 2 * from_belt + 10)
         has_moved[k] = uncovered >= 4
         any_moved |= uncovered >= 4
     return any_moved

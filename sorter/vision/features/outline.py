@@ -61,7 +61,7 @@ def _moments(mask: Floats, side: int, radius: float, squash: float, out: Floats)
             c6, s6 = c6 + c, s6 + s
     area += np.float32(1e-6)
     out[0] = math.log(squash)
-    out[1] = math.sqrt(max(1 - area * per_x * per_y / math.pi, 0.0) + 0.002)
+    out[1] = math.sqrt(max(float(1 - area * per_x * per_y / math.pi), 0.0) + 0.002)
     out[2] = 2 * math.sqrt(outside / area + 0.0005)
     harmonics = ((c1, s1), (c2, s2), (c3, s3), (c4, s4), (c5, s5), (c6, s6))
     for k, (c, s) in enumerate(harmonics):
@@ -139,5 +139,5 @@ def _edge(mask: Floats, side: int, out: Floats) -> None:
             cube += edge[i] * max(bend, np.float32(0))
         at = 6 + 3 * (level - 2)
         out[at] = 4 * mean / total
-        out[at + 1] = math.log(max(square / total - (mean / total) ** 2, 0.0) + 1e-4) / 6
+        out[at + 1] = math.log(max(float(square / total - (mean / total) ** 2), 0.0) + 1e-4) / 6
         out[at + 2] = 3 * math.sqrt(cube / total + 1e-4)

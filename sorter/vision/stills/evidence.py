@@ -121,7 +121,7 @@ def _seeds(photo: Floats, known: Floats) -> Pixels:
     is_like = np.convolve(~_is_like(border(photo), known), np.ones(5), "same") == 0
     is_like |= not is_like[1:-1].any()
     seeds = np.zeros(photo.shape[1:], np.uint8)
-    height, width = seeds.shape
+    height, width = photo.shape[1:]
     sides = np.split(is_like, np.cumsum([width, width, height]))
     seeds[0], seeds[-1], seeds[:, 0], seeds[:, -1] = sides
     return seeds
