@@ -102,6 +102,7 @@ class Cutout:
     mask: Pixels  # C-contiguous (height, width): 1 on the item, else 0
     scale: float  # frame pixels spanned by one pixel of `rgb`
     frame_size_px: tuple[int, int]  # width and height of the whole frame or photo
+    ceiling: float = 255  # where the sensor's white lies, once the light is corrected
 
 
 @dataclass(frozen=True, slots=True)

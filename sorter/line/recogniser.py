@@ -3,7 +3,7 @@
 import io
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import astuple, dataclass, fields, replace
 from typing import Self
 
 import numpy as np
@@ -22,46 +22,61 @@ from sorter.vision.features.variations import variations
 from sorter.vision.paper import nine_features
 from sorter.vision.shape import lobes
 
-MODEL_VERSION = f"{FEATURE_VERSION}.1"  # raise the second part with any change to learning
+MODEL_VERSION = f"{FEATURE_VERSION}.2"  # raise the second part with any change to learning
 NO_ITEM = Verdict(None, reason=Reason.NO_ITEM, detail="no item was found")
 _VARIED_EXAMPLES = 48
 _WAISTED_SHARE = 0.2
+_CEILINGS = 232, 216, 200, 185, 170
+_HARMLESS_CEILING, _CEILING_SLACK = 243, 1.01
+_CLIPPED_SHARE = 0.01  # of an item's pixels
 
 
 @dataclass(frozen=True, slots=True)
 class CombinedRecogniser:
-    model: combined.Combined
+    """Under brighter light than it was taught in, an item's bright parts clip and are lost.
+
+    Such a view goes to a model whose examples were clipped at the same level.
+    """
+
+    models: dict[int, combined.Combined]  # by that level, from 255 down
     method = Method.COMBINED
 
     def decide(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
         if not views:
             return NO_ITEM, None
+        level = 255
+        if views[0].ceiling < _HARMLESS_CEILING and _exceeds(views[0], views[0].ceiling - 2):
+            fitting = (n for n in self.models if n <= _CEILING_SLACK * views[0].ceiling)
+            level = next(fitting, min(self.models))
+            views = [_clipped(view, level) for view in views]
         features = describe(views[0])
         for view in views[1:]:
             features += describe(view)
         features /= len(views)
-        return self.decide_features(features), features
+        return self.decide_features(features, level), features
 
-    def decide_features(self, features: Floats) -> Verdict:
-        return self.model.decide(features[: len(self.model.looks.whitening)])
+    def decide_features(self, features: Floats, level: int = 255) -> Verdict:
+        model = self.models[level]
+        return model.decide(features[: len(model.looks.whitening)])
 
     def to_bytes(self) -> bytes:
-        model, file = self.model, io.BytesIO()
-        np.savez(
-            file,
-            model.labels,
-            model.group_names,
-            [model.limit, model.margin],
-            *astuple(model.looks),
-        )
+        file = io.BytesIO()
+        for level, model in self.models.items():
+            numbers = level, model.limit, model.margin
+            for array in (numbers, model.labels, model.group_names, *astuple(model.looks)):
+                np.save(file, array)
         return file.getvalue()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Self:
-        with np.load(io.BytesIO(data)) as arrays:
-            labels, groups, numbers, *looks = (arrays[name] for name in arrays.files)
-        names = tuple(labels.tolist()), tuple(groups.tolist())
-        return cls(combined.Combined(*names, Looks(*looks), *numbers.tolist()))
+        file, models = io.BytesIO(data), {}
+        while file.tell() < len(data):
+            (level, limit, margin), labels, groups = (np.load(file).tolist() for _ in range(3))
+            looks = Looks(*(np.load(file) for _ in fields(Looks)))
+            models[int(level)] = combined.Combined(
+                tuple(labels), tuple(groups), looks, limit, margin
+            )
+        return cls(models)
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,7 +119,9 @@ def train(
     strictness: float = 0,
     use_size: bool = True,
     measure: Callable[[Cutout], Floats] = describe,
+    for_belt: bool = False,
 ) -> Training:
+    """`for_belt` prepares for a line that corrects changes of light."""
     if not examples:
         raise SorterError("there are no examples to learn from")
     names = [example.label for example in examples]
@@ -137,8 +154,17 @@ def train(
     groups = {name: group for name, group in GROUPS.items() if group.stop <= length}
     taught = Taught(features.astype(np.float64), classes, specimens)
     model, held = combined.fit(taught, labels, groups, _nuisance(examples, features), strictness)
+    models = {255: model}
+    for level in _CEILINGS if for_belt else ():
+        if any(_exceeds(example.cutout, level) for example in examples):
+            clipped = [replace(e, cutout=_clipped(e.cutout, level)) for e in examples]
+            rows = np.array([describe(example.cutout)[:length] for example in clipped])
+            taught = taught._replace(features=rows.astype(np.float64))
+            models[level], _ = combined.fit(
+                taught, labels, groups, _nuisance(clipped, rows), strictness
+            )
     return Training(
-        CombinedRecogniser(model),
+        CombinedRecogniser(models),
         each(lambda i: model.verdict(held.distances[i], held.spreads[i], features[i])),
     )
 
@@ -161,6 +187,15 @@ def for_neighbours(features: Floats) -> Floats:
     """Scaled so that neighbours of one class lie about 1 apart, beside which MKNN adds its 0.5."""
     scaled: Floats = features / np.float32(features.shape[-1] ** 0.5)
     return scaled
+
+
+def _exceeds(cutout: Cutout, level: float) -> bool:
+    over = np.count_nonzero(cutout.rgb[cutout.mask.view(np.bool_)] >= level)
+    return bool(over > _CLIPPED_SHARE * np.count_nonzero(cutout.mask))
+
+
+def _clipped(cutout: Cutout, level: int) -> Cutout:
+    return replace(cutout, rgb=np.minimum(cutout.rgb, np.uint8(level)))
 
 
 def _nuisance(examples: Sequence[Example], features: Floats) -> Doubles:

@@ -86,7 +86,8 @@ def teach(
     count: int = TAUGHT_ITEMS,
 ) -> Program:
     examples, belt = show_examples(settings, scene, catalogue, count)
-    return Program("demo@1", train(examples).recogniser, (), belt, waisted_labels(examples))
+    recogniser = train(examples, for_belt=True).recogniser
+    return Program("demo@1", recogniser, (), belt, waisted_labels(examples))
 
 
 def sort(

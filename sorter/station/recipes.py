@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import zipfile
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -16,6 +15,7 @@ from sorter.line.recogniser import (
     MODEL_VERSION,
     CombinedRecogniser,
     Recogniser,
+    Training,
     train,
     waisted_labels,
 )
@@ -39,7 +39,7 @@ class Recipes:
             raise SorterError(
                 f"a recipe holds at most {MOST_EXAMPLES} examples of {MOST_CLASSES} classes"
             )
-        training = train(recipe.examples, recipe.method, recipe.strictness, recipe.size_applies)
+        training = _trained(recipe, recipe.size_applies)
         held_out = training.held_out()
         recipe = self.store.save(recipe, note, activate, after)
         self._keep(recipe, recipe.size_applies, training.recogniser)
@@ -130,7 +130,7 @@ class Recipes:
 
     def _train(self, key: Key, use_size: bool) -> tuple[Recogniser, frozenset[str]]:
         recipe = self.store.load(key)
-        recogniser = train(recipe.examples, recipe.method, recipe.strictness, use_size).recogniser
+        recogniser = _trained(recipe, use_size).recogniser
         return recogniser, self._keep(recipe, use_size, recogniser)
 
     def _keep(self, recipe: Recipe, use_size: bool, recogniser: Recogniser) -> frozenset[str]:
@@ -142,7 +142,7 @@ class Recipes:
 
     def _kept(self, title: str, use_size: bool) -> tuple[Recogniser, frozenset[str]] | None:
         if data := self.store.model(_model_key(title, use_size)):
-            with contextlib.suppress(ValueError, zipfile.BadZipFile):  # damaged: train again
+            with contextlib.suppress(ValueError, EOFError):  # damaged: train again
                 waisted, _, arrays = data.partition(b"\n")
                 return CombinedRecogniser.from_bytes(arrays), frozenset(json.loads(waisted))
         return None
@@ -159,6 +159,11 @@ def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | N
         f"{c.model} in mode {c.sensor_size_px[0]}x{c.sensor_size_px[1]}" for c in (taught, now)
     )
     return f"the recipe was taught with {then}, but the camera is {here}; start a new recipe"
+
+
+def _trained(recipe: Recipe, use_size: bool) -> Training:
+    options = recipe.method, recipe.strictness, use_size
+    return train(recipe.examples, *options, for_belt=recipe.belt is not None)
 
 
 def _model_key(title: str, use_size: bool) -> str:

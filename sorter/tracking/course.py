@@ -49,9 +49,9 @@ class Compass:
         if self._is_given or not any(t.travelled and t.seen_frames > 2 for t in tracks):
             return
         most_px, course = _MEMORY_VIEWS * self._view_px, self.course
-        if course and course.sign * self._run_px[course.axis] >= most_px:
-            if course.sign * (moved[course.axis] or 0) >= 0:  # as sure as it can be
-                return
+        is_sure = course and course.sign * self._run_px[course.axis] >= most_px
+        if course and is_sure and course.sign * (moved[course.axis] or 0) >= 0:
+            return
         for axis in (0, 1):
             run_px = self._run_px[axis] + (moved[axis] or 0.0)
             self._run_px[axis] = min(max(run_px, -most_px), most_px)

@@ -142,7 +142,7 @@ def trace_boundary(mask: Pixels, x: int, y: int, points: Ints) -> tuple[int, int
     steps = twice_area = 0
     while True:
         # The neighbours as bits, so that no branch has to guess where the edge turns.
-        around = 0
+        around = np.int64(0)
         for k in range(8):
             around |= np.int64(mask[np.uint64(y + step_y[k]), np.uint64(x + step_x[k])] != 0) << k
         code = (code + trailing_zeros((around | around << 8 | 1 << 16) >> code)) & 7

@@ -40,7 +40,9 @@ def cut_out(
     _resample(frame.rows, frame.pixel_bytes, frame.width_px, left_px, top_px, scale, light, rgb)
     bounds = MARGIN, MARGIN + grid.columns, MARGIN + grid.rows
     _matte(rgb, cells, grid.seen, column, row, bounds, light, fine, mask)
-    return Placed(Cutout(rgb, mask, scale, frame.size_px), left_px, top_px)
+    return Placed(
+        Cutout(rgb, mask, scale, frame.size_px, 255 * min(light.tolist())), left_px, top_px
+    )
 
 
 @kernel

@@ -1,0 +1,38 @@
+# The whole service on a laptop: sorter run --config config/simulated.yaml
+camera: {kind: simulated, fps: 30}
+belt: {mm_per_px: 0.7}
+
+gates:
+  - {name: apples, pin: 17, distance_mm: 350, width_mm: 20}
+  - {name: oranges, pin: 27, distance_mm: 500, width_mm: 20}
+
+routes:
+  - {class: washington apple, gate: apples}
+  - {class: sunkist orange, gate: oranges}
+
+simulator:
+  kinds: [washington apple, sunkist orange]
+  strangers: [honey mango, pear]
+  stranger_share: 0.1
+  # The rest, with their defaults:
+  # seed: 0
+  # speed_mm_s: 400
+  # speed_profile: []     # [[seconds, mm/s], ...], joined by straight lines
+  # items_per_s: 2.5
+  # min_gap_mm: 25
+  # item_mm: null         # one length for every kind
+  # size_spread: 0.04
+  # lateral_spread: 0.5
+  # touching_share: 0
+  # bare_start_s: 1
+  # start_loaded: false
+  # belt_rgb: [44, 74, 118]
+  # texture: 5
+  # seam: true
+  # shadow: 0.35
+  # noise: 2
+  # exposure_ms: 1        # sets the blur
+  # light_drift: 0.03
+  # light_profile: []     # [[seconds, brightness], ...]
+  # dropped_share: 0
+  # faults: []            # [{kind: dark, from_s: 10, to_s: 12}]; or covered, jam, repeat

@@ -1,0 +1,56 @@
+# Every setting, with its default. As it stands, items are counted and no pin is used.
+# After an edit: `sorter check`, then `sudo systemctl restart sorter`.
+
+camera:
+  # kind: pi              # or `simulated`
+  # number: 0
+  # width_px: 640
+  # height_px: 480
+  # fps: 60
+  # These four are found when the camera settles, unless you give them.
+  # sensor_size_px: [2304, 1296]
+  # exposure_us: 2000
+  # analogue_gain: 2
+  # lens_position: 3.3    # one over the distance in metres
+
+belt:
+  # mm_per_px: 0.7        # no default; gates and grading need it. A guess will do until you calibrate
+  # max_speed_mm_s: 500   # sets the longest exposure, and how near a gate may be
+  # region: [0, 0, 640, 480]  # x, y, width, height; by default the whole picture
+  # direction: right      # or left, down, up; by default it is measured
+  # steady: false         # true if the speed never changes, so it may be assumed on a plain belt
+  # min_item_px: 16       # by default a fortieth of the region's longer side
+  # encoder: {pin: 20, pin_b: 21, mm_per_count: 0.5}  # by default none; pin_b is optional
+
+gates:
+  # - name: left
+  #   pin: 17             # BCM numbering
+  #   distance_mm: 300    # from the middle of the region to the middle of the gate
+  #   kind: pulse         # or `servo`; see servo.yaml
+  #   active_high: true
+  #   width_mm: 10        # the stretch of belt it sweeps
+  #   lag_ms: 10          # from the edge to the push
+  #   pulse_ms: 30        # by default the pulse follows the item's length
+  #   max_on_ms: 1000     # never on for longer, whatever happens
+
+routes:
+  # - {class: ripe, gate: left}  # whatever has no route rides to the end, the reject bin
+
+# reject_gate: jet        # by default none; see ejector.yaml
+
+signals:
+  # ready_pin: 5          # by default none of these three is used
+  # fault_pin: 6
+  # pause_pin: 16
+  # pause_when: closed    # or `open`; a contact between the pin and ground
+  # gpio: pi              # or `mock`, which a simulated camera has by default
+
+history:
+  # max_mb: 2000
+  # batch_s: 5            # a power cut loses about this much
+
+console:
+  # enabled: true
+  # port: 8080
+  # address: 0.0.0.0      # once a password is set; until then only loopback
+  # host_names: []        # names it is reached by, besides the machine's own
