@@ -95,20 +95,22 @@ class PiCamera:
 
     def _start(self, wanted: CameraLock | None) -> CameraLock:
         camera, settings = self._camera, self._settings.camera
-        mode = choose_mode(camera.sensor_modes, settings)
-        # Left to itself, picamera2 takes a cropped mode for a small picture.
-        sensor = {"output_size": mode["size"], "bit_depth": mode.get("bit_depth")}
+        sensor = {"output_size": camera.sensor_resolution}
+        if "ColorFilterArrangement" in camera.camera_properties:  # a USB camera has no modes
+            # Left to itself, picamera2 takes a cropped mode for a small picture.
+            mode = choose_mode(camera.sensor_modes, settings)
+            sensor = {"output_size": mode["size"], "bit_depth": mode["bit_depth"]}
         camera.configure(
             camera.create_video_configuration(
                 {"size": (settings.width_px, settings.height_px), "format": _FORMAT},
                 buffer_count=4,
-                **({"sensor": sensor} if "bit_depth" in mode else {}),
+                sensor=sensor,
             )
         )
         main = camera.camera_configuration()["main"]
         self._stride = main["stride"]
         bare = CameraLock(
-            camera.camera_properties["Model"], tuple(mode["size"]), tuple(main["size"])
+            camera.camera_properties["Model"], tuple(sensor["output_size"]), tuple(main["size"])
         )
         lock = None
         if wanted and (wanted.model, wanted.sensor_size_px) == (bare.model, bare.sensor_size_px):

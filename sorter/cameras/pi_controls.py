@@ -22,19 +22,19 @@ def choose_mode(modes: Sequence[Mapping[str, Any]], camera: CameraSettings) -> M
         mode
         for mode in modes
         if camera.sensor_size_px in (None, tuple(mode["size"]))
-        and mode.get("fps", camera.fps) >= 0.995 * camera.fps
+        and mode["fps"] >= 0.995 * camera.fps
     ]
     if not fitting:
-        offered = sorted({f"{m['size'][0]}x{m['size'][1]} at {m.get('fps', 0):.0f}" for m in modes})
+        offered = sorted({f"{m['size'][0]}x{m['size'][1]} at {m['fps']:.0f}" for m in modes})
         raise SorterError(
             f"camera.fps, camera.sensor_size_px: no sensor mode fits; it has {', '.join(offered)}"
         )
 
     def merit(mode: Mapping[str, Any]) -> tuple[bool, int, int, int]:
         width_px, height_px = mode["size"]
-        *_, view_width, view_height = mode.get("crop_limits", (1, 1))
+        *_, view_width, view_height = mode["crop_limits"]
         is_enough = width_px >= camera.width_px and height_px >= camera.height_px
-        return is_enough, view_width * view_height, -width_px * height_px, mode.get("bit_depth", 0)
+        return is_enough, view_width * view_height, -width_px * height_px, mode["bit_depth"]
 
     return max(fitting, key=merit)
 

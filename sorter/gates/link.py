@@ -1,6 +1,7 @@
 """The line's end of the gate process: starts it, feeds its heartbeat, replaces it if it fails."""
 
 import contextlib
+import logging
 import pickle
 import select
 import socket
@@ -21,9 +22,11 @@ from sorter.gates.header import import_lgpio
 from sorter.gates.pins import Pins
 from sorter.gates.wiring import Wiring
 
+log = logging.getLogger(__name__)
+
 DIED = "the gate process stopped, and is being restarted"
 _BEAT_S = 0.03
-_SILENT_BEATS = 6  # counted in beats, so that a stall of our own is not blamed on the gates
+_SILENT_BEATS = 5  # counted in beats, so that a stall of our own is not blamed on the gates
 _START_S = 20.0
 _RETRY_S = 1.0
 
@@ -147,6 +150,7 @@ class ProcessGates:
                     silent_beats = 0
             if silent_beats >= _SILENT_BEATS or not self._channel.is_open:
                 self._bury()
+                log.warning("%s", DIED)
 
     def _listen(self, timeout_s: float) -> bool:
         """Whether any news came."""

@@ -42,7 +42,7 @@ class PiEye:
                     return None
                 self._open()
             assert self._camera
-            frame = self._camera.read()
+            return self._camera.read()
         except StuckError:
             raise
         except SorterError as error:
@@ -51,8 +51,6 @@ class PiEye:
             self.close()
             self._retry_s = time.monotonic() + _RETRY_S
             return None
-        station.camera_fault = None
-        return frame
 
     def note(self, item: Item) -> None:
         """A real belt keeps no score."""
@@ -87,7 +85,7 @@ class SimulatedEye:
 
     def read(self, taught: CameraLock | None) -> Frame | None:
         station, frame = self._station, self.belt.read()
-        station.camera_fault, station.wants_settling = None, False
+        station.wants_settling = False
         if frame and station.settings.belt.encoder:
             station.line.encoder_position(frame.time_s, self.belt.encoder_mm(frame.time_s))
         return frame

@@ -75,6 +75,7 @@ class Station:
                     line.encoder_position(counts[0], counts[1] * encoder.mm_per_count)
                 step = line.step(frame)
                 self._frame_s, self.frame_size_px = now_s, frame.size_px
+                self.camera_fault = None
                 self._show(frame, now_s)
             for item in step.decided:
                 self.last_item, self.last_speed_mm_s = item, line.status().speed_mm_s

@@ -25,7 +25,8 @@ def _note(name, value):
 
 
 class Picamera2:
-    camera_properties = {"Model": "imx708"}  # noqa: RUF012
+    camera_properties = {"Model": "imx708", "ColorFilterArrangement": 0}  # noqa: RUF012
+    sensor_resolution = 4608, 2592
     sensor_modes = (
         {"size": (1536, 864), "bit_depth": 10, "fps": 120.1, "crop_limits": (768, 432, 3072, 1728)},
         {"size": (2304, 1296), "bit_depth": 10, "fps": 56.0, "crop_limits": (0, 0, 4608, 2592)},

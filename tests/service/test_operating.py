@@ -1,0 +1,137 @@
+import json
+import socket
+import time
+
+import pytest
+
+from sorter.core.errors import SorterError
+from tests.rig import GATE, LAMP, LOW_GATE, PAUSE, READY, SETTINGS, wait_for
+
+
+def test_a_fresh_station_waits_with_ready_off_and_counts_items_as_untaught(untaught):
+    untaught.start(health="waiting")
+    wait_for(lambda: untaught.status()["reasons"].get("untaught"))
+    assert "Nothing is taught" in untaught.sorter("status")
+    assert "another sorter is running" in untaught.sorter("run", ok=False)
+    assert "picture is good" in untaught.sorter("check")
+    untaught.stop()
+    untaught.assert_whole_history(ready=[0], lamp=[0])
+    assert "no sorter is running" in untaught.sorter("status", ok=False)
+
+
+@pytest.mark.parametrize(
+    ("fault", "cause"),
+    [("gone", "ribbon cable"), ("busy", "is busy"), ("no-header", "no GPIO chip")],
+)
+def test_missing_hardware_is_an_error_and_never_a_fake(untaught, fault, cause):
+    untaught.switch(fault, True)
+    for command in ("run", "check", "status"):
+        assert cause in untaught.sorter(command, ok=False)
+    assert 1 not in untaught.levels(GATE) + untaught.levels(READY)
+
+
+def test_bad_settings_stop_the_start_before_any_pin_moves(untaught):
+    untaught.configure(signals={"ready_pin": GATE})
+    assert "signals.ready_pin" in untaught.sorter("run", ok=False)
+    assert not (untaught.folder / "pins.log").exists()
+
+
+def test_the_watchdog_is_fed_only_while_frames_come(rig, tmp_path):
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind(f"\0{tmp_path.name}{time.monotonic()}")
+        rig.env["NOTIFY_SOCKET"] = "@" + systemd.getsockname()[1:].decode()
+        rig.start()
+        systemd.settimeout(5)
+        assert systemd.recv(999) == b"READY=1"
+        wait_for(lambda: systemd.recv(999) == b"WATCHDOG=1")
+        rig.switch("hang", True)
+        wait_for(lambda: b"Not sorting" in systemd.recv(999))
+        systemd.settimeout(1.5)
+        with pytest.raises(TimeoutError):
+            while True:
+                assert systemd.recv(999).startswith(b"STATUS=")
+
+
+def test_a_pause_outlasts_a_restart_and_only_then_may_a_gate_be_test_fired(rig):
+    rig.start()
+    assert "pause sorting first" in rig.sorter("test-fire", "low", ok=False)
+    rig.sorter("pause")
+    rig.stop()
+    edges = len(rig.history(GATE))
+    rig.start(health="paused").sorter("test-fire", "low")
+    wait_for(lambda: rig.status()["outcomes"]["cancelled"] >= 2)
+    assert (len(rig.history(GATE)), rig.levels(LOW_GATE)) == (edges, [1, 0, 1])
+    assert rig.levels(READY) == [0, 1, 0]
+    rig.sorter("resume")
+    rig.whole_pulse()
+
+
+def test_the_pause_input_stops_the_gates_until_it_opens(rig):
+    rig.start().whole_pulse()
+    (rig.folder / f"input-{PAUSE}").write_text("0")
+    wait_for(lambda: "pause input" in rig.status()["message"])
+    time.sleep(1.2)
+    (rig.folder / f"input-{PAUSE}").unlink()
+    rig.whole_pulse()
+    rig.stop()
+    rig.assert_whole_history(ready=[0, 1, 0, 1, 0], lamp=[0])
+
+
+def test_a_new_class_and_a_rollback_take_effect_while_it_runs(rig):
+    rig.switch("green", True)
+    rig.start()
+    wait_for(lambda: rig.status()["reasons"].get("unknown"))
+    rig.sorter("learn", "green", "--items", 3)
+    wait_for(lambda: rig.status()["labels"].get("green"))
+    assert '"new_class": null' in rig.sorter("recipe", "preview", "default@1", "--json")
+    rig.sorter("recipe", "rollback")
+    wait_for(lambda: rig.status()["recipe"] == "default@1")
+    assert rig.levels(GATE) == [0]
+
+
+def test_a_recipe_from_another_sensor_mode_is_refused(rig):
+    rig.configure(camera=SETTINGS["camera"] | {"fps": 60})  # only the cropped mode is that fast
+    rig.start(health="fault")
+    wait_for(lambda: "mode 2304x1296" in rig.status()["fault"] and rig.levels(LAMP)[-1])
+    assert rig.levels(READY) == [0]
+
+
+def test_calibration_finds_scale_and_distance_and_gives_way_to_a_later_edit(rig):
+    rig.configure(belt={"mm_per_px": 0.8})
+    rig.start().ask("pause")
+    wait_for(lambda: rig.status()["counted"])
+    rig.ask("calibrate_scale", length_mm=39)
+    assert rig.ask("machine")["mm_per_px"] == pytest.approx(1, abs=0.04)
+
+    counted = rig.status()["counted"]
+    wait_for(lambda: rig.status()["counted"] > counted + 1)
+    time.sleep((0.8 - time.monotonic()) % 1)
+    run_mm = 300 * (time.monotonic() % 1)
+    rig.ask("calibrate_distance", gate="a")
+    rig.ask("calibrate_lag", gate="a", behind_mm=6)
+    gate = rig.ask("machine")["gates"][0]
+    assert gate["distance_mm"] == pytest.approx(run_mm, abs=30)
+    assert gate["lag_ms"] == pytest.approx(20, abs=2)
+
+    rig.ask("set_region", box=[40, 0, 280, 160])
+    moved = rig.ask("machine")["gates"][0]
+    assert moved["distance_mm"] == pytest.approx(gate["distance_mm"] - 20, abs=1)
+    with pytest.raises(SorterError, match="lag_ms"):
+        rig.ask("calibrate_lag", gate="a", behind_mm=-500)
+    assert "mm_per_px is now" in rig.sorter("calibrate", input="many\n40,0\n\n\n\n\n")
+    rig.stop()
+    rig.configure(belt={"mm_per_px": 0.9})
+    machine = rig.start(health="paused").ask("machine")
+    assert (machine["mm_per_px"], machine["gates"][0]) == (0.9, moved)
+
+
+def test_the_camera_lock_is_kept_with_the_recipe_and_settling_makes_a_new_version(rig):
+    rig.configure(belt={"mm_per_px": 1, "max_speed_mm_s": 700})
+    rig.start().sorter("pause")
+    controls = rig.folder / "controls.json"
+    assert json.loads(controls.read_text())["ExposureTime"] == 4000
+    rig.sorter("settle")
+    assert json.loads(controls.read_text())["ExposureTime"] == 2857  # two pixels of blur
+    wait_for(lambda: rig.status()["recipe"] == "default@2")
+    rig.sorter("recipe", "rollback")
+    wait_for(lambda: rig.ask("machine")["camera"]["exposure_us"] == 4000)
