@@ -42,12 +42,13 @@ export function bars(entries, empty = "None yet.") {
   return entries.length ? h("div", { className: "bars" }, entries.map(bar)) : hint(empty);
 }
 
+const toastBox = document.getElementById("toast");
 let toastTimer;
 export function toast(text, isError = false) {
-  const element = document.getElementById("toast");
-  Object.assign(element, { textContent: text, hidden: false, className: isError ? "error" : "" });
+  ((isError && document.querySelector("dialog[open]")) || document.body).append(toastBox);
+  Object.assign(toastBox, { textContent: text, hidden: false, className: isError ? "error" : "" });
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => (element.hidden = true), isError ? 9000 : 3000);
+  toastTimer = setTimeout(() => (toastBox.hidden = true), isError ? 9000 : 3000);
 }
 
 // A handler whose button cannot be pressed twice, and whose failure is shown.

@@ -18,7 +18,7 @@ async function teachAs(ids, label) {
 }
 
 function explain(item, findSimilar) {
-  const label = h("input", { value: item.label ?? item.nearest ?? "", maxLength: 200 });
+  const label = h("input", { value: item.label ?? "", maxLength: 200 });
   const times = (on, off) => on != null && `${on.toFixed(1)} to ${off?.toFixed(1)} ms after the middle`;
   const facts = [
     ["Seen", new Date(item.time).toLocaleString()],
@@ -103,10 +103,12 @@ export async function unknown() {
     ids.slice(0, 40).forEach((id) => pictures.add(id, `/items/${id}.png`, true));
     const name = h("input", { value: looksNew ? "" : label, maxLength: 200 });
     name.setAttribute("list", "known");
-    const proposal = label && `${label}, with ${percent(confidence)} of the votes`;
+    const proposal = looksNew
+      ? `Looks like a new class.${label ? ` The nearest known one is ${label}.` : ""}`
+      : `Proposed: ${label}, with ${percent(confidence)} of the votes.`;
     return section(
       `${ids.length} alike`,
-      h("p", {}, looksNew ? `Looks like a new class.${label ? ` The nearest is ${proposal}.` : ""}` : `Proposed: ${proposal}.`),
+      h("p", {}, proposal),
       pictures.element,
       row(field("Class, old or new", name), button("Teach the ticked", () => teachAs(pictures.ticked(), name.value).then(load), "main")),
     );

@@ -1,0 +1,44 @@
+"""Lowers the hot kernels for a Pi 4 and a Pi 5, and counts their NEON instructions.
+
+It shows that the loops vectorise there, and nothing about their speed.
+"""
+
+import os
+import re
+import tempfile
+
+# Numba must leave the loops scalar, for the Arm vectoriser to work on, and must not use its cache.
+cache = tempfile.TemporaryDirectory()
+os.environ |= {"NUMBA_OPT": "0", "NUMBA_LOOP_VECTORIZE": "0", "NUMBA_CACHE_DIR": cache.name}
+
+import llvmlite.binding as llvm  # noqa: E402
+
+from sorter.core.methods import Method  # noqa: E402
+from sorter.learning import looks  # noqa: E402
+from sorter.line.warm_up import warm_up  # noqa: E402
+from sorter.vision import paper  # noqa: E402
+from sorter.vision.belt import blobs, grain, grid, model  # noqa: E402
+from tests.bench import report  # noqa: E402
+
+KERNELS = (
+    *(grid._sample, model._compare, model._learn, model._publish, blobs._open, blobs._close),
+    *(grain._best_shift, looks._distances, paper._subtract, paper._add_chromaticity),
+)
+# Arithmetic only: a plain copy also uses vector registers.
+ARITHMETIC = re.compile(r"^\s*(?!mov|dup|ld|st)\w+\s+v\d+\.(16b|8b|8h|4h|4s|2s)", re.MULTILINE)
+
+warm_up(Method.COMBINED)
+warm_up(Method.PAPER)
+llvm.initialize_all_targets()
+llvm.initialize_all_asmprinters()
+for kernel in KERNELS:
+    counts = {}
+    for cpu in ("cortex-a72", "cortex-a76"):
+        machine = llvm.Target.from_triple("aarch64-linux-gnu").create_target_machine(cpu=cpu, opt=3)
+        module = llvm.parse_assembly(kernel.inspect_llvm(kernel.signatures[0]))
+        module.triple, module.data_layout = machine.triple, str(machine.target_data)
+        builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
+        builder.getModulePassManager().run(module, builder)
+        counts[cpu] = len(ARITHMETIC.findall(machine.emit_assembly(module)))
+    report(kernel=kernel.__name__, **counts)
+    assert all(counts.values()), "it stays scalar"

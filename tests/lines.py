@@ -1,0 +1,28 @@
+"""Simulated lines that tests and benchmarks share."""
+
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import GATE_PINS, machine_for
+
+KINDS = Scene().kinds
+
+
+def fast_line(speed_mm_s=1000, items_per_s=20, **sections):
+    """Items of 25 mm at 60 frames a second, and four air jets."""
+    gates = [
+        {"name": f"bin {i + 1}", "pin": pin, "distance_mm": 250 + 100 * i, "lag_ms": 8}
+        for i, pin in enumerate(GATE_PINS[:4])
+    ]
+    simulator = {"speed_mm_s": speed_mm_s, "items_per_s": items_per_s, "item_mm": 25}
+    line = {
+        "camera": {"kind": "simulated", "fps": 60},
+        "belt": {"mm_per_px": 0.5, "max_speed_mm_s": max(speed_mm_s, 1000)},
+        "gates": gates,
+        "simulator": simulator | {"min_gap_mm": 10, "stranger_share": 0.1, "bare_start_s": 0.1},
+    }
+    return machine_for(KINDS, **line | sections)
+
+
+def small_line(**sections):
+    """The demo's line through a small camera, which is quick to draw."""
+    camera = {"kind": "simulated", "fps": 30, "width_px": 320, "height_px": 240}
+    return machine_for(KINDS, **{"camera": camera, "belt": {"mm_per_px": 1.4}} | sections)
