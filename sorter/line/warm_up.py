@@ -11,6 +11,7 @@ from sorter.line.replay import Replay
 from sorter.vision.belt.holes import paint_over
 from sorter.vision.paper import PaperMeter
 from sorter.vision.regions import RegionFinder, blank_mask
+from sorter.vision.shape import lobes
 
 _WIDTH_PX, _HEIGHT_PX, _STEP_PX = 160, 64, 6
 
@@ -31,6 +32,7 @@ def warm_up(method: Method = Method.COMBINED) -> None:
     ring = blank_mask(3, 3)
     ring[2:5, 2:5] = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
     RegionFinder(ring.shape).find_filled(ring)
+    lobes(((np.hypot(x - 20, y - 20) < 15) | (np.hypot(x - 47, y - 20) < 15)).astype(np.uint8))
     if method is Method.PAPER:
         meter = PaperMeter(Frame.from_rgb(0, 0, grain), Box(0, 0, _WIDTH_PX, _HEIGHT_PX))
         meter.cut_out(frame, meter.measure(frame)[0])

@@ -1,6 +1,7 @@
 """The service: camera, line, gates, history, control socket and console, wired together."""
 
 import contextlib
+import ctypes
 import functools
 import gc
 import logging
@@ -33,6 +34,7 @@ from sorter.store.state import read_state
 
 log = logging.getLogger(__name__)
 
+_M_ARENA_MAX = -8
 _FOLLOW_S = 0.3
 _WATCHDOG_S = 0.5
 _SWITCH_S = 0.0002  # the frame loop asks for the interpreter again after every kernel
@@ -40,6 +42,7 @@ _SWITCH_S = 0.0002  # the frame loop asks for the interpreter again after every 
 
 def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str, Any]:
     """Sort until SIGTERM or Ctrl-C. Returns the last status."""
+    _tune_process()
     with control.sole_use(data), _remembering_errors(data), contextlib.ExitStack() as parts:
         state = read_state(data)
         settings = calibrated(written, state.calibration)
@@ -61,7 +64,6 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
         if settings.console.enabled:
             threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
         gc.freeze()
-        sys.setswitchinterval(_SWITCH_S)
         gates.signals = station.signals
         try:
             _sort(station, eye, follower, stop, watch)
@@ -78,6 +80,12 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
         if isinstance(eye, SimulatedEye):
             status["simulated"] = eye.belt.score().fields()
         return status
+
+
+def _tune_process() -> None:
+    sys.setswitchinterval(_SWITCH_S)
+    with contextlib.suppress(AttributeError):  # only glibc hoards a heap for each thread
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
 
 
 def _sort(

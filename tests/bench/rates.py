@@ -16,7 +16,7 @@ def run(speed_mm_s, items_per_s, items, **changes):
     result = sort(settings, scene, teach(settings, scene.changed(items_per_s=speed_mm_s / 100)))
     score = result.score
     report(
-        speed_mm_s=speed_mm_s, items_per_s=items_per_s, min_gap_mm=scene.min_gap_mm, placed=score.placed,
+        speed_mm_s=speed_mm_s, items_per_s=items_per_s, placed=score.placed,
         as_decided=score.as_decided_share, right=score.right_share, wrong_bin=score.wrong_bin,
         missed=score.missed, **result.status.outcomes,
     )  # fmt: skip

@@ -51,7 +51,7 @@ def demo(
     from sorter.simulator import trial
     from sorter.simulator.fruit import FRUIT
     from sorter.simulator.scene import Scene
-    from sorter.station.annotate import AnnotatedVideo
+    from sorter.station.video import AnnotatedVideo
 
     if console:
         if photos or video:

@@ -58,12 +58,14 @@ def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
 
 
 def matching_ids(db: sqlite3.Connection, wanted: Filter) -> NDArray[np.int64]:
-    where, values = _where(db, wanted, None)
+    """Of those with a picture. Up to the mark, only the few that are protected have one."""
+    pruned_to = mark(db, "pictures")
+    new, new_values = _where(db, wanted, after=pruned_to)
+    old, old_values = _where(db, wanted, before=pruned_to + 1)
     found = db.execute(
-        f"""SELECT group_concat(id) FROM (SELECT id FROM items WHERE {where} AND id > ?
-        UNION ALL SELECT id FROM items WHERE {where} AND id <= ?
-        AND id IN (SELECT id FROM vectors WHERE id <= ?))""",
-        [*values, pruned := mark(db, "pictures"), *values, pruned, pruned],
+        f"""SELECT group_concat(id) FROM (SELECT id FROM items WHERE {new} UNION ALL
+        SELECT id FROM vectors CROSS JOIN items NOT INDEXED USING (id) WHERE {old})""",
+        [*new_values, *old_values],
     )
     return np.fromstring(found.fetchone()[0] or "", np.int64, sep=",")
 
@@ -146,7 +148,9 @@ def _local(moment: datetime) -> str:
     return f"{moment.astimezone():%Y-%m-%d %H:%M}"
 
 
-def _where(db: sqlite3.Connection, wanted: Filter, before: int | None) -> tuple[str, list[Any]]:
+def _where(
+    db: sqlite3.Connection, wanted: Filter, before: int | None = None, after: int = 0
+) -> tuple[str, list[Any]]:
     first, last = 0, _NEWEST
     since, until = (moment and moment.timestamp() for moment in (wanted.since, wanted.until))
     if wanted.since or wanted.until:
@@ -156,7 +160,7 @@ def _where(db: sqlite3.Connection, wanted: Filter, before: int | None) -> tuple[
             [(since or 0) // 3600, (until or _NEWEST) // 3600],
         ).fetchone()
     tests = {
-        "id >= ?": first or 0,
+        "id >= ?": max(first or 0, after + 1),
         "id <= ?": min(last or 0, _NEWEST if before is None else before - 1),
         "coalesce(confirmed, label) = ?": wanted.label,
         "outcome = ?": wanted.outcome,
