@@ -12,7 +12,7 @@ gates:
 routes:  # the first that fits wins
   - {class: apple, gate: large, length_mm: {min: 75}}
   - {class: apple, gate: small, length_mm: {min: 55, max: 75}}
-  - {class: pear, gate: pears}
+  - {class: pear, gate: pears, width_mm: {min: 45}, area_mm2: {max: 8000}}
 
 signals:
   ready_pin: 5  # lets the feeder run

@@ -44,3 +44,17 @@ def test_colour_matches_numpy_in_every_memory_layout(pixel_bytes, padding, seed)
         expected = [*chromaticity.mean(axis=0), *chromaticity.std(axis=0), item.sum()]
         assert region.features[:7] == pytest.approx(expected, abs=1e-5)
         assert nine_features(meter.cut_out(frame, region)) == pytest.approx(region.features)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_subtraction_matches_numpy_frame_after_frame_on_any_belt(seed):
+    rng = np.random.default_rng(seed)
+    empty = rng.integers(0, (40, 256)[seed % 2], (70, 90, 3 + seed // 2), np.uint8)
+    meter = PaperMeter(Frame.from_rgb(0, 0, empty))
+    for _ in range(20):
+        rgb = empty.copy()
+        for y, x in rng.integers(0, 70, (rng.integers(4), 2)):
+            rgb[y : y + 6, x : x + 9] = rng.integers(0, 256, empty.shape[2])
+        expected = (np.abs(rgb.astype(int) - empty)[..., :3] > 75).any(axis=2)
+        meter.measure(Frame.from_rgb(0, 0, rgb))
+        assert np.array_equal(meter._mask[2:72, 2:92], expected)

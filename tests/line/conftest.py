@@ -1,0 +1,31 @@
+import pytest
+
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import sort, teach
+from tests.lines import small_line
+
+
+@pytest.fixture(scope="session")
+def program():
+    return teach(small_line(), Scene.from_settings(small_line()))
+
+
+@pytest.fixture
+def trial(program):
+    """Sorts 40 items. Whatever happens, every counted item ends with exactly one outcome."""
+
+    def run(settings=None, machine=None, **changes):
+        settings, finished = settings or small_line(), []
+        scene = Scene.from_settings(settings, **{"items": 40} | changes)
+        result = sort(
+            settings,
+            scene,
+            program,
+            machine=machine,
+            watch=lambda _, s, __: finished.extend(s.finished),
+        )
+        assert sorted(r.item.id for r in finished) == list(range(1, result.status.counted + 1))
+        assert sum(result.status.outcomes.values()) == result.status.counted
+        return result.score, result.status
+
+    return run

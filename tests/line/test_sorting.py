@@ -1,0 +1,167 @@
+"""The whole line against the simulated belt, which works out by itself where items land."""
+
+import pytest
+
+from sorter.core.methods import Method
+from sorter.line import sight
+from sorter.line.line import JAM
+from sorter.line.program import Program
+from sorter.line.recogniser import train
+from sorter.simulator.physics import Machine
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import show_examples, sort, teach
+from tests.lines import KINDS, fast_line, small_line
+
+PLAIN = {"texture": 0, "seam": False, "items_per_s": 0.5, "items": 12}
+STOP = [(4, 400), (4.5, 0), (8, 0), (8.5, 400)]
+
+
+def assert_well_sorted(score):
+    assert (score.missed, score.counted_twice, score.phantoms, score.wrong_bin) == (0, 0, 0, 0)
+    assert score.right_share >= 0.9
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        *({"direction": direction} for direction in ("left", "up", "down")),
+        {"pixel_bytes": 4, "row_padding_bytes": 64},
+        {"dropped_share": 0.2},
+        {"speed_profile": [(3, 400), (5, 150), (9, 500)]},
+        {"speed_profile": STOP},
+        {"light_profile": [(0, 1.25)]},
+        {"light_profile": [(0, 0.75)]},
+        {"light_profile": [(5, 1), (5.03, 1.25), (9, 1.25), (12, 0.75)]},
+        {"items_per_s": 0.4, "items": 12},
+    ],
+    ids=str,
+)
+def test_items_land_in_their_bins(trial, changes):
+    score, status = trial(**changes)
+    assert_well_sorted(score)
+    assert score.as_decided == score.placed == status.counted
+    assert status.direction == changes.get("direction", "right")
+
+
+def test_a_gate_distance_set_wrong_makes_the_score_fall(trial):
+    right, _ = trial()
+    wrong, _ = trial(machine=Machine.from_settings(small_line()).moved(90))
+    assert wrong.right_share < 0.5 < 0.9 < right.right_share
+
+
+def test_twenty_small_items_a_second_land_as_decided():
+    scene = Scene.from_settings(settings := fast_line(), items=200)
+    score = sort(settings, scene, teach(settings, scene, count=10)).score
+    assert score.as_decided == 200 and score.wrong_bin == 0
+
+
+def test_the_same_seed_gives_the_same_run(trial):
+    assert trial(items=15, seed=3) == trial(items=15, seed=3) != trial(items=15, seed=4)
+
+
+def test_goods_in_view_at_the_start_spoil_nothing(trial):
+    score, _ = trial(start_loaded=True)
+    assert score.wrong_bin == score.counted_twice == 0 and score.right_bin >= 36
+
+
+def test_touching_items_are_counted_and_rejected_as_such(trial):
+    score, status = trial(touching_share=0.25)
+    assert status.reasons["touching"] >= 10 and score.wrong_bin == 0
+    assert abs(status.counted - 40) <= 2
+
+
+def test_items_never_seen_whole_are_counted_and_rejected_as_such(trial):
+    narrow = small_line(belt={"mm_per_px": 1.4, "region": [0, 100, 320, 40]})
+    _, status = trial(narrow, lateral_spread=0, items=10)
+    assert status.reasons == {"cut off": 10}
+
+
+def test_with_nothing_taught_items_are_counted_as_untaught():
+    status = sort(small_line(), Scene.from_settings(small_line(), items=10), None).status
+    assert (status.reasons, status.outcomes["passed"]) == ({"untaught": 10}, 10)
+
+
+def test_on_a_plain_belt_pulses_are_cancelled_rather_than_guessed(trial):
+    score, status = trial(**PLAIN)
+    assert (
+        status.outcomes["cancelled"] >= 5 and score.wrong_bin == 0 and "encoder" in status.warning
+    )
+
+
+@pytest.mark.parametrize(
+    ("belt", "changes"),
+    [
+        ({"steady": True}, {}),
+        ({"encoder": {"pin": 20, "mm_per_count": 0.5}}, {"speed_profile": STOP}),
+    ],
+    ids=["steady", "encoder"],
+)
+def test_a_plain_belt_is_followed_by_other_means(trial, belt, changes):
+    score, _ = trial(small_line(belt={"mm_per_px": 1.4} | belt), **PLAIN, **changes)
+    assert score.as_decided == 12
+
+
+def test_a_wide_gate_withholds_pulses_that_would_take_a_neighbour(trial):
+    gates = [dict(gate) | {"width_mm": 130} for gate in small_line().gates]
+    score, status = trial(small_line(gates=gates), items_per_s=4, min_gap_mm=15)
+    assert status.outcomes["conflict"] >= 5 and status.outcomes["fired"] and score.wrong_bin == 0
+
+
+def test_a_pulse_that_would_be_late_is_not_fired(trial):
+    gates = [
+        dict(gate) | {"distance_mm": 60 + i, "lag_ms": 250}
+        for i, gate in enumerate(small_line().gates)
+    ]
+    slow = small_line(gates=gates, belt={"mm_per_px": 1.4, "max_speed_mm_s": 100})
+    score, status = trial(slow, items=12, items_per_s=1, stranger_share=0)  # four times too fast
+    assert status.outcomes["late"] >= 10 and status.outcomes["fired"] == score.wrong_bin == 0
+
+
+def test_one_class_is_graded_by_length(trial):
+    routes = [
+        {"class": KINDS[0], "gate": "bin 1", "length_mm": {"min": 77}},
+        {"class": KINDS[0], "gate": "bin 2", "length_mm": {"max": 77}},
+    ]
+    score, status = trial(small_line(routes=routes), kinds=KINDS[:1], stranger_share=0)
+    assert min(status.bins["bin 1"], status.bins["bin 2"]) >= 8 and score.right_bin >= 32
+
+
+def test_a_flap_turns_to_an_angle_for_each_class_and_throws_nothing_astray(trial):
+    flap = {"name": "flap", "kind": "servo", "pin": 18, "distance_mm": 400, "lag_ms": 200}
+    routes = [{"class": k, "gate": "flap", "angle_deg": 7.5 * (i + 1)} for i, k in enumerate(KINDS)]
+    score, status = trial(small_line(gates=[flap], routes=routes), items_per_s=1.2)
+    assert len(status.bins) == 4 and status.outcomes["conflict"] and score.wrong_bin == 0
+
+
+@pytest.mark.parametrize("changes", [{}, {"start_loaded": True}, {"touching_share": 0.2}], ids=str)
+def test_an_ejector_lets_only_good_items_pass(trial, changes):
+    settings = small_line(
+        routes=[{"class": KINDS[0], "gate": None}], reject_gate="bin 1", signals={"ready_pin": 4}
+    )
+    score, _ = trial(settings, kinds=KINDS[:2], **changes)
+    passed = {kind for kind, landed in score.bins if landed is None}
+    assert passed == {KINDS[0]} and score.bins[KINDS[0], None] >= 8
+
+
+@pytest.mark.parametrize(
+    ("kind", "fault"), [("dark", sight.DARK), ("covered", sight.BLOCKED), ("jam", JAM)]
+)
+def test_a_fault_is_named_sends_nothing_to_a_wrong_bin_and_clears(program, kind, fault):
+    scene = Scene.from_settings(
+        small_line(), items=40, faults=[{"kind": kind, "from_s": 4, "to_s": 8}]
+    )
+    faults = []
+    score = sort(
+        small_line(), scene, program, watch=lambda _, __, line: faults.append(line.fault)
+    ).score
+    assert set(faults) == {None, fault} and not any(faults[9 * 30 :])
+    assert score.wrong_bin == 0 and score.right_bin >= 20
+
+
+@pytest.mark.parametrize("method", [Method.PAPER, Method.MKNN])
+def test_the_published_methods_sort_a_belt_too(method):
+    scene = Scene.from_settings(small_line(), items=20, kinds=KINDS[:2], stranger_share=0)
+    examples, belt = show_examples(small_line(), scene, count=8)
+    program = Program("x@1", train(examples, method).recogniser, belt=belt)
+    assert sort(small_line(), scene, program).score.right_bin >= 14
