@@ -11,6 +11,7 @@ from sorter.core.pictures import Cutout, Ints, Pixels
 _ELLIPSE_FILL = 0.96  # of the ellipse with the same moments; two touching discs fill 0.89
 _WAIST = 0.72  # a neck narrower than this share of the smaller lobe parts two items
 _SMALLEST_LOBE = 0.45  # of the widest one; less is a stalk or a handle
+_CLEAR_AXIS = 0.15  # about a sixth longer than it is wide
 _TURNS = 180  # directions tried in half a turn
 _ANGLES = np.arange(_TURNS) * math.pi / _TURNS
 _STEPS = (64 * np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).astype(np.float32)
@@ -18,8 +19,8 @@ _STRAIGHT, _DIAGONAL = 5, 7  # chamfer steps
 
 
 def measure_size(cutout: Cutout, mm_per_px: float | None = None) -> Size:
-    """Area, and the sides of the smallest rectangle that holds the item."""
-    length, width, area = _smallest_rectangle(cutout.mask)
+    """Area, and extents along and across its long axis or, with none, of its narrowest box."""
+    length, width, area = _extents(cutout.mask)
     return Size(length * cutout.scale, width * cutout.scale, area * cutout.scale**2, mm_per_px)
 
 
@@ -58,9 +59,10 @@ def _moments(mask: Pixels) -> tuple[float, float, float, float]:
 
 
 @kernel
-def _smallest_rectangle(mask: Pixels) -> tuple[float, float, float]:
+def _extents(mask: Pixels) -> tuple[float, float, float]:
     ends = np.empty((2, 2 * mask.shape[0]), np.float32)
     count = area = 0
+    sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
     for y in range(mask.shape[0]):
         row_area = 0
         for x in range(mask.shape[1]):
@@ -75,6 +77,10 @@ def _smallest_rectangle(mask: Pixels) -> tuple[float, float, float]:
             ends[1, count] = ends[1, count + 1] = y
             count += 2
             area += row_area
+            x = (first + last) / 2
+            sum_x, sum_y = sum_x + row_area * x, sum_y + row_area * y
+            sum_xx += row_area * (x * x + (last - first + 1) ** 2 / 12)
+            sum_xy, sum_yy = sum_xy + row_area * x * y, sum_yy + row_area * y * y
     if count == 0:
         return 0.0, 0.0, 0.0
     extents = np.empty(_TURNS)
@@ -92,6 +98,10 @@ def _smallest_rectangle(mask: Pixels) -> tuple[float, float, float]:
         cost = extents[turn] ** 2 * extents[(turn + _TURNS // 2) % _TURNS]
         if cost < best_cost:
             best, best_cost = turn, cost
+    xx, yy = sum_xx - sum_x**2 / area, sum_yy - sum_y**2 / area
+    xy = sum_xy - sum_x * sum_y / area
+    if math.hypot(xx - yy, 2 * xy) > _CLEAR_AXIS * (xx + yy):  # a pear's box would lie askew
+        best = round(math.atan2(2 * xy, xx - yy) / 2 / math.pi * _TURNS) % _TURNS
     sides = extents[best], extents[(best + _TURNS // 2) % _TURNS]
     return max(sides), min(sides), float(area)
 

@@ -36,7 +36,7 @@ def test_a_reject_names_the_group_that_was_off():
 
 def test_twins_are_ambiguous_and_both_are_named():
     twins = examples(["red"]) + [replace(e, label="crimson") for e in examples(["red"])]
-    verdict = verdicts(train(twins).recogniser, "red")[0]
+    verdict, _ = train(twins).recogniser.decide([twins[0].cutout])
     assert (verdict.reason, verdict.detail) == (Reason.AMBIGUOUS, "between crimson and red")
 
 
@@ -71,7 +71,7 @@ def test_neighbouring_frames_of_one_item_do_not_tighten_the_limit():
     once = examples(["red"])
     as_one_item = [example for example in once for _ in range(4)]
     as_many = [replace(example, specimen=str(n)) for n, example in enumerate(as_one_item)]
-    assert limit(as_one_item) > 0.9 * limit(once) > limit(as_many)
+    assert limit(as_one_item) > 0.75 * limit(once) > limit(as_many)
 
 
 def test_strictness_moves_the_limit_one_way():

@@ -24,7 +24,7 @@ VIEWS = {
 def test_each_item_is_counted_once_as_it_crosses(real_data, clip, view):
     path = real_data / "clips" / clip
     with path.with_suffix(".csv").open() as file:
-        crossings = [int(row["frame"]) for row in csv.DictReader(file)]
+        crossings = [int(row["mid_frame"]) for row in csv.DictReader(file)]
     replay, times_s, counted_s = Replay(Settings()), [], []
     with closing(open_source(path, 30)) as camera:
         while frame := camera.read():

@@ -104,7 +104,7 @@ def test_a_plain_belt_is_followed_by_other_means(trial, belt, changes):
 
 def test_a_wide_gate_withholds_pulses_that_would_take_a_neighbour(trial):
     gates = [dict(gate) | {"width_mm": 130} for gate in small_line().gates]
-    score, status = trial(small_line(gates=gates), items_per_s=4, min_gap_mm=15)
+    score, status = trial(small_line(gates=gates), items_per_s=2.5, min_gap_mm=15)
     assert status.outcomes["conflict"] >= 5 and status.outcomes["fired"] and score.wrong_bin == 0
 
 
@@ -120,17 +120,17 @@ def test_a_pulse_that_would_be_late_is_not_fired(trial):
 
 def test_one_class_is_graded_by_length(trial):
     routes = [
-        {"class": KINDS[0], "gate": "bin 1", "length_mm": {"min": 77}},
-        {"class": KINDS[0], "gate": "bin 2", "length_mm": {"max": 77}},
+        {"class": "pear", "gate": "bin 1", "length_mm": {"min": 97}},
+        {"class": "pear", "gate": "bin 2", "length_mm": {"max": 97}},
     ]
-    score, status = trial(small_line(routes=routes), kinds=KINDS[:1], stranger_share=0)
+    score, status = trial(small_line(routes=routes), kinds=["pear"], stranger_share=0)
     assert min(status.bins["bin 1"], status.bins["bin 2"]) >= 8 and score.right_bin >= 32
 
 
 def test_a_flap_turns_to_an_angle_for_each_class_and_throws_nothing_astray(trial):
     flap = {"name": "flap", "kind": "servo", "pin": 18, "distance_mm": 400, "lag_ms": 200}
     routes = [{"class": k, "gate": "flap", "angle_deg": 7.5 * (i + 1)} for i, k in enumerate(KINDS)]
-    score, status = trial(small_line(gates=[flap], routes=routes), items_per_s=1.2)
+    score, status = trial(small_line(gates=[flap], routes=routes), items_per_s=1.2, items=120)
     assert len(status.bins) == 4 and status.outcomes["conflict"] and score.wrong_bin == 0
 
 

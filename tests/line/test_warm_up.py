@@ -21,7 +21,8 @@ warm_up()
 before = compiled()
 scene = Scene.from_settings(small_line(), items=20, touching_share=0.3, start_loaded=True)
 scene = scene.changed(pixel_bytes=4, row_padding_bytes=64, direction="up")
-sort(small_line(), scene, teach(small_line(), scene, count=4), watch=lambda _, __, line: line.outlines())
+program = teach(small_line(), scene, count=4)
+sort(small_line(), scene, program, watch=lambda _, __, line: line.outlines())
 assert before == compiled() != set(), compiled() - before
 """
 

@@ -47,3 +47,11 @@ def test_only_a_waist_between_like_bulges_means_touching(mask, count):
     centres = lobes(mask.astype(np.uint8))
     assert len(centres) == count
     assert count == 1 or all(mask[round(y), round(x)] for x, y in centres)
+
+
+@pytest.mark.parametrize("angle_deg", [0, 30, 75])
+def test_a_pear_is_measured_from_end_to_end(angle_deg):
+    u, v = turned(angle_deg)
+    mask = (np.hypot(u + 15, v) <= 30) | ((u > -15) & (u <= 45) & (abs(v) <= 26 - 0.42 * (u + 15)))
+    size = measure_size(Cutout(np.zeros((120, 120, 3), np.uint8), mask.astype(np.uint8), 1, (1, 1)))
+    assert (size.length_px, size.width_px) == pytest.approx((90, 60), abs=1.5)

@@ -1,0 +1,100 @@
+"""The real gpiozero and the gate process, over the fake lgpio."""
+
+import fcntl
+import subprocess
+import sys
+import textwrap
+
+import pytest
+
+from sorter.core.errors import SorterError
+from sorter.gates import pwm
+from tests.rig import Rig
+
+START = """
+import os, pathlib, time
+from sorter.core.pulses import Pulse
+from sorter.core.settings.loading import load_settings
+from sorter.gates.link import ProcessGates, Signals
+from sorter.gates.wiring import wiring_of
+folder = pathlib.Path(os.environ["FAKE_PI"])
+gates = ProcessGates(wiring_of(load_settings(folder / "sorter.yaml")))
+gates.signals = lambda: Signals(may_fire=True)
+time.sleep(0.2)
+"""
+
+
+def drive(rig, script):
+    """From a folder that cannot be written, as under systemd."""
+    command = [sys.executable, "-c", f"{START}{textwrap.dedent(script)}\ngates.close()"]
+    done = subprocess.run(
+        command, env=rig.env, cwd="/proc", capture_output=True, text=True, timeout=60
+    )
+    return done.stdout.strip() + done.stderr
+
+
+def test_outputs_are_claimed_at_rest_on_the_chip_with_the_headers_label_and_left_driven(tmp_path):
+    assert drive(rig := Rig(tmp_path), "") == ""
+    assert "floating" not in (tmp_path / "pins.log").read_text()
+    assert (rig.levels(17), rig.levels(27)) == ([0], [1])
+
+
+def test_a_pulse_ends_at_the_longest_on_time_and_a_late_one_is_not_fired(tmp_path):
+    script = """
+        now = time.monotonic()
+        gates.send(Pulse(0, "a", now, now + 3600, now + 1))
+        gates.send(Pulse(1, "low", now - 1, now + 1, now - 0.5))
+        time.sleep(1.4)
+        print([(r.id, r.result) for r in gates.reports()], (folder / "pins.log").read_text().split()[-1])
+    """
+    assert drive(rig := Rig(tmp_path), script) == "[(1, 'late'), (0, 'fired')] 0"
+    assert (rig.levels(17), rig.levels(27)) == ([0, 1, 0], [1])
+
+
+def test_a_servo_has_a_position_for_every_degree_and_ends_at_rest(tmp_path):
+    flap = {"name": "a", "kind": "servo", "pin": 18, "distance_mm": 300, "lag_ms": 20}
+    (rig := Rig(tmp_path)).configure(gates=[flap], routes=[])
+    script = """
+        for n in range(10):
+            now = time.monotonic()
+            gates.send(Pulse(n, "a", now, now + 0.03, now + 1, angle_deg=n + 1))
+            time.sleep(0.08)
+    """
+    assert drive(rig, script) == ""
+    assert rig.levels(18)[1::2] == [1500] * 11
+    assert rig.levels(18)[2::2] == [round(1500 + n * 1000 / 180) for n in range(1, 11)]
+
+
+def test_a_quadrature_encoder_counts_both_ways_and_ignores_shaking(tmp_path):
+    encoder = {"pin": 20, "pin_b": 21, "mm_per_count": 1}
+    (rig := Rig(tmp_path)).configure(belt={"mm_per_px": 1, "encoder": encoder})
+    script = """
+        def turn(*steps):
+            for pin, level in steps:
+                (folder / "next").write_text(str(level))
+                (folder / "next").rename(folder / f"input-{pin}")
+                time.sleep(0.04)
+            print(gates.encoder_counts(time.monotonic())[1], end=" ")
+        turn(*[(20, 0), (21, 0), (20, 1), (21, 1)] * 3)
+        turn((21, 0), *[(20, 0), (20, 1)] * 3, (21, 1))
+        turn((21, 0), (20, 0), (21, 1), (20, 1))
+    """
+    assert drive(rig, script) == "3 3 2"
+
+
+def test_a_pin_that_another_program_holds_is_named_and_the_rest_are_rested(tmp_path):
+    with (tmp_path / "claim-17").open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        assert "GPIO 17 cannot be claimed (GPIO busy)" in drive(rig := Rig(tmp_path), "")
+    assert (rig.levels(17), rig.levels(27)) == ([], [1])
+
+
+def test_hardware_pwm_is_set_in_nanoseconds(tmp_path, monkeypatch):
+    monkeypatch.setattr(pwm, "SYSFS", tmp_path)
+    with pytest.raises(SorterError, match="dtoverlay"):
+        pwm.HardwarePwm(0, 2)
+    (channel := tmp_path / "pwmchip0" / "pwm2").mkdir(parents=True)
+    (channel / "enable").touch()
+    pwm.HardwarePwm(0, 2).servo(1503)
+    written = {file.name: file.read_text() for file in channel.iterdir()}
+    assert written == {"period": "20000000", "duty_cycle": "1503000", "enable": "1"}

@@ -1,0 +1,153 @@
+import csv
+import io
+from datetime import datetime, timedelta
+
+import pytest
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
+from sorter.core.settings import Settings
+from sorter.core.settings.history import HistorySettings
+from sorter.station import history, labelling, reports
+from sorter.station.preview import bin_changes
+from sorter.station.recipes import Recipes
+from sorter.station.recorder import Recorder
+from sorter.station.search import Collection
+from sorter.store.history import schema, writing
+from sorter.store.history.reading import Filter
+from tests.drawing import cutout, examples
+
+NOON = datetime(2027, 3, 1, 12)
+VIEWS = {
+    colour: [cutout(colour, 50 + n) for n in range(8)] for colour in ("red", "green", "yellow")
+}
+
+
+def record(data, *batches, max_mb=100):
+    """Batches of (count, colour, class or None, hours after noon, lot)."""
+    recorder = Recorder(data, HistorySettings(max_mb=max_mb, batch_s=0.05))
+    for count, colour, label, hours, lot in batches:
+        verdict = (
+            Verdict(label, "red", 0.5) if label else Verdict(None, "red", 3, Reason.UNKNOWN, "odd")
+        )
+        for n in range(count):
+            view, size = VIEWS[colour][n % 8], Size(100 + n % 2 * 20, 80, 6000, 0.5)
+            item = Item(n, n, 10, (0, 0), verdict, size, (view,), None, label and "a", "x@1")
+            fired = ItemResult(item, Outcome.FIRED, "", 11, 11.1, 11.0002, 11.1002)
+            moment = (NOON + timedelta(hours=hours)).timestamp()
+            recorder.add(fired if label else ItemResult(item, Outcome.PASSED), moment, lot, True)
+    recorder.close(60)
+
+
+@pytest.fixture
+def data(tmp_path):
+    record(
+        tmp_path,
+        (6, "red", "red", 0, "A"),
+        (2, "green", None, 1.5, "A"),
+        (4, "red", "red", 24, "B"),
+    )
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("wanted", "ids"),
+    [
+        (Filter(label="red", lot="B"), [12, 11, 10, 9]),
+        (Filter(outcome="passed"), [8, 7]),
+        (Filter(reason="unknown", lot="B"), []),
+        (Filter(since=NOON + timedelta(hours=1.4), until=NOON + timedelta(hours=24)), [8, 7]),
+        (Filter(until=NOON), []),
+    ],
+)
+def test_pages_and_searches_take_the_same_filters(data, wanted, ids):
+    assert [row.id for row in history.page(data, wanted)] == ids
+    assert sorted((m.row.id for m in Collection(data).search(1, wanted, 20)), reverse=True) == ids
+
+
+def test_paging_goes_back_without_gaps_and_each_item_says_why(data):
+    first = history.page(data, Filter(), None, 5)
+    assert [row.id for row in history.page(data, Filter(), first[-1].id, 5)] == [7, 6, 5, 4, 3]
+    assert "Gate a fired 0.2 ms after" in history.why(first[0]) and first[0].planned_on_ms == 1000
+    assert history.why(first[-1]).startswith("Rejected as unknown: odd. No gate takes it")
+
+
+def test_reports_add_up_by_day_and_by_lot(data):
+    days = reports.by_period(reports.read_totals(data, Filter(), "day"))
+    assert [(d["period"], d["items"], d["yield"]) for d in days] == [
+        ("2027-03-01", 8, 0.75),
+        ("2027-03-02", 4, 1),
+    ]
+    lot = reports.summary(reports.read_totals(data, Filter(lot="A"), "lot"))
+    assert (lot["reasons"], lot["bins"], lot["sizes"]["red"]["mean_length_mm"]) == (
+        {"unknown": 2},
+        {"a": 6},
+        55,
+    )
+    for step, length_mm in zip(lot["sizes"]["red"]["lengths"], (50, 60), strict=True):
+        assert step["from_mm"] <= length_mm < step["to_mm"] and step["items"] == 3
+    hour = Filter(since=NOON, until=NOON + timedelta(hours=1))
+    assert reports.summary(reports.read_totals(data, hour, "hour"))["items"] == 6
+
+
+@pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", 'a,"b";=c', "é"])
+def test_no_cell_of_the_csv_is_a_formula(tmp_path, name):
+    record(tmp_path, (1, "red", name, 0, name))
+    text = reports.as_csv(reports.read_totals(tmp_path, Filter(), "lot"), "lot").decode("utf-8-sig")
+    _, cells = csv.reader(io.StringIO(text))
+    assert cells[0] == cells[1] == (f"'{name}" if name[0] in "=+-@" else name)
+
+
+def test_the_cap_takes_old_pictures_first_and_never_totals_or_labelled_ones(data):
+    collection = Collection(data)
+    collection.search(1, Filter(), 5)
+    labelling.confirm(data, [7], "green")
+    record(data, (300, "red", "red", 30, "C"), max_mb=2)
+    assert history.picture(data, 7) and history.picture(data, 312)
+    with pytest.raises(SorterError, match="no picture"):
+        history.picture(data, 8)
+    assert len(history.page(data, Filter(), None, 999)) == 312
+    assert min(m.row.id for m in collection.search(312, Filter(), 999)) == 7
+    assert [m.row.id for m in collection.search(312, Filter(label="green"), 9)] == [7]
+    with schema.opened(data) as db:
+        assert writing.used_bytes(db) <= 2e6
+        writing.prune(db, 1000, budget_s=60)
+    assert [row.id for row in history.page(data, Filter())] == [7] and history.picture(data, 7)
+    assert reports.summary(reports.read_totals(data, Filter(), "lot"))["items"] == 312
+
+
+def test_unknown_items_are_grouped_and_only_what_is_confirmed_is_taught(tmp_path):
+    recipes, collection = Recipes(tmp_path), Collection(tmp_path)
+    recipes.add_examples(examples())
+    record(
+        tmp_path, (6, "yellow", None, 0, ""), (3, "green", None, 0, ""), (2, "red", "red", 0, "")
+    )
+    yellow, green = labelling.propose(tmp_path, collection)
+    assert (sorted(yellow.ids), yellow.looks_new) == ([1, 2, 3, 4, 5, 6], True)
+    assert (green.label, green.confidence, green.looks_new) == ("green", pytest.approx(1), False)
+    assert len(recipes.store.versions()) == 1
+
+    labelling.confirm(tmp_path, yellow.ids[:5], "red")
+    corrected = labelling.confirm(tmp_path, yellow.ids[:5], "lemon").recipe
+    assert corrected.counts == {"green": 5, "lemon": 5, "red": 5}
+    assert [(len(g.ids), g.label) for g in labelling.propose(tmp_path, collection)] == [
+        (3, "green"),
+        (1, "lemon"),
+    ]
+
+
+def test_a_preview_lists_the_items_that_would_change_bin(data):
+    recipes = Recipes(data)
+    recipes.add_examples(examples(["red"], 8))
+    recipes.add_examples(examples(["green"], 8), activate=False)
+    gates = [{"name": "a", "pin": 4, "distance_mm": 300}]
+    settings = Settings(
+        belt={"mm_per_px": 1}, gates=gates, routes=[{"class": "green", "gate": "a"}]
+    )
+    changes, tried = bin_changes(data, settings, ("default", 2))
+    moved = [(c.id, c.old_bin, c.new_bin) for c in changes if c.old_bin != c.new_bin]
+    assert (moved, tried, recipes.store.active()) == (
+        [(8, None, "a"), (7, None, "a")],
+        12,
+        ("default", 1),
+    )

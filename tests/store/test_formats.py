@@ -1,0 +1,58 @@
+"""Data written by earlier releases. The files in format-1 are never to be changed."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from sorter.core.errors import SorterError
+from sorter.station import history, reports, search
+from sorter.station.recipes import Recipes
+from sorter.store.credentials import read_credentials
+from sorter.store.history.reading import Filter
+from sorter.store.recipe_files import import_recipe
+from sorter.store.state import read_state
+from tests.drawing import cutout
+
+
+@pytest.fixture
+def data(tmp_path):
+    return Path(shutil.copytree(Path(__file__).parent / "format-1", tmp_path / "data"))
+
+
+def test_recipes(data):
+    program = Recipes(data).active_program((160, 120))
+    assert (program.recipe, program.routes[0].gate, program.camera.exposure_us) == (
+        "old@2",
+        "a",
+        2000,
+    )
+    assert program.decider.decide([cutout("green", 1)])[0].label == "green"
+    assert import_recipe(data / "exported.zip").counts == {"green": 2, "red": 2}
+
+
+def test_history_even_after_the_features_have_changed(data, monkeypatch):
+    rows = history.page(data, Filter())
+    assert [(r.label, r.confirmed, r.lot) for r in rows[::-1]] == [
+        ("red", None, "lot 1"), ("red", None, "lot 1"), (None, "green", "lot 1"),
+    ]  # fmt: skip
+    assert reports.summary(reports.read_totals(data, Filter(), "lot"))["classes"] == {"red": 2}
+    with closing(sqlite3.connect(data / "history.sqlite")) as db, db:
+        db.execute("UPDATE vectors SET data = x'00'")
+    monkeypatch.setattr(search, "FEATURE_VERSION", 999)
+    assert [match.row.id for match in search.Collection(data).search(1, Filter(), 5)] == [2, 3]
+
+
+def test_state_and_password(data):
+    state = read_state(data)
+    assert (state.paused, state.lot, state.calibration[0].value) == (True, "lot 1", 0.52)
+    assert read_credentials(data).has_password("only for this test")
+
+
+def test_a_newer_format_is_refused_and_left_alone(data):
+    with closing(sqlite3.connect(data / "history.sqlite")) as db:
+        db.execute("PRAGMA user_version = 99")
+    with pytest.raises(SorterError, match="newer sorter"):
+        history.page(data, Filter())
