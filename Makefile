@@ -8,6 +8,7 @@ demo: $(VENV)/.product
 	$(BIN)/sorter demo
 
 test: $(VENV)/.dev
+	$(BIN)/python -m sorter.station.compile
 	$(BIN)/pytest -n 2
 
 test-system:

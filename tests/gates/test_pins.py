@@ -45,7 +45,8 @@ def test_a_pulse_ends_at_the_longest_on_time_and_a_late_one_is_not_fired(tmp_pat
         gates.send(Pulse(0, "a", now, now + 3600, now + 1))
         gates.send(Pulse(1, "low", now - 1, now + 1, now - 0.5))
         time.sleep(1.4)
-        print([(r.id, r.result) for r in gates.reports()], (folder / "pins.log").read_text().split()[-1])
+        last_level = (folder / "pins.log").read_text().split()[-1]
+        print([(r.id, r.result) for r in gates.reports()], last_level)
     """
     assert drive(rig := Rig(tmp_path), script) == "[(1, 'late'), (0, 'fired')] 0"
     assert (rig.levels(17), rig.levels(27)) == ([0, 1, 0], [1])

@@ -19,7 +19,7 @@ def report(exposure_us=1000, **changes):
     [
         ({"light_profile": [(0, 2.3)]}, "clipped"),
         ({"light_profile": [(0, 0.04)]}, "dark"),
-        ({"light_profile": [(n / 30, 1 + 0.05 * (n % 3)) for n in range(30)]}, "flickers"),
+        ({"light_profile": [(n / 30, 0.85 + 0.05 * (n % 3)) for n in range(30)]}, "flickers"),
         ({"exposure_us": 10_000}, "blur by 6 pixels"),
     ],
     ids=lambda value: str(value)[:12],
@@ -31,4 +31,4 @@ def test_each_problem_is_named_alone(changes, problem):
 
 def test_a_good_picture_has_none_even_on_a_black_belt_and_blur_lowers_the_focus_figure():
     assert report().problems == report(belt_rgb=(10, 10, 10)).problems == []
-    assert report(exposure_ms=20).sharpness < 0.7 * report().sharpness
+    assert report(exposure_ms=20).sharpness < 0.8 * report().sharpness

@@ -52,7 +52,7 @@ def test_what_lies_under_transparency_is_not_seen():
     rgba = np.random.default_rng(0).integers(0, 256, (100, 100, 4), np.uint8)
     rgba[..., 3], rgba[30:70, 20:80] = 0, (250, 250, 250, 255)
     Image.fromarray(rgba).save(file := io.BytesIO(), "PNG")
-    assert Cutter().cut(file).mask.sum() == pytest.approx(40 * 60, rel=0.08)
+    assert np.count_nonzero(Cutter().cut(file).mask) == pytest.approx(40 * 60, rel=0.08)
 
 
 def test_a_twelve_megapixel_shot_is_the_same_item_as_a_small_one(tmp_path):
@@ -62,6 +62,7 @@ def test_a_twelve_megapixel_shot_is_the_same_item_as_a_small_one(tmp_path):
     assert train(examples()).recogniser.decide([cutout])[0].nearest == "red"
 
 
+@pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 def test_an_absurd_size_is_refused_from_the_header_alone():
     def chunk(kind, body):
         return (
