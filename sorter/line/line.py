@@ -177,12 +177,8 @@ class Line:
         position_mm = self._watcher.motion.odometer.position_px * self._mm_per_px
         return position_mm - (body.front_mm + body.back_mm) / 2
 
-    @property
-    def has_reference(self) -> bool:
-        return self._watcher is not None
-
-    def belt_reference(self) -> BeltReference | None:
-        return self._watcher.belt_reference() if self._watcher else None
+    def belt_reference(self, as_taught: bool = True) -> BeltReference | None:
+        return self._watcher.belt_reference(as_taught) if self._watcher else None
 
     def outlines(self) -> list[Outline]:
         watcher = self._watcher
@@ -234,7 +230,7 @@ class Line:
                 "fit an encoder, or set belt.steady if its speed never changes"
             )
         if self._watcher and self._watcher.sight.differs_from_taught():
-            return "the belt looks unlike the taught one, so changes of light since are not undone"
+            return "the belt looks unlike the taught one, so light is not corrected; see `sorter new-belt`"
         return None
 
     def _encoder_mm(self, watcher: Watcher) -> float | None:

@@ -70,9 +70,9 @@ class Watcher:
             self.standstill.note_item(crossing.track.blob.area / crossing.sharing)
         return crossings
 
-    def belt_reference(self) -> BeltReference:
-        """The bare belt, under the light to which views are corrected."""
-        rgb = self.foreground.bare_rgb() * self.sight.correction() + 0.5
+    def belt_reference(self, as_taught: bool) -> BeltReference:
+        """The bare belt, under the light to which views are corrected or else under today's."""
+        rgb = self.foreground.bare_rgb() * (self.sight.correction() if as_taught else 1) + 0.5
         return BeltReference(
             np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.region
         )

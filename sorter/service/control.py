@@ -19,7 +19,7 @@ _SOCKET, _LOCK, LAST_ERROR = "sorter.sock", "sorter.lock", "last-error.txt"
 _MOST_BYTES = 1 << 16
 _LONGEST_ADDRESS = 100
 _ANSWER_S = 10.0
-_SLOW_COMMANDS = {"finish_lesson": 600.0, "settle_camera": 600.0}
+_SLOW_COMMANDS = dict.fromkeys(("finish_lesson", "settle_camera", "new_belt"), 600.0)  # they train
 
 
 class NotRunningError(SorterError):

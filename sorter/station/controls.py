@@ -64,6 +64,16 @@ class Controls:
             self._station.line.relearn_belt()
         return self.status()
 
+    def new_belt(self) -> Fields:
+        """The belt itself has changed, not the light: make it the recipe's reference."""
+        station = self._paused()
+        with station.guard:
+            belt = None if station.fault else station.line.belt_reference(as_taught=False)
+        if belt is None:
+            raise SorterError(station.fault or "the camera is starting")
+        Recipes(station.data).change(lambda recipe: replace(recipe, belt=belt), "new belt")
+        return self.status()
+
     def settle_camera(self) -> Fields:
         """Find exposure, white balance and focus again, and keep them with the recipe in force."""
         station, recipes = self._paused(), Recipes(self._station.data)
@@ -72,6 +82,7 @@ class Controls:
         while station.wants_settling and time.monotonic() < deadline_s:
             time.sleep(0.05)
         if station.wants_settling:
+            station.wants_settling = False
             raise SorterError(station.fault or "the camera did not settle")
         lock, key = station.camera_lock, recipes.store.active()
         taught = key and recipes.store.peek(key)[0].camera

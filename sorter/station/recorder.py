@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 _MOST_WAITING = 500
 _MOST_UNWRITTEN = 20_000  # rows, kept without their pictures while the disk refuses them
+_JOURNAL_BYTES = 8e6  # the write-ahead log and the next batch
 _KEPT_FREE_BYTES = 200e6  # for recipes and the system
 _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
@@ -52,7 +53,8 @@ class Recorder:
 
     @property
     def warning(self) -> str | None:
-        return self._problem or self._notice
+        lost = f"{self.lost} items are missing from the history" if self.lost else None
+        return self._problem or self._notice or lost
 
     def add(self, result: ItemResult, crossed_at: float, lot: str, may_wait: bool = False) -> None:
         """`crossed_at` is by the wall clock."""
@@ -91,7 +93,7 @@ class Recorder:
             )
             writing.add(db, self._unwritten)
             self._unwritten.clear()
-            writing.prune(db, most_bytes)
+            writing.prune(db, max(most_bytes - _JOURNAL_BYTES, most_bytes / 2))
             self._problem = None
         except (sqlite3.Error, OSError, SorterError) as error:
             if self._db:

@@ -1,10 +1,12 @@
 import json
 import socket
 import time
+from dataclasses import replace
 
 import pytest
 
 from sorter.core.errors import SorterError
+from sorter.station.recipes import Recipes
 from tests.rig import GATE, LAMP, LOW_GATE, PAUSE, READY, SETTINGS, wait_for
 
 
@@ -135,3 +137,17 @@ def test_the_camera_lock_is_kept_with_the_recipe_and_settling_makes_a_new_versio
     wait_for(lambda: rig.status()["recipe"] == "default@2")
     rig.sorter("recipe", "rollback")
     wait_for(lambda: rig.ask("machine")["camera"]["exposure_us"] == 4000)
+
+
+def test_a_replaced_belt_becomes_the_reference_once_an_operator_says_so(rig):
+    def darker(recipe):
+        return replace(recipe, belt=replace(recipe.belt, rgb=recipe.belt.rgb // 3))
+
+    Recipes(rig.data).change(darker, "taught on another belt")
+    rig.start()
+    wait_for(lambda: "new-belt" in str(rig.status()["warnings"]))
+    rig.sorter("pause")
+    rig.sorter("new-belt")
+    wait_for(lambda: rig.status()["recipe"] == "default@3" and not rig.status()["warnings"])
+    rig.sorter("resume")
+    rig.whole_pulse()

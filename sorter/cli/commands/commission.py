@@ -85,6 +85,12 @@ def settle(data: DataOption = None, as_json: JsonOption = False) -> None:
     print_status(ask(data_folder(data), "settle_camera"), as_json)
 
 
+@app.command("new-belt")
+def new_belt(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Keep a replaced belt's look with the recipe, while paused and under the light of teaching."""
+    print_status(ask(data_folder(data), "new_belt"), as_json)
+
+
 @app.command()
 def rest(config: ConfigOption = None, data: DataOption = None) -> None:
     """Put every output at rest. The service runs this whenever it stops."""

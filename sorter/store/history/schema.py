@@ -39,7 +39,7 @@ MIGRATIONS = (
     """,
 )
 PRAGMAS = """
-    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 8000000
+    PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4200000
 """
 SIZE_STEP = 1.1  # lengths are totalled in steps of this ratio
 UNSIZED = -1000

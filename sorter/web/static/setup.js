@@ -63,6 +63,8 @@ function pictureAids(signal) {
       button("Settle the camera again", () => command("settle_camera").then(() => toast("The camera has settled."))),
       button("Learn the belt again", () => command("relearn_belt").then(() => toast("The belt is learnt anew."))),
     ),
+    hint("Changes of light are measured against the belt in the recipe. After replacing the belt, pause, and under the usual light:"),
+    row(button("Keep this belt with the recipe", () => command("new_belt").then(() => toast("Saved as a new version.")))),
   );
 }
 
