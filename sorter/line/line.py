@@ -230,7 +230,7 @@ class Line:
                 "fit an encoder, or set belt.steady if its speed never changes"
             )
         if self._watcher and self._watcher.sight.differs_from_taught():
-            return "the belt looks unlike the taught one, so light is not corrected; see `sorter new-belt`"
+            return "the belt is unlike the taught one, so light is not corrected: `sorter new-belt`"
         return None
 
     def _encoder_mm(self, watcher: Watcher) -> float | None:

@@ -55,6 +55,7 @@ def test_the_examples_name_every_key():
         ("gate: a", "gate: c", "routes[0].gate"),
         ("gate: a", "gate: a, angle_deg: 10", "routes[0].angle_deg"),
         ("routes:", "reject_gate: a\nroutes:", "signals.ready_pin"),
+        ("gates:\n  -", "gates:\xa0\n  -", "non-breaking space"),
         ("0.5", "[" * 50 + "]" * 50, "nested"),
         ("belt:", "#" * 300_000 + "\nbelt:", "larger than"),
     ],

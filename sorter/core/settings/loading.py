@@ -63,7 +63,8 @@ def read_yaml(path: Path) -> Any:
     except OSError as error:
         raise SorterError(f"{path}: {error.strerror}") from error
     except (yaml.YAMLError, ValueError) as error:
-        raise SorterError(f"{path}: not valid YAML: {error}") from error
+        pasted = "\nThat line holds a non-breaking space." if "\xa0" in str(error) else ""
+        raise SorterError(f"{path}: not valid YAML: {error}{pasted}") from error
 
 
 def validated(model: type[Model], values: Any, origin: object) -> Model:
