@@ -1,6 +1,6 @@
 """Which way the belt runs, and positions measured along it."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import get_args
 
 from sorter.core.pictures import Blob, Box
@@ -9,6 +9,7 @@ from sorter.tracking.tracks import Track
 
 _DIRECTIONS: tuple[Direction, ...] = get_args(Direction)  # right, left, down, up
 _MEMORY_VIEWS = 3  # a jog backwards shorter than this does not turn the belt round
+_DOUBTFUL_STEP = 0.002  # of the view
 
 
 class Course:
@@ -45,15 +46,18 @@ class Compass:
         self._run_px = [0.0, 0.0]
         self.course = Course(given, view) if given else None
 
-    def update(self, moved: tuple[float | None, float | None], tracks: Iterable[Track]) -> None:
+    def update(self, moved: tuple[float | None, float | None], tracks: Sequence[Track]) -> None:
         if self._is_given or not any(t.travelled and t.seen_frames > 2 for t in tracks):
             return
         most_px, course = _MEMORY_VIEWS * self._view_px, self.course
         is_sure = course and course.sign * self._run_px[course.axis] >= most_px
         if course and is_sure and course.sign * (moved[course.axis] or 0) >= 0:
             return
+        # The edges of a blob that is cut off or changing shape jump about.
+        is_sound = course is None or any(track.is_steady and track.travelled for track in tracks)
+        step_px = most_px if is_sound else _DOUBTFUL_STEP * self._view_px
         for axis in (0, 1):
-            run_px = self._run_px[axis] + (moved[axis] or 0.0)
+            run_px = self._run_px[axis] + min(max(moved[axis] or 0.0, -step_px), step_px)
             self._run_px[axis] = min(max(run_px, -most_px), most_px)
         axis = int(abs(self._run_px[1]) > abs(self._run_px[0]))
         # Items that always drift a little sideways must not add up to a new direction.

@@ -37,6 +37,7 @@ class Track:
     run_px: Shift = (0.0, 0.0)  # its measured moves, added up; growing or shrinking is none
     travelled: bool = False
     whole: bool = False  # clear of every edge of the view
+    is_steady: bool = False  # whole, and of the same area as in the frame before
     met_another: bool = False
     parent: "Track | None" = None  # in the frame in which it split off
     pieces_frames: int = 0
@@ -165,6 +166,7 @@ class Tracker:
         old, new = track.blob, pieces[0] if len(pieces) == 1 else _joined(pieces)
         was_whole, track.whole = track.whole, self._is_whole(new)
         is_steady = was_whole and track.whole and abs(new.area - old.area) < 0.12 * old.area
+        track.is_steady = is_steady
         if track.numbers and is_steady and track.travelled and track.seen_frames > 3:
             # What nearly every track does in nearly every frame, spelt out for speed.
             dx, dy, (slip_x, slip_y) = new.x - old.x, new.y - old.y, track.slip
@@ -238,7 +240,7 @@ class Tracker:
         dx, dy = expected
         n, x, y, left, top, right, bottom, area = track.blob
         track.blob = Blob(n, x + dx, y + dy, left + dx, top + dy, right + dx, bottom + dy, area)
-        track.numbers = ()
+        track.numbers, track.is_steady = (), False
         track.unseen_s += elapsed_s
         in_view = (
             self._edges[0] < x + dx < self._edges[2] and self._edges[1] < y + dy < self._edges[3]

@@ -10,6 +10,7 @@ from sorter.core.pictures import Cutout, Ints, Pixels
 
 _ELLIPSE_FILL = 0.96  # of the ellipse with the same moments; two touching discs fill 0.89
 _WAIST = 0.72  # a neck narrower than this share of the smaller lobe parts two items
+_CLUMP_WAIST = 0.88
 _SMALLEST_LOBE = 0.45  # of the widest one; less is a stalk or a handle
 _CLEAR_AXIS = 0.15  # about a sixth longer than it is wide
 _TURNS = 180  # directions tried in half a turn
@@ -25,13 +26,17 @@ def measure_size(cutout: Cutout, mm_per_px: float | None = None) -> Size:
 
 
 def lobes(mask: Pixels) -> list[tuple[float, float]]:
-    """The x and y of each bulge that a narrow waist parts from the rest."""
+    """The x and y of each bulge that a waist parts from the rest.
+
+    It takes one narrow waist to make a clump. Within a clump, slighter ones count too.
+    """
     area, x, y, ellipse_area = _moments(mask)
     if area >= _ELLIPSE_FILL * ellipse_area:
         return [(x, y)]
     peaks = np.empty((256, 2), np.int32)
-    count = _lasting_peaks(_depth_map(mask), peaks)
-    return [(x, y)] if count < 2 else [(px, py) for px, py in peaks[:count].tolist()]
+    if _lasting_peaks(depth := _depth_map(mask), _WAIST, peaks) < 2:
+        return [(x, y)]
+    return [(px, py) for px, py in peaks[: _lasting_peaks(depth, _CLUMP_WAIST, peaks)].tolist()]
 
 
 @kernel
@@ -138,7 +143,7 @@ def _summit(uphill: Ints, at: int) -> int:
 
 
 @kernel
-def _lasting_peaks(depth_map: Ints, peaks: Ints) -> int:
+def _lasting_peaks(depth_map: Ints, waist: float, peaks: Ints) -> int:
     """Lower a water level over the depth map; a peak lasts if it joins a higher one only late."""
     stride = depth_map.shape[1]
     depth = depth_map.reshape(-1)
@@ -155,7 +160,7 @@ def _lasting_peaks(depth_map: Ints, peaks: Ints) -> int:
     uphill = np.zeros(len(depth), np.int32)
     peaks[0, 0], peaks[0, 1] = top % stride - 1, top // stride - 1
     count = 1
-    for level in range(deepest, int(_WAIST * smallest) - 1, -1):
+    for level in range(deepest, int(waist * smallest) - 1, -1):
         at = first_at_level[level]
         while at:
             uphill[at] = at
@@ -166,7 +171,7 @@ def _lasting_peaks(depth_map: Ints, peaks: Ints) -> int:
                         low, high = _summit(uphill, at), _summit(uphill, beside)
                         if low == top or (high != top and depth[low] > depth[high]):
                             low, high = high, low
-                        if level >= _WAIST * depth[low] or depth[low] < smallest:
+                        if level >= waist * depth[low] or depth[low] < smallest:
                             uphill[low] = high
             at = next_at_level[at]
     for at in range(1, len(depth)):
