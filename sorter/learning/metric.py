@@ -13,7 +13,7 @@ _PRIOR_EXAMPLES = 25  # how many examples it takes for measured correlations to 
 _GROUP_EXAMPLES = 2  # the same, for a feature's own variance against its group's
 _RELEVANCE_POWER = 1.2
 _NUISANCE_WEIGHT = 0.2
-_SPECIMEN_DOUBT = 5
+_SPECIMEN_DOUBT = 7
 _STRETCH = 0.5  # of the directions in which class means differ
 _MOST_STRETCHED = 24
 
