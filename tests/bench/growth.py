@@ -40,7 +40,7 @@ program = teach(settings, scene)
 usual_ms, in_view = frame_ms(settings, scene, program)
 report(job="usual", in_view=in_view, frame_ms=usual_ms)
 
-crowd_settings, crowd = workload(640, 480, in_view=30, item_mm=11)
+crowd_settings, crowd = workload(640, 480, in_view=36, item_mm=10)
 crowd = crowd.changed(min_gap_mm=1, lateral_spread=1)
 crowd_ms, in_view = frame_ms(crowd_settings, crowd, teach(crowd_settings, crowd))
 report(job="crowded", in_view=in_view, frame_ms=crowd_ms, growth=crowd_ms / usual_ms)

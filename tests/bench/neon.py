@@ -6,6 +6,7 @@ It shows that the loops vectorise there, and nothing about their speed.
 import os
 import re
 import tempfile
+import warnings
 
 # Numba must leave the loops scalar, for the Arm vectoriser to work on, and must not use its cache.
 cache = tempfile.TemporaryDirectory()
@@ -27,6 +28,7 @@ KERNELS = (
 # Arithmetic only: a plain copy also uses vector registers.
 ARITHMETIC = re.compile(r"^\s*(?!mov|dup|ld|st)\w+\s+v\d+\.(16b|8b|8h|4h|4s|2s)", re.MULTILINE)
 
+warnings.filterwarnings("ignore", "Cannot cache")
 warm_up(Method.COMBINED)
 warm_up(Method.PAPER)
 llvm.initialize_all_targets()

@@ -116,40 +116,53 @@ def _tint(r: np.float32, g: np.float32, b: np.float32) -> np.float32:
 def _compare(
     seen: Pixels, bare: Pixels, limits: Pixels, gain: Floats, tone: Pixels, strength: Pixels
 ) -> None:
-    """One flat loop without a branch, which vectorises whole. The margin is 0 throughout."""
+    """Even rows first. Between two bare ones, an odd row holds nothing thick enough to count."""
     gain_r, gain_g, gain_b = gain[0], gain[1], gain[2]
     unscale = np.float32(1) / max(np.float32(1), gain_g)
     reds, greens, blues = seen[0].ravel(), seen[1].ravel(), seen[2].ravel()
     bare_reds, bare_greens, bare_blues = bare[0].ravel(), bare[1].ravel(), bare[2].ravel()
     ups, downs, tints = limits[0].ravel(), limits[1].ravel(), limits[2].ravel()
-    both = np.empty(len(reds), np.int32)  # a new array cannot overlap the inputs
-    for i in range(len(both)):
-        r, g, b = np.float32(reds[i]), np.float32(greens[i]), np.float32(blues[i])
-        bare_r = _expected(np.float32(bare_reds[i]), gain_r, r)
-        bare_g = _expected(np.float32(bare_greens[i]), gain_g, g)
-        bare_b = _expected(np.float32(bare_blues[i]), gain_b, b)
-        total, bare_total = r + g + b, bare_r + bare_g + bare_b
-        share = (total + np.float32(3)) / (bare_total + np.float32(3))
-        lighter = (total - bare_total) * np.float32(1 / 3)
-        tint = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
-        up, down = np.float32(ups[i]), np.float32(downs[i])
-        is_lighter = lighter > np.float32(0)
-        # Shadows are seldom quite neutral, so a darker cell may be a little off colour.
-        tint_limit = np.float32(tints[i]) + min(
-            np.float32(0.08) * abs(lighter), np.float32(0.02) * total
-        )
-        by_light = unscale * abs(lighter) / (up if is_lighter else down)
-        by_tint = unscale * tint / tint_limit
-        darker = max(np.float32(100) * (np.float32(1) - share), np.float32(1))
-        kind = np.float32(BRIGHTER) if is_lighter else darker
-        kind = kind if by_light > np.float32(1) else np.float32(0)
-        kind = np.float32(COLOURED) if by_tint > np.float32(1) else kind
-        strong = min(np.float32(UNIT_STRENGTH) * max(by_light, by_tint), np.float32(255))
-        both[i] = np.int32(kind) | np.int32(strong) << 8
     tones, strengths = tone.ravel(), strength.ravel()
-    for i in range(len(both)):
-        tones[i] = both[i]
-        strengths[i] = both[i] >> 8
+    height, width = tone.shape
+    both = np.empty(width, np.int32)  # a new array cannot overlap the inputs
+    differs = np.zeros(height, np.int32)
+    evens = (height - 3) // 2
+    for turn in range(height - 4):
+        y = 2 + 2 * turn if turn < evens else 3 + 2 * (turn - evens)
+        first, kinds = np.uint64(y * width), np.int32(0)
+        if y & 1 and not (differs[y - 1] or differs[y + 1]):
+            for x in range(width):
+                tones[first + np.uint64(x)] = 0
+            continue
+        for x in range(width):
+            i = first + np.uint64(x)  # unsigned, so that no index is checked for wrapping round
+            r, g, b = np.float32(reds[i]), np.float32(greens[i]), np.float32(blues[i])
+            bare_r = _expected(np.float32(bare_reds[i]), gain_r, r)
+            bare_g = _expected(np.float32(bare_greens[i]), gain_g, g)
+            bare_b = _expected(np.float32(bare_blues[i]), gain_b, b)
+            total, bare_total = r + g + b, bare_r + bare_g + bare_b
+            share = (total + np.float32(3)) / (bare_total + np.float32(3))
+            lighter = (total - bare_total) * np.float32(1 / 3)
+            tint = _tint(r - share * bare_r, g - share * bare_g, b - share * bare_b)
+            up, down = np.float32(ups[i]), np.float32(downs[i])
+            is_lighter = lighter > np.float32(0)
+            # Shadows are seldom quite neutral, so a darker cell may be a little off colour.
+            tint_limit = np.float32(tints[i]) + min(
+                np.float32(0.08) * abs(lighter), np.float32(0.02) * total
+            )
+            by_light = unscale * abs(lighter) / (up if is_lighter else down)
+            by_tint = unscale * tint / tint_limit
+            darker = max(np.float32(100) * (np.float32(1) - share), np.float32(1))
+            kind = np.float32(BRIGHTER) if is_lighter else darker
+            kind = kind if by_light > np.float32(1) else np.float32(0)
+            kind = np.float32(COLOURED) if by_tint > np.float32(1) else kind
+            strong = min(np.float32(UNIT_STRENGTH) * max(by_light, by_tint), np.float32(255))
+            both[x] = np.int32(kind) | np.int32(strong) << 8
+            kinds = np.int32(kinds | np.int32(kind))
+        differs[y] = kinds
+        for x in range(width):
+            tones[first + np.uint64(x)] = both[x]
+            strengths[first + np.uint64(x)] = both[x] >> 8
 
 
 @kernel
