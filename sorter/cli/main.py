@@ -1,13 +1,11 @@
 """The `sorter` command."""
 
-import importlib
 import os
-import pkgutil
 import sys
 
 import typer
 
-from sorter.cli import commands
+from sorter.cli.commands import bench, collection, commission, demo, operate, recipe, run, teach
 from sorter.core.errors import SorterError, StuckError
 
 
@@ -18,8 +16,8 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in pkgutil.iter_modules(commands.__path__):
-        app.add_typer(importlib.import_module(f"{commands.__name__}.{module.name}").app)
+    for module in (demo, run, teach, operate, commission, collection, bench, recipe):
+        app.add_typer(module.app)
     return app
 
 
