@@ -19,6 +19,7 @@ MISSING = (
     "no camera was found: check the ribbon cable with the power off, and that this user is in the "
     "group `video`. To try sorter without one, run `sorter demo`"
 )
+UNHELD = "the camera does not hold its exposure; lower camera.exposure_us or camera.fps"
 _FORMAT = "XBGR8888"  # despite its name: R, G, B and padding in memory
 _FIRST_FRAME_S, _FRAME_S, _CLOSE_S = 5.0, 1.0, 3.0
 _OVERRIDES = {"exposure_us", "analogue_gain", "lens_position"}
@@ -49,11 +50,9 @@ class PiCamera:
         with _explained():
             request, metadata = self._capture(max(_FRAME_S, 3 * period_s))
             mapped = self._picamera2.MappedArray(request, "main", reshape=False, write=False)
+            if not _holds(metadata, self.lock):
+                raise SorterError(UNHELD)
             buffer = self._held.enter_context(mapped).array
-        if not _holds(metadata, self.lock):
-            raise SorterError(
-                "the camera does not hold its exposure; lower camera.exposure_us or camera.fps"
-            )
         # The sensor stamps the end of the first row's exposure.
         time_s = metadata["SensorTimestamp"] / 1e9 - metadata.get("ExposureTime", 0) / 2e6
         period_s = metadata.get("FrameDuration", 0) / 1e6 or period_s

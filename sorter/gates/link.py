@@ -29,6 +29,7 @@ _BEAT_S = 0.03
 _SILENT_BEATS = 5  # counted in beats, so that a stall of our own is not blamed on the gates
 _START_S = 20.0
 _RETRY_S = 1.0
+_STOPPING_S = 0.2  # systemd stops both processes at once, and then nothing is to be restarted
 
 
 class Signals(NamedTuple):
@@ -51,6 +52,7 @@ class ProcessGates:
         self._newest_id = -1
         self._reports: list[PulseReport] = []
         self._counts: deque[tuple[float, int]] = deque(maxlen=64)
+        self._earlier_counts = 0
         self._closing = threading.Event()
         if wiring.uses_pins and not wiring.mock:
             import_lgpio()  # now, so that resting the pins from here takes no time
@@ -150,7 +152,8 @@ class ProcessGates:
                     silent_beats = 0
             if silent_beats >= _SILENT_BEATS or not self._channel.is_open:
                 self._bury()
-                log.warning("%s", DIED)
+                if not self._closing.wait(_STOPPING_S):
+                    log.warning("%s", DIED)
 
     def _listen(self, timeout_s: float) -> bool:
         """Whether any news came."""
@@ -163,7 +166,7 @@ class ProcessGates:
             has_news = True
             time_s, self.is_paused, counts, edges, reports = values
             with self._guard:
-                self._counts.append((time_s, counts))
+                self._counts.append((time_s, self._earlier_counts + counts))
                 self._reports += [PulseReport(*report) for report in reports]
                 self._unreported.difference_update(report[0] for report in reports)
             if self.on_edge:
@@ -177,6 +180,8 @@ class ProcessGates:
             self.fault = self.fault or DIED
             self._reports += [PulseReport(number, "cancelled") for number in self._unreported]
             self._unreported = set()
+            if self._counts:  # the next process counts from 0, and the belt must not seem to jump
+                self._earlier_counts = self._counts[-1][1]
             self._counts.clear()
         self._process.kill()
         with contextlib.suppress(subprocess.TimeoutExpired):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sorter.core.items import Reason, Verdict
-from sorter.core.pictures import Cutout
+from sorter.core.pictures import Cutout, Frame
 from sorter.tracking.course import Course
 from sorter.tracking.tracks import Sighting, Track
 from sorter.vision.belt.matte import Placed
@@ -49,7 +49,7 @@ class Counter:
     """`is_one_item` says whether a view with a waist shows a single item of a waisted class."""
 
     def __init__(
-        self, view: Callable[[Track], Placed], is_one_item: Callable[[Cutout], bool]
+        self, view: Callable[[Frame, Track], Placed], is_one_item: Callable[[Cutout], bool]
     ) -> None:
         self._view, self._is_one_item = view, is_one_item
         self._progress: dict[Track, _Progress] = {}
@@ -57,7 +57,12 @@ class Counter:
         self.strays: list[Track] = []  # past the middle without having been seen to cross it
 
     def update(
-        self, tracks: Sequence[Track], course: Course, position_px: float, step_px: float
+        self,
+        frame: Frame,
+        tracks: Sequence[Track],
+        course: Course,
+        position_px: float,
+        step_px: float,
     ) -> list[Crossing]:
         self.strays = []
         known, self._progress = self._progress, {}
@@ -72,7 +77,7 @@ class Counter:
             if progress.is_done or not track.travelled or track.seen_frames < _LEAST_FRAMES:
                 continue
             if course.extent(track.blob)[1] >= near_px:
-                crossings += self._advance(track, progress, course, position_px)
+                crossings += self._advance(frame, track, progress, course, position_px)
         return crossings
 
     def _inherit(self, track: Track, parent: Track, past: _Progress | None) -> None:
@@ -84,7 +89,7 @@ class Counter:
             track.seen_frames = parent.seen_frames
 
     def _advance(
-        self, track: Track, progress: _Progress, course: Course, position_px: float
+        self, frame: Frame, track: Track, progress: _Progress, course: Course, position_px: float
     ) -> list[Crossing]:
         blob = track.blob
         has_crossed = course.along(blob.x, blob.y) >= 0
@@ -100,7 +105,7 @@ class Counter:
                 has_crossed or not progress.was_seen or (track.whole and not progress.views)
             )
         if track.numbers and wants_view:
-            placed, progress.was_seen = self._view(track), True
+            placed, progress.was_seen = self._view(frame, track), True
             centres = lobes(placed.cutout.mask)
             if len(centres) > 1 and (progress.is_clump or not self._is_one_item(placed.cutout)):
                 progress.is_clump = True

@@ -135,7 +135,7 @@ class Line:
             self._lose_position()
         odometer = watcher.motion.odometer
         self._set_fault(self._find_fault(watcher))
-        decided = tuple(self._decide(crossing, watcher) for crossing in crossings)
+        decided = tuple(self._decide(frame, crossing, watcher) for crossing in crossings)
         for track in watcher.counter.strays:
             planner.add_obstacle(self._body(track.blob, watcher))
         speed_mm_s = odometer.speed_px_s * self._mm_per_px
@@ -273,11 +273,11 @@ class Line:
         self._last_body = None
         self._planner.forget_places(POSITION_LOST)
 
-    def _decide(self, crossing: Crossing, watcher: Watcher) -> Item:
+    def _decide(self, frame: Frame, crossing: Crossing, watcher: Watcher) -> Item:
         program, seen = self.program, crossing.sighting
         verdict, features = crossing.refusal or _UNTAUGHT, None
         if program is not None and crossing.refusal is None:
-            verdict, features = program.decider.decide(watcher.views_for_deciding(crossing))
+            verdict, features = program.decider.decide(watcher.views_for_deciding(frame, crossing))
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
         if crossing.sharing > 1:
             area_px = size.area_px / crossing.sharing

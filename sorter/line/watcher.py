@@ -29,7 +29,7 @@ class Watcher:
         self.counter = Counter(self._view, self._is_one_item)
         self.fault: str | None = None  # why the last frame could not be used
         self.blind_s = 0.0
-        self._program, self._frame = program, frame
+        self._program = program
         self._paper: PaperMeter | None = None
 
     def load(self, program: Program | None) -> None:
@@ -40,7 +40,6 @@ class Watcher:
         self, frame: Frame, elapsed_s: float, encoder_mm: float | None, wants_position: bool
     ) -> list[Crossing]:
         foreground, motion, tracker = self.foreground, self.motion, self.motion.tracker
-        self._frame = frame
         blobs = foreground.find(frame)
         self.fault = self.sight.fault(frame.time_s)
         if self.fault:
@@ -63,7 +62,7 @@ class Watcher:
             return []
         step_px = odometer.speed_px_s * elapsed_s
         crossings = self.counter.update(
-            tracker.tracks, motion.course, odometer.position_px, step_px
+            frame, tracker.tracks, motion.course, odometer.position_px, step_px
         )
         for crossing in crossings:
             self.sight.is_proven = True
@@ -77,8 +76,8 @@ class Watcher:
             np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.region
         )
 
-    def _view(self, track: Track) -> Placed:
-        return self.foreground.cut_out(self._frame, track.numbers, self.sight.correction())
+    def _view(self, frame: Frame, track: Track) -> Placed:
+        return self.foreground.cut_out(frame, track.numbers, self.sight.correction())
 
     def _is_one_item(self, cutout: Cutout) -> bool:
         program = self._program
@@ -86,9 +85,9 @@ class Watcher:
             return False
         return program.decider.decide([cutout])[0].label in program.waisted_labels
 
-    def views_for_deciding(self, crossing: Crossing) -> tuple[Cutout, ...]:
+    def views_for_deciding(self, frame: Frame, crossing: Crossing) -> tuple[Cutout, ...]:
         """The paper's method cuts its own view: a fixed threshold against a fixed picture."""
-        program, frame, blob = self._program, self._frame, crossing.track.blob
+        program, blob = self._program, crossing.track.blob
         if program is None or program.decider.method is not Method.PAPER:
             return crossing.views
         self._paper = self._paper or PaperMeter(

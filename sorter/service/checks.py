@@ -103,6 +103,7 @@ def _camera(data: Path, written: Settings) -> str:
         with contextlib.closing(camera):
             while not check.is_done and (frame := camera.read()):
                 check.add(frame)
+            del frame  # the camera's own buffer
         speed_px_s = belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px
         report = check.report(camera.lock, speed_px_s)._asdict()
     if report["problems"]:

@@ -95,8 +95,8 @@ def _sort(
     stop: threading.Event,
     watch: Watch | None,
 ) -> None:
-    fed_s = None
-    while not stop.is_set():
+    def advance() -> bool:
+        """No frame outlives this call: a camera cannot free a buffer that is still in use."""
         frame = eye.read(follower.taught_lock)
         step = station.handle(frame)
         for item in step.decided:
@@ -104,7 +104,11 @@ def _sort(
         if watch:
             with station.guard:
                 watch(frame, step, station.line)
-        if frame is None or station.gates.fault or station.line.fault == sight.FROZEN:
+        return bool(frame) and not station.gates.fault and station.line.fault != sight.FROZEN
+
+    fed_s = None
+    while not stop.is_set():
+        if not advance():
             continue
         now_s = time.monotonic()
         if fed_s is None or now_s - fed_s > _WATCHDOG_S:

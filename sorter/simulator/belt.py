@@ -9,7 +9,6 @@ import numpy as np
 
 from sorter.core.items import Item
 from sorter.core.pictures import Floats, Frame, Pixels
-from sorter.core.settings.simulator import FaultKind
 from sorter.simulator.feeder import Feeder, Placed
 from sorter.simulator.fruit import FRUIT
 from sorter.simulator.goods import Kind
@@ -53,7 +52,6 @@ class SimulatedBelt:
         self._referee = Referee(machine or Machine(), self.run_mm, view_mm)
         self._sprites: deque[Sprite] = deque()
         self._jammed: Sprite | None = None
-        self._switched_on: set[FaultKind] = set()
         self._rows: Pixels | None = None
         self._index = -1
 
@@ -75,9 +73,6 @@ class SimulatedBelt:
     def feed(self, kinds: Sequence[str] | None) -> None:
         """Put on only these kinds from now on. Empty is a bare belt; None, the scene's own mix."""
         self._feeder.choose(kinds)
-
-    def set_fault(self, kind: FaultKind, on: bool) -> None:
-        self._switched_on = self._switched_on | {kind} if on else self._switched_on - {kind}
 
     def pin_edge(self, pin: int, level: float, time_s: float) -> None:
         """A pin's new electrical level or, for a servo, its new angle in degrees."""
@@ -110,9 +105,7 @@ class SimulatedBelt:
             return None
         run_px = self._speed.total(age_s) / scene.mm_per_px
         self._load(run_px)
-        faults = self._switched_on | {
-            f.kind for f in scene.faults if f.from_s <= age_s < (f.to_s or math.inf)
-        }
+        faults = {f.kind for f in scene.faults if f.from_s <= age_s < (f.to_s or math.inf)}
         if self._rows is None or "repeat" not in faults:
             sprites = [*self._sprites, *self._jam(run_px, "jam" in faults)]
             light = self._light_rgb(age_s) * (_DARK_LIGHT if "dark" in faults else 1)

@@ -2,15 +2,13 @@
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from sorter.core.items import Item
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.feeder import Placed
-from sorter.simulator.fruit import FRUIT
-from sorter.simulator.goods import Kind
 from sorter.simulator.physics import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.scoring import Score
@@ -22,11 +20,11 @@ class LiveBelt(SimulatedBelt):
     One thread reads; any thread may call the rest.
     """
 
-    def __init__(self, scene: Scene, machine: Machine, catalogue: Mapping[str, Kind]) -> None:
+    def __init__(self, scene: Scene, machine: Machine) -> None:
         # Compile now, so that the first frames are not lost to it.
         tiny = Scene(width_px=64, height_px=64, item_mm=10, start_loaded=True)
         SimulatedBelt(tiny).read()
-        super().__init__(scene, machine, catalogue, time.monotonic())
+        super().__init__(scene, machine, start_s=time.monotonic())
         self._guard = threading.Lock()
 
     def read(self) -> Frame | None:
@@ -58,4 +56,4 @@ class LiveBelt(SimulatedBelt):
 
 def open_simulated_camera(settings: Settings) -> LiveBelt:
     """A belt built exactly as the settings say."""
-    return LiveBelt(Scene.from_settings(settings), Machine.from_settings(settings), FRUIT)
+    return LiveBelt(Scene.from_settings(settings), Machine.from_settings(settings))

@@ -39,10 +39,6 @@ class Photo:
     is_cut_out: bool = False  # its surroundings were transparent, and are now one colour
 
 
-def read_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) -> Pixels:
-    return load_photo(source, longest_side_px).rgb
-
-
 def load_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) -> Photo:
     """Raises a SorterError that names the file and what is wrong with it."""
     try:

@@ -66,7 +66,7 @@ def test_a_servo_has_a_position_for_every_degree_and_ends_at_rest(tmp_path):
     assert rig.levels(18)[2::2] == [round(1500 + n * 1000 / 180) for n in range(1, 11)]
 
 
-def test_a_quadrature_encoder_counts_both_ways_and_ignores_shaking(tmp_path):
+def test_a_quadrature_encoder_counts_both_ways_ignores_shaking_and_outlasts_a_restart(tmp_path):
     encoder = {"pin": 20, "pin_b": 21, "mm_per_count": 1}
     (rig := Rig(tmp_path)).configure(belt={"mm_per_px": 1, "encoder": encoder})
     script = """
@@ -79,8 +79,12 @@ def test_a_quadrature_encoder_counts_both_ways_and_ignores_shaking(tmp_path):
         turn(*[(20, 0), (21, 0), (20, 1), (21, 1)] * 3)
         turn((21, 0), *[(20, 0), (20, 1)] * 3, (21, 1))
         turn((21, 0), (20, 0), (21, 1), (20, 1))
+        os.kill(pid := gates.pid, 9)
+        while gates.pid == pid or gates.fault:
+            time.sleep(0.05)
+        turn((20, 0), (21, 0), (20, 1), (21, 1))
     """
-    assert drive(rig, script) == "3 3 2"
+    assert drive(rig, script).startswith("3 3 2 3")
 
 
 def test_a_pin_that_another_program_holds_is_named_and_the_rest_are_rested(tmp_path):

@@ -39,13 +39,13 @@ def test_every_format_gives_the_same_upright_picture(tmp_path, name):
     assert photos.list_photos(tmp_path) == []
     SAVERS[name](tmp_path / name)
     (file,) = photos.list_photos(tmp_path)
-    assert np.abs(photos.read_photo(file) - np.asarray(UPRIGHT, int)).mean() < 2.5
+    assert np.abs(photos.load_photo(file).rgb - np.asarray(UPRIGHT, int)).mean() < 2.5
 
 
 def test_sixteen_bit_grey_is_scaled_not_clipped(tmp_path):
     grey = np.asarray(UPRIGHT.convert("L"))
     Image.fromarray(grey.astype(np.uint16) * 257).save(tmp_path / "deep.png")
-    assert np.array_equal(photos.read_photo(tmp_path / "deep.png"), np.dstack([grey] * 3))
+    assert np.array_equal(photos.load_photo(tmp_path / "deep.png").rgb, np.dstack([grey] * 3))
 
 
 def test_what_lies_under_transparency_is_not_seen():
@@ -71,7 +71,7 @@ def test_an_absurd_size_is_refused_from_the_header_alone():
 
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", 10_000, 10_000, 8, 2, 0, 0, 0))
     with pytest.raises(SorterError, match="megapixels"):
-        photos.read_photo(io.BytesIO(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"")))
+        photos.load_photo(io.BytesIO(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b"")))
 
 
 def test_litter_is_passed_over_and_a_broken_photo_named(tmp_path):

@@ -88,8 +88,10 @@ def test_it_is_taught_while_it_holds_the_camera_and_then_sorts():
 
 def test_the_watchdog_restarts_it_after_a_freeze():
     run("systemctl", "kill", "-s", "STOP", "sorter")
+    wait_for(lambda: unit("SubState").startswith("auto-restart"))
+    assert level(5) == level(17) == 0
     wait_for(lambda: unit("NRestarts") == "1" and unit("ActiveState") == "active")
-    assert "watchdog" in journal().lower()
+    assert "watchdog" in journal().lower() and "cannot be claimed" not in journal()
     wait_for(lambda: status().get("ready") and level(5))
 
 
@@ -110,7 +112,7 @@ def test_the_stop_hook_rests_what_two_killed_processes_left_on_even_with_broken_
 def test_stopping_is_clean_and_the_journal_is_quiet():
     run("systemctl", "stop", "sorter")
     assert (unit("Result"), level(5), level(17)) == ("success", 0, 0)
-    assert "Traceback" not in journal()
+    assert "Traceback" not in journal() and "gate process stopped" not in journal()
     # The virtual camera itself complains of the missing DMA heap with every frame.
     own = [line for line in journal().splitlines() if "sorter[" in line and "DmaBuf" not in line]
     assert 0 < len(own) < 60

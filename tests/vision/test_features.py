@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sorter.core.pictures import Cutout
-from sorter.store.photos import read_photo
+from sorter.store.photos import load_photo
 from sorter.vision.features import GROUPS, LENGTH, describe
 from sorter.vision.stills import find_item, find_mask, has_plain_backdrop
 from tests.drawing import cutout, photo
@@ -74,6 +74,6 @@ def test_masks_agree_with_those_of_eth80(real_data):
     overlaps = []
     for file in sorted((real_data / "eth80").glob("*/*.jpg"))[::4]:
         truth = next((real_data / "eth80-masks").rglob(f"{file.stem}*"))
-        ours, theirs = find_mask(read_photo(file)) > 0, read_photo(truth)[..., 0] > 127
+        ours, theirs = find_mask(load_photo(file).rgb) > 0, load_photo(truth).rgb[..., 0] > 127
         overlaps.append((ours & theirs).sum() / (ours | theirs).sum())
     assert np.mean(overlaps) >= 0.94

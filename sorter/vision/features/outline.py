@@ -34,7 +34,7 @@ def _moments(mask: Floats, side: int, radius: float, squash: float, out: Floats)
     """Complex moments, with the item stretched until its ellipse is the unit disc."""
     half = np.float32((side - 1) / 2)
     per_x, per_y = np.float32(1 / radius), np.float32(squash / radius)
-    area = outside = r4 = c1 = s1 = c2 = s2 = c3 = s3 = np.float32(0)
+    area = outside = c1 = s1 = c2 = s2 = c3 = s3 = np.float32(0)
     c4 = s4 = c5 = s5 = c6 = s6 = np.float32(0)
     for row in range(side):
         cells = mask[row * side :]
@@ -46,7 +46,6 @@ def _moments(mask: Floats, side: int, radius: float, squash: float, out: Floats)
             cos, sin = x / r, y / r
             area += cells[i]
             outside += cells[i] * max(r - np.float32(1), np.float32(0))
-            r4 += cells[i] * square * square
             c, s = cells[i] * square * cos, cells[i] * square * sin
             c1, s1 = c1 + c * r, s1 + s * r
             c, s = c * cos - s * sin, c * sin + s * cos
