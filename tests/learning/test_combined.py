@@ -65,13 +65,12 @@ def test_a_class_may_have_two_looks_with_another_class_between_them():
 
 
 def test_neighbouring_frames_of_one_item_do_not_tighten_the_limit():
-    def limit(taught):
-        return train(taught).recogniser.models[255].limit
+    def accepted(taught):
+        return sum(verdict.label == "red" for verdict in verdicts(train(taught).recogniser, "red"))
 
-    once = examples(["red"])
-    as_one_item = [example for example in once for _ in range(4)]
+    as_one_item = [example for example in examples(["red"]) for _ in range(4)]
     as_many = [replace(example, specimen=str(n)) for n, example in enumerate(as_one_item)]
-    assert limit(as_one_item) > 0.75 * limit(once) > limit(as_many)
+    assert accepted(as_one_item) >= 5 and accepted(as_many) <= 1
 
 
 def test_strictness_moves_the_limit_one_way():
