@@ -53,11 +53,8 @@ class CombinedRecogniser:
         for view in views[1:]:
             features += describe(view)
         features /= len(views)
-        return self.decide_features(features, level), features
-
-    def decide_features(self, features: Floats, level: int = 255) -> Verdict:
         model = self.models[level]
-        return model.decide(features[: len(model.looks.whitening)])
+        return model.decide(features[: len(model.looks.whitening)]), features
 
     def to_bytes(self) -> bytes:
         file = io.BytesIO()

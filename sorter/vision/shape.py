@@ -30,7 +30,8 @@ def lobes(mask: Pixels) -> list[tuple[float, float]]:
 
     It takes one narrow waist to make a clump. Within a clump, slighter ones count too.
     """
-    area, x, y, ellipse_area = _moments(mask)
+    area, x, y, xx, yy, xy = moments(mask)
+    ellipse_area = 4 * math.pi * math.sqrt(max(xx * yy - xy**2, 0.0))
     if area >= _ELLIPSE_FILL * ellipse_area:
         return [(x, y)]
     peaks = np.empty((256, 2), np.int32)
@@ -40,27 +41,26 @@ def lobes(mask: Pixels) -> list[tuple[float, float]]:
 
 
 @kernel
-def _moments(mask: Pixels) -> tuple[float, float, float, float]:
+def moments(mask: Pixels) -> tuple[float, float, float, float, float, float]:
+    """Area, the centre's x and y, and the variances xx, yy and xy of the pixel centres."""
     area = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
     for y in range(mask.shape[0]):
-        count = row_x = row_xx = np.float32(0)
+        count = row_x = row_xx = 0
         for x in range(mask.shape[1]):
-            on, at = np.float32(mask[y, x]), np.float32(np.int32(x))
-            count += on
-            row_x += on * at
-            row_xx += on * at * at
-        area += float(count)
-        sum_x += float(row_x)
-        sum_xx += float(row_xx)
-        sum_y += float(count) * y
-        sum_yy += float(count) * y * y
-        sum_xy += float(row_x) * y
-    if area == 0:
-        return 0.0, 0.0, 0.0, 0.0
-    mean_x, mean_y = sum_x / area, sum_y / area
-    spread = (sum_xx / area - mean_x**2) * (sum_yy / area - mean_y**2)
-    spread -= (sum_xy / area - mean_x * mean_y) ** 2
-    return area, mean_x, mean_y, 4 * math.pi * math.sqrt(max(spread, 0.0))
+            at = x if mask[y, x] else 0
+            count += mask[y, x] != 0
+            row_x += at
+            row_xx += at * at
+        area += count
+        sum_x += row_x
+        sum_xx += row_xx
+        sum_y += count * y
+        sum_yy += count * y * y
+        sum_xy += row_x * y
+    pixels = max(area, 1.0)
+    mean_x, mean_y = sum_x / pixels, sum_y / pixels
+    xx, yy = sum_xx / pixels - mean_x**2, sum_yy / pixels - mean_y**2
+    return area, mean_x, mean_y, xx, yy, sum_xy / pixels - mean_x * mean_y
 
 
 @kernel

@@ -8,6 +8,7 @@ import numpy as np
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Cutout, Floats, Pixels
 from sorter.vision.features.resizing import shrunk
+from sorter.vision.shape import moments
 
 SIDE = 56
 RADIUS = 22.0  # of a disc, or half the length of an ellipse
@@ -45,27 +46,10 @@ def make_patch(cutout: Cutout) -> Patch:
     return Patch(mask, weight, light, red, yellow, mean_light, length * frames, width * frames)
 
 
-@kernel
 def _ellipse(mask: Pixels) -> tuple[float, float, float, float, float]:
     """Centre, direction, length and width."""
-    area = sum_x = sum_y = sum_xx = sum_xy = sum_yy = 0.0
-    for y in range(mask.shape[0]):
-        count = row_x = row_xx = np.int32(0)
-        for x in range(mask.shape[1]):
-            at = np.int32(x) if mask[y, x] else np.int32(0)
-            count = np.int32(count + (mask[y, x] != 0))
-            row_x = np.int32(row_x + at)
-            row_xx = np.int32(row_xx + at * at)
-        area += count
-        sum_x += row_x
-        sum_xx += row_xx
-        sum_y += count * y
-        sum_yy += count * y * y
-        sum_xy += row_x * y
-    area = max(area, 1.0)
-    mean_x, mean_y = sum_x / area, sum_y / area
-    xx, yy = sum_xx / area - mean_x**2 + 1 / 12, sum_yy / area - mean_y**2 + 1 / 12
-    xy = sum_xy / area - mean_x * mean_y
+    _, mean_x, mean_y, xx, yy, xy = moments(mask)
+    xx, yy = xx + 1 / 12, yy + 1 / 12  # a pixel's own spread
     middle, reach = (xx + yy) / 2, math.hypot((xx - yy) / 2, xy)
     turn = math.atan2(2 * xy, xx - yy) / 2
     return mean_x, mean_y, turn, 4 * math.sqrt(middle + reach), 4 * math.sqrt(middle - reach)
