@@ -1,10 +1,9 @@
 """Keeps a running line on the recipe that is in force, whoever changes it."""
 
-import sqlite3
-
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
 from sorter.core.pictures import CameraLock
+from sorter.line.program import Program
 from sorter.line.warm_up import warm_up
 from sorter.station.live import Station
 from sorter.station.recipes import Recipes, camera_problem
@@ -14,8 +13,12 @@ from sorter.store.recipes import Key
 class Follower:
     def __init__(self, station: Station) -> None:
         self._station, self._recipes = station, Recipes(station.data)
-        self._loaded: tuple[Key | None, tuple[int, int]] | None = None
-        self.taught_lock: CameraLock | None = None
+        self._prepared_for: tuple[Key | None, tuple[int, int]] | None = None
+        self._program: Program | None = None
+
+    @property
+    def taught_lock(self) -> CameraLock | None:
+        return self._program.camera if self._program else None
 
     def follow(self) -> None:
         """A recipe that cannot be used stops the line: the old one would sort the wrong way."""
@@ -31,19 +34,16 @@ class Follower:
             return
         station.warnings["recipe"] = None
         try:
-            if self._loaded != (key, size_px):
+            if self._prepared_for != (key, size_px):
                 program = key and self._recipes.program(key, size_px)
                 if program and program.decider.method is Method.PAPER:
                     warm_up(Method.PAPER)
-                self.taught_lock = program.camera if program else None
-                self._check_camera()
-                station.load(program)
-                self._loaded = key, size_px
-            self._check_camera()
+                self._program, self._prepared_for = program, (key, size_px)
+            if problem := camera_problem(self.taught_lock, station.camera_lock):
+                raise SorterError(problem)
+            if station.line.program is not self._program:
+                with station.guard:
+                    station.line.load(self._program)
             station.recipe_fault = None
-        except (SorterError, OSError, sqlite3.Error) as error:
+        except (SorterError, OSError) as error:
             station.recipe_fault = str(error)
-
-    def _check_camera(self) -> None:
-        if problem := camera_problem(self.taught_lock, self._station.camera_lock):
-            raise SorterError(problem)

@@ -70,8 +70,9 @@ class Station:
             if frame is None:
                 step = line.collect()
             else:
-                counts = self.gates.encoder_counts(frame.time_s) if self._has_encoder else None
-                if counts and (encoder := self.settings.belt.encoder):
+                # A simulated belt turns its own encoder.
+                encoder = None if self.feed else self.settings.belt.encoder
+                if encoder and (counts := self.gates.encoder_counts(frame.time_s)):
                     line.encoder_position(counts[0], counts[1] * encoder.mm_per_count)
                 step = line.step(frame)
                 self._frame_s, self.frame_size_px = now_s, frame.size_px
@@ -106,11 +107,6 @@ class Station:
             self._held_for = note
             self.line.hold(note)
         self.line.keep_measuring = self.is_paused
-
-    def load(self, program: Program | None) -> None:
-        with self.guard:
-            self.line.load(program)
-            self.recipe_fault = None
 
     @property
     def is_paused(self) -> bool:
@@ -169,10 +165,6 @@ class Station:
             "console": self.console_url,
             "gate_pid": self.gates.pid,
         }
-
-    @property
-    def _has_encoder(self) -> bool:
-        return self.settings.belt.encoder is not None and self.feed is None
 
     @property
     def _outer_fault(self) -> str | None:
