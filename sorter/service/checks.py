@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from sorter.cameras.pi import PiCamera
 from sorter.core.errors import SorterError
-from sorter.core.pictures import Box, Camera
+from sorter.core.pictures import Box, Camera, CameraLock
 from sorter.core.settings import Settings
 from sorter.gates.header import open_header
 from sorter.gates.wiring import wiring_of
 from sorter.line.routing import Router
 from sorter.service import control
-from sorter.simulator.live import open_simulated_camera
 from sorter.station.calibration import calibrated
 from sorter.station.picture_check import PictureCheck
 from sorter.store.recipes import RecipeStore
@@ -45,6 +44,8 @@ def check_machine(data: Path, written: Settings) -> Iterator[Finding]:
             yield Finding(name, True, check(data, written))
         except (SorterError, OSError) as error:
             yield Finding(name, False, str(error))
+            if check is _system:  # the rest may need Numba
+                return
 
 
 def _system(data: Path, written: Settings) -> str:
@@ -95,10 +96,7 @@ def _camera(data: Path, written: Settings) -> str:
     except control.NotRunningError:
         state = read_state(data)
         settings = calibrated(written, state.calibration)
-        is_simulated, belt = settings.camera.kind == "simulated", settings.belt
-        camera: Camera = (
-            open_simulated_camera(settings) if is_simulated else PiCamera(settings, state.camera)
-        )
+        belt, camera = settings.belt, _open_camera(settings, state.camera)
         check = PictureCheck(belt.region and Box(*belt.region))
         with contextlib.closing(camera):
             while not check.is_done and (frame := camera.read()):
@@ -109,3 +107,11 @@ def _camera(data: Path, written: Settings) -> str:
     if report["problems"]:
         raise SorterError("; ".join(report["problems"]))
     return f"the picture is good, at level {report['level']:.0f} of 255"
+
+
+def _open_camera(settings: Settings, lock: CameraLock | None) -> Camera:
+    if settings.camera.kind != "simulated":
+        return PiCamera(settings, lock)
+    from sorter.simulator.live import open_simulated_camera  # Numba must not load before its check
+
+    return open_simulated_camera(settings)

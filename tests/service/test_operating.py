@@ -151,3 +151,9 @@ def test_a_replaced_belt_becomes_the_reference_once_an_operator_says_so(rig):
     wait_for(lambda: rig.status()["recipe"] == "default@3" and not rig.status()["warnings"])
     rig.sorter("resume")
     rig.whole_pulse()
+
+
+def test_check_names_a_numpy_that_numba_refuses(untaught):
+    (untaught.folder / "numba.py").write_text("raise ImportError('Numba needs NumPy 2.5 or less')")
+    untaught.env["PYTHONPATH"] += f":{untaught.folder}"
+    assert "Numba and NumPy do not fit" in untaught.sorter("check", ok=False)
