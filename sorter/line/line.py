@@ -11,17 +11,17 @@ from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
 from sorter.core.pictures import BeltReference, Blob, Box, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
-from sorter.line import sight
-from sorter.line.counter import Crossing
+from sorter.detection import sight
+from sorter.detection.counter import Crossing
+from sorter.detection.shape import measure_size
+from sorter.detection.tracks import Track
+from sorter.line.detector import Detector
 from sorter.line.planner import BeltNow, Planner
-from sorter.line.program import Program
 from sorter.line.purge import Purge
 from sorter.line.routing import Router
 from sorter.line.sweeps import Body
 from sorter.line.views import LineStatus, Outline, Step
-from sorter.line.watcher import Watcher
-from sorter.tracking.tracks import Track
-from sorter.vision.shape import measure_size
+from sorter.recognition.program import Program
 
 JAM = "an item is stuck in view while the belt runs"
 ESCAPE = "an item that should have been ejected has passed"
@@ -52,7 +52,7 @@ class Line:
         self._mm_per_px = settings.belt.mm_per_px or 1.0
         self._planner = Planner(settings, gates, clock)
         self._purge = Purge(settings, gates, self._planner.pulse_ids)
-        self._watcher: Watcher | None = None
+        self._detector: Detector | None = None
         self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
         self._encoder: tuple[float, float] | None = None
         self._sample = b""
@@ -72,8 +72,8 @@ class Line:
         """Decide by this program from the next frame on. Items in flight keep their decision."""
         self._router = Router(self._settings, program.routes if program else ())
         self.program = program
-        if self._watcher:
-            self._watcher.load(program)
+        if self._detector:
+            self._detector.load(program)
 
     def configure(self, settings: Settings) -> None:
         """Take new distances, lags, scale or region. What is in flight is cancelled."""
@@ -96,7 +96,7 @@ class Line:
             self._stand_down(note)
 
     def relearn_belt(self) -> None:
-        self._watcher = self._last_body = None
+        self._detector = self._last_body = None
         self._planner.forget_places("the belt was learnt anew")
 
     def encoder_position(self, time_s: float, position_mm: float) -> None:
@@ -105,15 +105,15 @@ class Line:
     def step(self, frame: Frame) -> Step:
         self._frames += 1
         self._dropped += frame.dropped_before
-        watcher = self._watcher
-        if watcher is None:
-            self._watcher, self._time_s = (
-                Watcher(self._settings.belt, frame, self.program),
+        detector = self._detector
+        if detector is None:
+            self._detector, self._time_s = (
+                Detector(self._settings.belt, frame, self.program),
                 frame.time_s,
             )
-            self.fault = sight.DARK if self._watcher.sight.started_dark() else None
+            self.fault = sight.DARK if self._detector.sight.started_dark() else None
             return self.collect()
-        if frame.size_px != watcher.size_px:
+        if frame.size_px != detector.size_px:
             raise SorterError("the camera changed the size of its frames")
         elapsed_s = frame.time_s - self._time_s
         if elapsed_s <= 0 or (self._is_live and self._repeats(frame)):
@@ -121,30 +121,30 @@ class Line:
                 self._set_fault(sight.FROZEN)
             return self.collect()
         self._time_s = frame.time_s
-        odometer = watcher.motion.odometer
+        odometer = detector.motion.odometer
         if self._is_live and elapsed_s > _LONGEST_GAP_S:
-            watcher.motion.lose_sight(frame.time_s, elapsed_s)
+            detector.motion.lose_sight(frame.time_s, elapsed_s)
             self._lose_position()
             self._purge.restart()
             return self.collect()
 
         planner = self._planner
         wants_position = planner.needs_position or self.keep_measuring or self._purge.is_running
-        crossings = watcher.look(frame, elapsed_s, self._encoder_mm(watcher), wants_position)
-        if watcher.motion.odometer is not odometer or not odometer.is_known:
+        crossings = detector.look(frame, elapsed_s, self._encoder_mm(detector), wants_position)
+        if detector.motion.odometer is not odometer or not odometer.is_known:
             self._lose_position()
-        odometer = watcher.motion.odometer
-        self._set_fault(self._find_fault(watcher))
-        decided = tuple(self._decide(frame, crossing, watcher) for crossing in crossings)
-        for track in watcher.counter.strays:
-            planner.add_obstacle(self._body(track.blob, watcher))
+        odometer = detector.motion.odometer
+        self._set_fault(self._find_fault(detector))
+        decided = tuple(self._decide(frame, crossing, detector) for crossing in crossings)
+        for track in detector.counter.strays:
+            planner.add_obstacle(self._body(track.blob, detector))
         speed_mm_s = odometer.speed_px_s * self._mm_per_px
         if planner.needs_position:
             belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
-            planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(watcher))
+            planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(detector))
         if self._purge.is_running and not (self._hold or self.fault):
             self._purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
-        if watcher.blind_s > _NEW_REFERENCE_AFTER_S and watcher.sight.reference_was_bad():
+        if detector.blind_s > _NEW_REFERENCE_AFTER_S and detector.sight.reference_was_bad():
             self.relearn_belt()
         return self.collect(decided)
 
@@ -161,7 +161,7 @@ class Line:
 
     def coast(self, to_s: float, step_s: float) -> bool:
         """A recording has ended: plan as if its belt ran on. False when nothing is left to plan."""
-        odometer = self._watcher and self._watcher.motion.odometer
+        odometer = self._detector and self._detector.motion.odometer
         if not (odometer and self._planner.needs_position and odometer.speed_px_s > 1):
             return False
         position_px = odometer.position_px + odometer.speed_px_s * (to_s - self._time_s)
@@ -172,23 +172,23 @@ class Line:
     @property
     def last_item_run_mm(self) -> float | None:
         """How far past the middle the last item now is, if the belt was followed all the way."""
-        if self._watcher is None or (body := self._last_body) is None:
+        if self._detector is None or (body := self._last_body) is None:
             return None
-        position_mm = self._watcher.motion.odometer.position_px * self._mm_per_px
+        position_mm = self._detector.motion.odometer.position_px * self._mm_per_px
         return position_mm - (body.front_mm + body.back_mm) / 2
 
     def belt_reference(self, as_taught: bool = True) -> BeltReference | None:
-        return self._watcher.belt_reference(as_taught) if self._watcher else None
+        return self._detector.belt_reference(as_taught) if self._detector else None
 
     def outlines(self) -> list[Outline]:
-        watcher = self._watcher
-        if watcher is None:
+        detector = self._detector
+        if detector is None:
             return []
         outlines = []
-        for track in watcher.motion.tracker.tracks:
+        for track in detector.motion.tracker.tracks:
             if track.numbers:
                 left, top, right, bottom = map(round, track.blob[3:7])
-                points = watcher.foreground.boundary(track.numbers[0])
+                points = detector.foreground.boundary(track.numbers[0])
                 item_id, verdict = self._decided.get(track, (None, None))
                 outlines.append(
                     Outline(Box(left, top, right - left, bottom - top), points, item_id, verdict)
@@ -196,9 +196,9 @@ class Line:
         return outlines
 
     def status(self) -> LineStatus:
-        watcher, scale = self._watcher, self._settings.belt.mm_per_px
-        course = watcher and watcher.motion.course
-        odometer = watcher and watcher.motion.odometer
+        detector, scale = self._detector, self._settings.belt.mm_per_px
+        flow = detector and detector.motion.flow
+        odometer = detector and detector.motion.odometer
         speed_px_s = odometer.speed_px_s if odometer and odometer.has_speed else None
         return LineStatus(
             frames=self._frames,
@@ -209,8 +209,8 @@ class Line:
             labels=dict(self._labels),
             reasons=dict(self._reasons),
             bins=dict(self._bins),
-            region=watcher.region if watcher else None,
-            direction=course.direction if course else None,
+            region=detector.region if detector else None,
+            direction=flow.direction if flow else None,
             speed_px_s=speed_px_s,
             speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
             fault=self.fault,
@@ -229,27 +229,27 @@ class Line:
                 "pulses were cancelled because nothing showed the belt's motion; mark the belt, "
                 "fit an encoder, or set belt.steady if its speed never changes"
             )
-        if self._watcher and self._watcher.sight.differs_from_taught():
+        if self._detector and self._detector.sight.differs_from_taught():
             return "the belt is unlike the taught one, so light is not corrected: `sorter new-belt`"
         return None
 
-    def _encoder_mm(self, watcher: Watcher) -> float | None:
+    def _encoder_mm(self, detector: Detector) -> float | None:
         """The encoder's position at the moment of exposure."""
         if self._encoder is None or abs(self._time_s - self._encoder[0]) > _LONGEST_GAP_S:
             return None
-        speed_mm_s = watcher.motion.odometer.speed_px_s * self._mm_per_px
+        speed_mm_s = detector.motion.odometer.speed_px_s * self._mm_per_px
         return self._encoder[1] + speed_mm_s * (self._time_s - self._encoder[0])
 
-    def _find_fault(self, watcher: Watcher) -> str | None:
+    def _find_fault(self, detector: Detector) -> str | None:
         if self._planner.escapes != self._escapes:
             self._escapes, self._escaped_s = self._planner.escapes, self._time_s
-        if watcher.blind_s > _FAULT_AFTER_S:
-            return watcher.fault
-        if self.fault == sight.DARK and watcher.sight.started_dark():
+        if detector.blind_s > _FAULT_AFTER_S:
+            return detector.fault
+        if self.fault == sight.DARK and detector.sight.started_dark():
             return sight.DARK
-        if watcher.standstill.is_jammed:
+        if detector.standstill.is_jammed:
             return JAM
-        if watcher.motion.encoder_disagrees:
+        if detector.motion.encoder_disagrees:
             return ENCODER
         return ESCAPE if self._time_s - self._escaped_s < _ESCAPE_S else None
 
@@ -268,16 +268,16 @@ class Line:
         self._purge.restart()
 
     def _lose_position(self) -> None:
-        if self._planner.needs_position and not (self._watcher and self._watcher.fault):
+        if self._planner.needs_position and not (self._detector and self._detector.fault):
             self._lost_s = self._time_s
         self._last_body = None
         self._planner.forget_places(POSITION_LOST)
 
-    def _decide(self, frame: Frame, crossing: Crossing, watcher: Watcher) -> Item:
+    def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> Item:
         program, seen = self.program, crossing.sighting
         verdict, features = crossing.refusal or _UNTAUGHT, None
         if program is not None and crossing.refusal is None:
-            verdict, features = program.decider.decide(watcher.views_for_deciding(frame, crossing))
+            verdict, features = program.decider.decide(detector.views_for_deciding(frame, crossing))
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
         if crossing.sharing > 1:
             area_px = size.area_px / crossing.sharing
@@ -295,29 +295,29 @@ class Line:
             self._labels[verdict.label] += 1
         else:
             self._reasons[str(verdict.reason)] += 1
-        body = self._last_body = self._body(crossing.track.blob, watcher)
+        body = self._last_body = self._body(crossing.track.blob, detector)
         body.bin = item.bin
         self._planner.add(item, body, destination, self._stopped_by)
-        if not watcher.motion.odometer.is_known:
+        if not detector.motion.odometer.is_known:
             self._lose_position()
         return item
 
-    def _body(self, blob: Blob, watcher: Watcher) -> Body:
-        motion = watcher.motion
-        assert motion.course is not None
-        back_px, front_px = motion.course.extent(blob)
+    def _body(self, blob: Blob, detector: Detector) -> Body:
+        motion = detector.motion
+        assert motion.flow is not None
+        back_px, front_px = motion.flow.extent(blob)
         # Cells that an item only grazes are marked too.
-        grazed_px = watcher.foreground.grid.cell_px / 2
+        grazed_px = detector.foreground.grid.cell_px / 2
         position_px = motion.odometer.position_px
         return Body(
             (position_px - front_px + grazed_px) * self._mm_per_px,
             (position_px - back_px - grazed_px) * self._mm_per_px,
         )
 
-    def _undecided_bodies(self, watcher: Watcher) -> Iterator[Body]:
-        for track in watcher.motion.tracker.tracks:
+    def _undecided_bodies(self, detector: Detector) -> Iterator[Body]:
+        for track in detector.motion.tracker.tracks:
             if track.travelled and track not in self._decided:
-                yield self._body(track.blob, watcher)
+                yield self._body(track.blob, detector)
 
     def _tally(self, result: ItemResult) -> None:
         self._outcomes[result.outcome] += 1

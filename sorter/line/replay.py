@@ -7,8 +7,8 @@ from sorter.core.pictures import Camera, Frame
 from sorter.core.settings import Settings
 from sorter.gates.inline import InlineGates
 from sorter.line.line import Line
-from sorter.line.program import Program
 from sorter.line.views import Step
+from sorter.recognition.program import Program
 
 _COAST_STEP_S = 0.02
 

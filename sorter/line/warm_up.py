@@ -6,12 +6,12 @@ from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import Box, Frame
 from sorter.core.settings import Settings
-from sorter.line.recogniser import train
+from sorter.detection.belt.holes import paint_over
+from sorter.detection.paper import PaperMeter
+from sorter.detection.regions import RegionFinder, blank_mask
+from sorter.detection.shape import lobes
 from sorter.line.replay import Replay
-from sorter.vision.belt.holes import paint_over
-from sorter.vision.paper import PaperMeter
-from sorter.vision.regions import RegionFinder, blank_mask
-from sorter.vision.shape import lobes
+from sorter.recognition.recogniser import train
 
 _WIDTH_PX, _HEIGHT_PX, _STEP_PX = 160, 64, 6
 

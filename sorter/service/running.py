@@ -16,26 +16,26 @@ from typing import Any
 
 from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
+from sorter.detection import sight
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
-from sorter.line import sight
 from sorter.line.line import Watch
 from sorter.line.warm_up import warm_up
 from sorter.service import control
-from sorter.service.eye import PiEye, SimulatedEye
+from sorter.service.camera_source import PiSource, SimulatedSource
 from sorter.service.notify import notify
 from sorter.service.resting import note_outputs
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
-from sorter.station.follower import Follower
 from sorter.station.live import Station
+from sorter.station.recipe_loader import RecipeLoader
 from sorter.station.recorder import Recorder
 from sorter.store.state import read_state
 
 log = logging.getLogger(__name__)
 
 _M_ARENA_MAX = -8
-_FOLLOW_S = 0.3
+_LOAD_S = 0.3
 _WATCHDOG_S = 0.5
 _SWITCH_S = 0.0002  # the frame loop asks for the interpreter again after every kernel
 
@@ -52,21 +52,21 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
         gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings))))
         station = Station(data, written, state, gates, recorder)
         warm_up()
-        follower = Follower(station)
-        follower.follow()
+        loader = RecipeLoader(station)
+        loader.refresh()
         is_simulated = settings.camera.kind == "simulated"
-        eye = SimulatedEye(station) if is_simulated else PiEye(station, follower.taught_lock)
-        parts.callback(eye.close)
-        follower.follow()  # now that the camera is known
+        source = SimulatedSource(station) if is_simulated else PiSource(station, loader.taught_lock)
+        parts.callback(source.close)
+        loader.refresh()  # now that the camera is known
         controls = Controls(station)
         parts.enter_context(control.serving(data, functools.partial(run_command, controls)))
-        threading.Thread(target=_follow, args=(station, follower, stop), daemon=True).start()
+        threading.Thread(target=_load_recipes, args=(station, loader, stop), daemon=True).start()
         if settings.console.enabled:
             threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
         gc.freeze()
         gates.signals = station.signals
         try:
-            _sort(station, eye, follower, stop, watch)
+            _sort(station, source, loader, stop, watch)
         finally:  # the outputs first: closing a camera can hang
             notify("STOPPING=1")
             with station.guard:
@@ -77,8 +77,8 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
             if watch:
                 watch(None, step, station.line)
         status = asdict(station.line.status())
-        if isinstance(eye, SimulatedEye):
-            status["simulated"] = eye.belt.score().fields()
+        if isinstance(source, SimulatedSource):
+            status["simulated"] = source.belt.score().fields()
         return status
 
 
@@ -90,17 +90,17 @@ def _tune_process() -> None:
 
 def _sort(
     station: Station,
-    eye: PiEye | SimulatedEye,
-    follower: Follower,
+    source: PiSource | SimulatedSource,
+    loader: RecipeLoader,
     stop: threading.Event,
     watch: Watch | None,
 ) -> None:
     def advance() -> bool:
         """No frame outlives this call: a camera cannot free a buffer that is still in use."""
-        frame = eye.read(follower.taught_lock)
+        frame = source.read(loader.taught_lock)
         step = station.handle(frame)
         for item in step.decided:
-            eye.note(item)
+            source.note(item)
         if watch:
             with station.guard:
                 watch(frame, step, station.line)
@@ -116,12 +116,12 @@ def _sort(
             fed_s = now_s
 
 
-def _follow(station: Station, follower: Follower, stop: threading.Event) -> None:
+def _load_recipes(station: Station, loader: RecipeLoader, stop: threading.Event) -> None:
     """Also tells the journal, of changes only."""
     told = None
-    while not stop.wait(_FOLLOW_S):
+    while not stop.wait(_LOAD_S):
         try:
-            follower.follow()
+            loader.refresh()
         except Exception as error:  # were this thread to end, the line would keep a stale recipe
             station.recipe_fault = f"the recipe cannot be loaded ({error!r})"
         if told != (message := station.status()["message"]) and not stop.is_set():

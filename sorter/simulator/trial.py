@@ -8,10 +8,10 @@ from sorter.core.items import Example, Reason
 from sorter.core.pictures import BeltReference
 from sorter.core.settings import Settings
 from sorter.line.line import Watch
-from sorter.line.program import Program
-from sorter.line.recogniser import train, waisted_labels
 from sorter.line.replay import Replay
 from sorter.line.views import LineStatus
+from sorter.recognition.program import Program
+from sorter.recognition.recogniser import train, waisted_labels
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.fruit import FRUIT
 from sorter.simulator.goods import Kind

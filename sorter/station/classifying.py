@@ -7,8 +7,8 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import have_one_shape
-from sorter.line.program import Program
-from sorter.line.recogniser import NO_ITEM
+from sorter.recognition.program import Program
+from sorter.recognition.recogniser import NO_ITEM
 from sorter.station.photo_items import Cutter, each_file
 from sorter.station.recipes import Recipes
 

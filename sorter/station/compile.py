@@ -3,11 +3,11 @@
 import numpy as np
 
 from sorter.core.methods import Method
-from sorter.learning import ranking
+from sorter.detection import stills
 from sorter.line.warm_up import warm_up
+from sorter.recognition import ranking
+from sorter.recognition.features import describe
 from sorter.station.search import WEIGHTS
-from sorter.vision import stills
-from sorter.vision.features import describe
 
 
 def compile_kernels() -> None:

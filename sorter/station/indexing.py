@@ -8,13 +8,13 @@ from typing import BinaryIO
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Cutout
+from sorter.detection import stills
+from sorter.detection.shape import measure_size
 from sorter.station.photo_items import Complain, Cutter, each_file
 from sorter.station.recorder import stored_picture
 from sorter.store import photos
 from sorter.store.history import reading, schema, writing
 from sorter.store.history.writing import Entry
-from sorter.vision import stills
-from sorter.vision.shape import measure_size
 
 _BATCH = 100
 

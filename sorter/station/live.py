@@ -13,11 +13,11 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
+from sorter.detection import sight
 from sorter.gates.link import ProcessGates, Signals
-from sorter.line import sight
 from sorter.line.line import Line
-from sorter.line.program import Program
 from sorter.line.views import Outline, Step
+from sorter.recognition.program import Program
 from sorter.station.calibration import calibrated, standing
 from sorter.station.lesson import Lesson
 from sorter.station.picture_check import PictureCheck

@@ -16,8 +16,8 @@ from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, Box, Cutout, Pixels
 from sorter.core.recipes import MOST_EXAMPLES, have_one_shape
+from sorter.detection import paper, stills
 from sorter.store import photos
-from sorter.vision import paper, stills
 
 Done = TypeVar("Done")
 Complain = Callable[[str], None]

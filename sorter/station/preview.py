@@ -7,8 +7,8 @@ from typing import NamedTuple
 from sorter.core.items import Reason
 from sorter.core.pictures import Cutout
 from sorter.core.settings import Settings
-from sorter.line.program import Program
 from sorter.line.routing import Router
+from sorter.recognition.program import Program
 from sorter.station.recipes import Recipes
 from sorter.store.history import reading, schema
 from sorter.store.history.schema import Row

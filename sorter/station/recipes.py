@@ -10,8 +10,8 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.pictures import BeltReference, CameraLock
 from sorter.core.recipes import DEFAULT_NAME, MOST_CLASSES, MOST_EXAMPLES, Recipe, have_one_shape
-from sorter.line.program import Program
-from sorter.line.recogniser import (
+from sorter.recognition.program import Program
+from sorter.recognition.recogniser import (
     MODEL_VERSION,
     CombinedRecogniser,
     Recogniser,

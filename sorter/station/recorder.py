@@ -14,12 +14,12 @@ from sorter.core.errors import SorterError
 from sorter.core.items import ItemResult
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings.history import HistorySettings
-from sorter.learning.ranking import pack
+from sorter.recognition.features import FEATURE_VERSION, describe
+from sorter.recognition.ranking import pack
 from sorter.store.cutouts import cutout_to_png
 from sorter.store.history import schema, writing
 from sorter.store.history.schema import Row
 from sorter.store.history.writing import Entry, Picture
-from sorter.vision.features import FEATURE_VERSION, describe
 
 log = logging.getLogger(__name__)
 

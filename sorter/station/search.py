@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Floats
-from sorter.learning import ranking
+from sorter.recognition import ranking
+from sorter.recognition.features import FEATURE_VERSION, GROUPS, LENGTH, describe
 from sorter.store.history import reading, schema, writing
 from sorter.store.history.reading import Filter
 from sorter.store.history.schema import Row
-from sorter.vision.features import FEATURE_VERSION, GROUPS, LENGTH, describe
 
 MOST_MARKS = 100
 # With no classes to learn from, each group counts as it does for most goods. Size cannot be

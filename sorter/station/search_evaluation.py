@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
-from sorter.learning import ranking
-from sorter.learning.mknn import Knn, Mknn
+from sorter.recognition import ranking
+from sorter.recognition.mknn import Knn, Mknn
 from sorter.station.labelling import for_voting
 from sorter.station.search import WEIGHTS, Collection
 from sorter.store.history import reading

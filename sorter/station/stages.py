@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sorter.line.counter import Counter as ItemCounter
-from sorter.line.motion import Motion
+from sorter.detection.belt import Foreground
+from sorter.detection.belt.model import BeltModel
+from sorter.detection.counter import Counter as ItemCounter
+from sorter.detection.motion import Motion
 from sorter.line.planner import Planner
-from sorter.line.recogniser import CombinedRecogniser
-from sorter.vision.belt import Foreground
-from sorter.vision.belt.model import BeltModel
+from sorter.recognition.recogniser import CombinedRecogniser
 
 _STAGES = (
     ("find items", Foreground, "find"),

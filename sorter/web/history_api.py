@@ -14,12 +14,12 @@ from PIL import Image
 from pydantic import Field
 
 from sorter.core.pictures import Floats
+from sorter.recognition.features import describe
 from sorter.station import history, labelling, reports
 from sorter.station.controls import Fields
 from sorter.station.indexing import subject_of
 from sorter.station.search import Collection
 from sorter.store.history.reading import Filter
-from sorter.vision.features import describe
 from sorter.web.answers import one_at_a_time, picture
 from sorter.web.guard import PHOTO_PATH, refused
 

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import numpy as np
 
-from sorter.learning import ranking
+from sorter.recognition import ranking
+from sorter.recognition.features import FEATURE_VERSION, LENGTH
 from sorter.station import history, labelling, reports
 from sorter.station.search import Collection
 from sorter.store.history import schema, writing
 from sorter.store.history.reading import Filter
-from sorter.vision.features import FEATURE_VERSION, LENGTH
 from tests.bench import report
 
 START = datetime(2027, 1, 1)

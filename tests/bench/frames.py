@@ -16,11 +16,11 @@ import cv2
 import numpy as np
 
 from sorter.core.pictures import Frame
+from sorter.detection.paper import THRESHOLD, PaperMeter
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.trial import teach
 from sorter.simulator.workload import workload
-from sorter.vision.paper import THRESHOLD, PaperMeter
 
 SIZES = (640, 480), (1456, 1088)
 WARM_FRAMES = 150

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from sorter.line.recogniser import train
 from sorter.line.replay import Replay
+from sorter.recognition.recogniser import train
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.trial import show_examples, teach
 from sorter.simulator.workload import workload

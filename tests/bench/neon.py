@@ -15,15 +15,15 @@ os.environ |= {"NUMBA_OPT": "0", "NUMBA_LOOP_VECTORIZE": "0", "NUMBA_CACHE_DIR":
 import llvmlite.binding as llvm  # noqa: E402
 
 from sorter.core.methods import Method  # noqa: E402
-from sorter.learning import looks  # noqa: E402
+from sorter.detection import paper  # noqa: E402
+from sorter.detection.belt import blobs, grain, grid, model  # noqa: E402
 from sorter.line.warm_up import warm_up  # noqa: E402
-from sorter.vision import paper  # noqa: E402
-from sorter.vision.belt import blobs, grain, grid, model  # noqa: E402
+from sorter.recognition import prototypes  # noqa: E402
 from tests.bench import report  # noqa: E402
 
 KERNELS = (
     *(grid._sample, model._compare, model._learn, model._publish, blobs._open, blobs._close),
-    *(grain._best_shift, looks._distances, paper._subtract, paper._add_chromaticity),
+    *(grain._best_shift, prototypes._distances, paper._subtract, paper._add_chromaticity),
 )
 # Arithmetic only: a plain copy also uses vector registers.
 ARITHMETIC = re.compile(r"^\s*(?!mov|dup|ld|st)\w+\s+v\d+\.(16b|8b|8h|4h|4s|2s)", re.MULTILINE)

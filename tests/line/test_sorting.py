@@ -3,10 +3,10 @@
 import pytest
 
 from sorter.core.methods import Method
-from sorter.line import sight
+from sorter.detection import sight
 from sorter.line.line import JAM
-from sorter.line.program import Program
-from sorter.line.recogniser import train
+from sorter.recognition.program import Program
+from sorter.recognition.recogniser import train
 from sorter.simulator.physics import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples, sort, teach

@@ -10,7 +10,7 @@ from PIL import Image
 
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
-from sorter.line.recogniser import train
+from sorter.recognition.recogniser import train
 from sorter.station.photo_items import Cutter, read_folder
 from sorter.store import photos
 from tests.drawing import examples, photo, photo_folder

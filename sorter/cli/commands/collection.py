@@ -79,10 +79,10 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find items and indexed pictures. With no picture to match, the newest come first."""
+    from sorter.recognition.features import describe
     from sorter.station import history
     from sorter.station.indexing import subject_of
     from sorter.station.search import Collection
-    from sorter.vision.features import describe
 
     folder, wanted = (
         data_folder(data),

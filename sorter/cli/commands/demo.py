@@ -25,7 +25,7 @@ from sorter.core.errors import SorterError
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
-    from sorter.line.program import Program
+    from sorter.recognition.program import Program
     from sorter.simulator.goods import Kind
     from sorter.simulator.scoring import Score
 

@@ -1,0 +1,1 @@
+"""Frames in; crossings, cut-outs, belt position and what is wrong with the view out."""

@@ -1,0 +1,216 @@
+"""The published subtraction and its nine features (Abdullah and Ku-Mahamud, equations 1-5)."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sorter.core.jit import kernel
+from sorter.core.pictures import Box, Cutout, Frame, Ints, Pixels
+from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region, trace_boundary
+
+THRESHOLD = 75
+_BAND_ROWS = 32
+_BATCH_PX = 2048
+Doubles = NDArray[np.float64]
+_NO_POINTS = np.empty((0, 2), np.int32)
+
+
+class PaperRegion(NamedTuple):
+    number: int
+    box: Box
+    features: tuple[float, ...]  # r, g, b means; r, g, b spreads; area, perimeter, compactness
+
+
+class PaperMeter:
+    """Subtracts one fixed picture of the bare belt, at full resolution."""
+
+    def __init__(self, empty: Frame, region: Box | None = None) -> None:
+        self._region = region or Box(0, 0, *empty.size_px)
+        x, y, width, height = self._region
+        size = empty.pixel_bytes
+        self._empty = empty.rows[y : y + height, x * size : (x + width) * size].copy()
+        self._safe = _safe_levels(self._empty, size)
+        self._is_drawn = np.zeros(height, np.uint8)  # rows of the mask that may hold something
+        self._mask = blank_mask(self._region.height, self._region.width)
+        self._finder = RegionFinder(self._mask.shape)
+
+    def measure(self, frame: Frame, min_area_px: int = 1) -> list[PaperRegion]:
+        """Every region of a frame laid out in memory like the empty one."""
+        x, y = self._region[:2]
+        _subtract(
+            frame.rows, self._empty, self._safe, frame.pixel_bytes, x, y, self._is_drawn, self._mask
+        )
+        self._finder.find(self._mask)
+        return _describe(frame, self._mask, self._finder, x, y, min_area_px)
+
+    def cut_out(self, frame: Frame, found: PaperRegion) -> Cutout:
+        """A region from the last `measure`, with a small margin."""
+        mask = np.zeros_like(self._mask)
+        paint_region(self._finder.runs, found.number, mask)
+        x, y, width, height = self._region
+        left, top = found.box.x - x, found.box.y - y
+        window = np.s_[
+            max(top - 4, 0) : min(top + found.box.height + 4, height),
+            max(left - 4, 0) : min(left + found.box.width + 4, width),
+        ]
+        rgb = frame.rgb[y:, x:][window].copy()
+        return Cutout(rgb, mask[MARGIN:, MARGIN:][window].copy(), 1.0, frame.size_px)
+
+
+def find_item(rgb: Pixels, empty_rgb: Pixels | None) -> Cutout | None:
+    """The largest region of a photo. With no empty picture, the median border colour stands in."""
+    if empty_rgb is None:
+        border = np.concatenate([rgb[0], rgb[-1], rgb[:, 0], rgb[:, -1]])
+        empty_rgb = np.broadcast_to(np.median(border, axis=0).astype(np.uint8), rgb.shape)
+    if empty_rgb.shape != rgb.shape:
+        raise ValueError("the photo and the empty picture differ in size")
+    meter, frame = PaperMeter(Frame.from_rgb(0, 0, empty_rgb)), Frame.from_rgb(0, 0, rgb)
+    regions = meter.measure(frame, min_area_px=9)
+    return meter.cut_out(frame, max(regions, key=_area_px)) if regions else None
+
+
+def nine_features(cutout: Cutout) -> Doubles:
+    """The features of the largest region in a cutout's mask."""
+    height, width = cutout.mask.shape
+    mask = blank_mask(height, width)
+    mask[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = cutout.mask != 0
+    finder = RegionFinder(mask.shape)
+    finder.find(mask)
+    regions = _describe(Frame.from_rgb(0, 0, cutout.rgb), mask, finder, 0, 0, 1)
+    return np.array(max(regions, key=_area_px).features) if regions else np.zeros(9)
+
+
+def _area_px(region: PaperRegion) -> float:
+    return region.features[6]
+
+
+def _describe(
+    frame: Frame, mask: Pixels, finder: RegionFinder, x: int, y: int, min_area_px: int
+) -> list[PaperRegion]:
+    x, y = x - MARGIN, y - MARGIN
+    colours, regions = np.zeros((len(finder.boxes), 6)), []
+    for number in _colour_moments(
+        frame.rows, frame.pixel_bytes, x, y, finder.runs, finder.boxes, min_area_px, colours
+    ).tolist():
+        left, top, right, bottom, _, first_x = finder.boxes[number].tolist()
+        perimeter, area = trace_boundary(mask, first_x, top, _NO_POINTS)
+        compactness = 4 * math.pi * area / max(perimeter, 1) ** 2
+        features = (*colours[number].tolist(), area, perimeter, compactness)
+        box = Box(left + x, top + y, right - left, bottom - top)
+        regions.append(PaperRegion(number, box, features))
+    return regions
+
+
+def _safe_levels(empty: Pixels, pixel_bytes: int) -> Pixels:
+    """For each band of rows, the lowest and highest levels that are belt in all of its rows."""
+    bands = np.arange(0, len(empty), _BAND_ROWS)
+    lowest = np.maximum.reduceat(empty, bands).astype(np.int16) - THRESHOLD
+    highest = np.minimum.reduceat(empty, bands).astype(np.int16) + THRESHOLD
+    if pixel_bytes == 4:
+        lowest[:, 3::4], highest[:, 3::4] = 0, 255
+    return np.stack([lowest, highest], axis=1).clip(0, 255).astype(np.uint8)
+
+
+@kernel
+def _subtract(
+    rows: Pixels,
+    empty: Pixels,
+    safe: Pixels,
+    pixel_bytes: int,
+    left: int,
+    top: int,
+    is_drawn: Pixels,
+    mask: Pixels,
+) -> None:
+    """Most rows are settled by their band's safe levels, without a look at `empty`."""
+    flags = np.empty(empty.shape[1], np.uint8)
+    words = flags[: len(flags) // 4 * 4].view(np.uint32)
+    width = len(flags) // pixel_bytes
+    hits = np.uint8(0)
+    for y in range(len(empty)):
+        seen = rows[top + y, left * pixel_bytes :]
+        if not hits:  # below a row with an item in it, another is likely
+            lowest, highest = safe[y // _BAND_ROWS, 0], safe[y // _BAND_ROWS, 1]
+            for i in range(len(flags)):
+                hits = np.uint8(hits | max(seen[i], lowest[i]) ^ min(seen[i], highest[i]))
+            if not hits and not is_drawn[y]:
+                continue
+        bare, out, hits = empty[y], mask[y + 2, 2 : 2 + width], np.uint8(0)
+        for i in range(len(flags)):
+            difference = np.uint8(max(seen[i], bare[i]) - min(seen[i], bare[i]))
+            flags[i] = difference > np.uint8(THRESHOLD)
+            hits = np.uint8(hits | flags[i])
+        is_drawn[y] = hits
+        if pixel_bytes == 3:
+            for x in range(width):
+                out[x] = flags[3 * x] | flags[3 * x + 1] | flags[3 * x + 2]
+        else:
+            for x in range(width):
+                out[x] = np.uint32(words[x] & np.uint32(0xFFFFFF)) != np.uint32(0)
+
+
+@kernel
+def _add_chromaticity(pixels: Pixels, count: int, pixel_bytes: int, sums: Doubles) -> None:
+    """Sums are taken about neutral, which keeps single precision accurate. Black is neutral."""
+    words = pixels[: 4 * count].view(np.uint32)
+    if pixel_bytes == 3:
+        words = np.empty(count, np.uint32)
+        for i in range(count):
+            words[i] = pixels[3 * i] | pixels[3 * i + 1] << 8 | pixels[3 * i + 2] << 16
+    third, zero = np.float32(1 / 3), np.float32(0)
+    r1 = g1 = r2 = g2 = b2 = zero
+    for i in range(count):
+        word = words[i]
+        red, green = np.float32(np.int32(word & 255)), np.float32(np.int32(word >> 8 & 255))
+        total = red + green + np.float32(np.int32(word >> 16 & 255))
+        share = np.float32(1) / max(total, np.float32(1))
+        neutral = third if total > zero else zero
+        r, g = red * share - neutral, green * share - neutral
+        r1 += r
+        g1 += g
+        r2 += r * r
+        g2 += g * g
+        b2 += (r + g) * (r + g)
+    for k, value in enumerate((r1, g1, -r1 - g1, r2, g2, b2)):
+        sums[k] += value
+
+
+@kernel
+def _colour_moments(
+    rows: Pixels,
+    pixel_bytes: int,
+    left: int,
+    top: int,
+    runs: Ints,
+    boxes: Ints,
+    min_area: int,
+    colours: Doubles,
+) -> NDArray[np.intp]:
+    """Mean and standard deviation of the chromaticity of each region that it returns."""
+    chosen = np.flatnonzero(boxes[:, 4] >= min_area)
+    # Runs are too short for vectors to pay, so a region's pixels are lined up first.
+    lined_up = np.empty(4 * (_BATCH_PX + rows.shape[1]), np.uint8)
+    row_starts = np.searchsorted(runs[:, 0], boxes[chosen, 1])
+    for region, first_run in zip(chosen, row_starts):  # noqa: B905 (Numba has no `strict`)
+        count, sums = 0, colours[region]
+        for i in range(first_run, len(runs)):
+            if runs[i, 0] >= boxes[region, 3]:
+                break
+            if runs[i, 3] == region:
+                source = rows[top + runs[i, 0], (left + runs[i, 1]) * pixel_bytes :]
+                target, length = lined_up[count * pixel_bytes :], runs[i, 2] - runs[i, 1]
+                # Whole vectors, whose excess the next run overwrites, beat a scalar tail.
+                for k in range(min((length * pixel_bytes + 127) & ~127, len(source))):
+                    target[k] = source[k]
+                count += length
+                if count >= _BATCH_PX:
+                    _add_chromaticity(lined_up, count, pixel_bytes, sums)
+                    count = 0
+        _add_chromaticity(lined_up, count, pixel_bytes, sums)
+        for channel in range(3):
+            mean = sums[channel] / boxes[region, 4]
+            variance = sums[3 + channel] / boxes[region, 4] - mean * mean
+            sums[channel], sums[3 + channel] = mean + 1 / 3, math.sqrt(max(variance, 0.0))
+    return chosen

@@ -1,1 +1,0 @@
-"""Classifying, rejecting and ranking feature vectors."""

@@ -1,0 +1,1 @@
+"""Cut-outs in; features, measurements and a decision out."""

@@ -1,0 +1,114 @@
+"""The default classifier: nearest means and prototypes, in one distance over feature groups."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sorter.core.items import Reason, Verdict
+from sorter.core.pictures import Floats
+from sorter.recognition.metric import Doubles, Numbers, Taught
+from sorter.recognition.prototypes import Prototypes
+
+_FOLDS = 6
+_STRICTNESS_STEP = 0.88
+_MARGIN = 1.1
+_LONE_LIMIT = 15.0  # with one item of each class nothing can be held out, and the units must do
+_USUAL_SPREAD, _SPREAD_EXAMPLES = 0.3, 4  # of log distances, for when few were held out
+_LEAST_DISTANCE = 1.5  # copies of one photo must not close the limit altogether
+_TOWARDS_OTHERS = 0.53
+_TIGHTEST, _ONE_CLASS, _LOOSEST = 0.85, 2.3, 3.2  # spreads above the median
+
+
+@dataclass(frozen=True, slots=True)
+class HeldOut:
+    """Each example's distance to every class, by a model that never saw its specimen."""
+
+    distances: Floats  # infinite where that model lacked the class
+    spreads: Floats
+
+
+@dataclass(frozen=True, slots=True)
+class Combined:
+    labels: tuple[str, ...]
+    group_names: tuple[str, ...]
+    prototypes: Prototypes
+    limit: float  # a verdict's distance is in these, so 1 is where rejecting starts
+    margin: float  # how many times further the second class must be
+
+    def decide(self, features: Floats) -> Verdict:
+        return self.verdict(
+            self.prototypes.distances(features[None])[0], self.prototypes.spreads, features
+        )
+
+    def verdict(self, distances: Floats, spreads: Floats, features: Floats) -> Verdict:
+        first, *others = distances.argsort()[:2].tolist()
+        nearest, distance = (
+            self.labels[first],
+            float(distances[first] / spreads[first]) / self.limit,
+        )
+        if not distance <= 1:
+            group = self.group_names[self.prototypes.furthest_group(features, first)]
+            return Verdict(None, nearest, distance, Reason.UNKNOWN, f"unlike {nearest} in {group}")
+        if others and distances[others[0]] <= self.margin * distances[first] + 1e-3:
+            rival = self.labels[others[0]]
+            return Verdict(
+                None, nearest, distance, Reason.AMBIGUOUS, f"between {nearest} and {rival}", rival
+            )
+        return Verdict(nearest, nearest, distance)
+
+
+def fit(
+    taught: Taught,
+    labels: Sequence[str],
+    groups: Mapping[str, slice],
+    nuisance: Doubles,
+    strictness: float = 0,
+) -> tuple[Combined, HeldOut]:
+    """The groups must follow each other and cover every feature."""
+    slices = list(groups.values())
+    prototypes = Prototypes.fit(taught, slices, nuisance)
+    held_out = _hold_out(taught, slices, nuisance)
+    limit = _calibrate(held_out, taught.classes) * _STRICTNESS_STEP**strictness
+    margin = 1 + (_MARGIN - 1) * 1.4**strictness
+    return Combined(tuple(labels), tuple(groups), prototypes, limit, margin), held_out
+
+
+def _hold_out(taught: Taught, groups: Sequence[slice], nuisance: Doubles) -> HeldOut:
+    """Whole specimens are left out, and never a class's only one."""
+    class_count = taught.classes.max() + 1
+    folds = np.full(len(taught.classes), -1)
+    for number in range(class_count):
+        rows = taught.classes == number
+        order = np.unique(taught.specimens[rows], return_inverse=True)[1]
+        if order.any():
+            folds[rows] = order % _FOLDS
+    distances = np.full((len(folds), class_count), np.inf, np.float32)
+    spreads = np.ones_like(distances)
+    for fold in range(folds.max() + 1):
+        left_out = folds == fold
+        prototypes = Prototypes.fit(taught.subset(~left_out), groups, nuisance)
+        distances[left_out] = prototypes.distances(taught.features[left_out].astype(np.float32))
+        spreads[left_out] = prototypes.spreads
+    return HeldOut(distances, spreads)
+
+
+def _calibrate(held_out: HeldOut, classes: Numbers) -> float:
+    """About halfway from a held-out item's own class to the next, which stands in for strangers."""
+    rows = np.flatnonzero(np.isfinite(held_out.distances[:, 0]))
+    if not len(rows):
+        return _LONE_LIMIT
+    logs = np.log(np.maximum(held_out.distances / held_out.spreads, _LEAST_DISTANCE))[rows]
+    own = logs[np.arange(len(rows)), classes[rows]]
+    median = float(np.median(own))
+    # Capped, so that one mislabelled example does not open the limit for all.
+    squares = float(np.square((own - median).clip(-1, 1)).sum())
+    spread = math.sqrt(
+        (squares + _SPREAD_EXAMPLES * _USUAL_SPREAD**2) / (len(own) + _SPREAD_EXAMPLES)
+    )
+    if logs.shape[1] == 1:
+        return math.exp(median + _ONE_CLASS * spread)
+    logs[np.arange(len(rows)), classes[rows]] = np.inf
+    room = _TOWARDS_OTHERS * (float(np.median(logs.min(axis=1))) - median)
+    return math.exp(median + min(max(room, _TIGHTEST * spread), _LOOSEST * spread))

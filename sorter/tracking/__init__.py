@@ -1,1 +1,0 @@
-"""Regions in frames to items on a belt."""

@@ -1,0 +1,56 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region, trace_boundary
+
+cv2 = pytest.importorskip("cv2")
+ndimage = pytest.importorskip("scipy.ndimage")
+
+
+@st.composite
+def masks(draw):
+    height, width = draw(st.integers(1, 30)), draw(st.integers(1, 40))
+    noise = np.random.default_rng(draw(st.integers(0, 10**6))).random((height, width))
+    mask = blank_mask(height, width)
+    mask[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = noise < draw(st.floats(0.1, 1))
+    return mask
+
+
+def each_region(mask):
+    finder = RegionFinder(mask.shape)
+    finder.find(mask)
+    for number, box in enumerate(finder.boxes.tolist()):
+        alone = np.zeros_like(mask)
+        paint_region(finder.runs, number, alone)
+        yield box, alone
+
+
+@given(masks())
+def test_regions_match_scipy(mask):
+    labels, count = ndimage.label(mask, np.ones((3, 3)))
+    found = list(each_region(mask))
+    assert len(found) == count
+    for number, ((left, top, right, bottom, area, _), alone) in enumerate(found, 1):
+        assert np.array_equal(alone, labels == number)
+        assert (left, top, right - left, bottom - top) == cv2.boundingRect(alone)
+        assert area == alone.sum()
+
+
+@given(masks())
+def test_holes_are_filled_as_scipy_fills_them(mask):
+    expected = ndimage.binary_fill_holes(mask)
+    RegionFinder(mask.shape).find_filled(mask)
+    assert np.array_equal(mask, expected)
+
+
+@given(masks())
+def test_chain_code_matches_opencv(mask):
+    for box, alone in each_region(mask):
+        (contour,), _ = cv2.findContours(alone, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
+        points = np.zeros((5000, 2), np.int32)
+        steps, enclosed = trace_boundary(mask, box[5], box[1], points)
+        assert enclosed == ndimage.binary_fill_holes(alone).sum()
+        if alone.sum() > 1:
+            assert sorted(points[:steps].tolist()) == sorted(contour[:, 0].tolist())
