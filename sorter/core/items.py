@@ -95,6 +95,8 @@ class Item:
     features: Floats | None  # the default method's description, where deciding needed it
     bin: str | None  # where its decision sends it; None is the end of the belt
     recipe: str | None  # "name@version"
+    is_split: bool = False  # from one or two others, so it may be the bulge of an untaught item
+    unsplit: Cutout | None = None  # all of them together, given with the first
 
 
 @dataclass(frozen=True, slots=True)

@@ -20,19 +20,6 @@ class Box(NamedTuple):
     height: int
 
 
-class Blob(NamedTuple):
-    """Something that is not belt, in one frame. All in frame pixels."""
-
-    number: int  # its region in that frame
-    x: float
-    y: float
-    left: float
-    top: float
-    right: float
-    bottom: float
-    area: float
-
-
 @dataclass(frozen=True, slots=True)
 class Frame:
     """One exposure, in the camera's own memory: copy whatever must outlive the next read."""
@@ -62,10 +49,14 @@ class Frame:
         return self.width_px, self.rows.shape[0]
 
     @property
-    def rgb(self) -> Pixels:
-        """A (height, width, 3) view, without copying."""
+    def pixels(self) -> Pixels:
+        """A (height, width, bytes of a pixel) view, without copying."""
         used = self.rows[:, : self.width_px * self.pixel_bytes]
-        return used.reshape(-1, self.width_px, self.pixel_bytes)[:, :, :3]
+        return used.reshape(-1, self.width_px, self.pixel_bytes)
+
+    @property
+    def rgb(self) -> Pixels:
+        return self.pixels[:, :, :3]
 
 
 @dataclass(frozen=True, slots=True)

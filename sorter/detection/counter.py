@@ -8,35 +8,41 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from sorter.core.items import Reason, Verdict
-from sorter.core.pictures import Cutout, Frame
-from sorter.detection.belt.matte import Placed
+from sorter.core.pictures import Cutout
+from sorter.detection.blobs import Blob, joined
 from sorter.detection.direction import Flow
-from sorter.detection.shape import lobes
+from sorter.detection.goods import Goods
 from sorter.detection.tracks import Sighting, Track
 
 _FIRST_VIEW = 0.06  # of the view: how near the middle an item's front is for its first view
+_LAST_CHANCE = 0.25  # of the view: how far past the middle an item may still be counted
 _USUAL_AREA = 0.15  # a view further than this from the track's median area was badly cut
-_LEAST_FRAMES = 3
+_MOST_BULGES = 3  # of one item
+_FRAGMENT = 0.5  # of an item's area
+_FRAGMENT_GAP = 0.6  # of its diameter
 
 TOUCHING = Verdict(None, reason=Reason.TOUCHING, detail="it touched another item")
 CUT_OFF = Verdict(None, reason=Reason.CUT_OFF, detail="it was never wholly in view")
 
+View = Callable[[Sequence[Blob]], Cutout]
+
 
 class Crossing(NamedTuple):
-    track: Track
+    tracks: tuple[Track, ...]  # more than one where it was seen in pieces
+    blob: Blob
     sighting: Sighting  # the nearest to the middle
     views: tuple[Cutout, ...]  # best first
     refusal: Verdict | None  # why it must not be classified
-    sharing: int = 1  # items in the views
+    is_split: bool = False  # from a clump so small that it may be one item
+    unsplit: Cutout | None = None  # that clump, given with the first of its parts
 
 
 @dataclass(slots=True)
 class _Progress:
     views: list[tuple[float, Cutout]] = field(default_factory=list)  # with the blob's area
+    partners: tuple[Track, ...] = ()  # the other bulges of a taught item with a waist
     was_seen: bool = False
     is_done: bool = False
-    is_clump: bool = False
-    next_look_px: float = -math.inf  # belt position
 
 
 class _Counted(NamedTuple):
@@ -46,126 +52,147 @@ class _Counted(NamedTuple):
 
 
 class Counter:
-    """`is_one_item` says whether a view with a waist shows a single item of a waisted class."""
-
-    def __init__(
-        self, view: Callable[[Frame, Track], Placed], is_one_item: Callable[[Cutout], bool]
-    ) -> None:
-        self._view, self._is_one_item = view, is_one_item
+    def __init__(self, goods: Goods, start_s: float) -> None:
+        self._goods, self.start_s = goods, start_s
         self._progress: dict[Track, _Progress] = {}
         self._counted: deque[_Counted] = deque()
+        self.is_one_item: Callable[[Cutout], bool] | None = None
         self.strays: list[Track] = []  # past the middle without having been seen to cross it
 
     def update(
-        self,
-        frame: Frame,
-        tracks: Sequence[Track],
-        flow: Flow,
-        position_px: float,
-        step_px: float,
+        self, tracks: Sequence[Track], view: View, flow: Flow, position_px: float, step_px: float
     ) -> list[Crossing]:
         self.strays = []
-        known, self._progress = self._progress, {}
+        known = self._progress
+        self._progress = {track: known.get(track) or _Progress() for track in tracks}
         while self._counted and abs(position_px - self._counted[0].at_px) > flow.length_px:
             self._counted.popleft()
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
         crossings = []
-        for track in tracks:
-            progress = self._progress[track] = known.get(track) or _Progress()
-            if track.parent:
-                self._inherit(track, track.parent, known.get(track.parent))
-            if progress.is_done or not track.travelled or track.seen_frames < _LEAST_FRAMES:
+        for track, progress in self._progress.items():
+            if progress.is_done or flow.extent(track.blob)[1] < near_px:
                 continue
-            if flow.extent(track.blob)[1] >= near_px:
-                crossings += self._advance(frame, track, progress, flow, position_px)
+            if not self._goods.is_item(track) or flow.sign * track.journey[flow.axis] <= 0:
+                continue
+            if self._is_fragment(track):
+                progress.is_done = flow.along(track.blob.x, track.blob.y) >= 0
+                continue
+            if crossing := self._advance(track, progress, view, flow, position_px, step_px):
+                crossings.append(crossing)
         return crossings
 
-    def _inherit(self, track: Track, parent: Track, past: _Progress | None) -> None:
-        """Two that were one both start afresh; what is counted stays counted by its place."""
-        if past and not past.is_done:
-            past.views.clear()
-            past.is_clump = False
-            track.born, track.travelled = parent.born, parent.travelled
-            track.seen_frames = parent.seen_frames
-
     def _advance(
-        self, frame: Frame, track: Track, progress: _Progress, flow: Flow, position_px: float
-    ) -> list[Crossing]:
-        blob = track.blob
-        has_crossed = flow.along(blob.x, blob.y) >= 0
-        if has_crossed and flow.along(*track.born) > 0:
-            progress.is_done = True
-            self.strays.append(track)
-            return []
-        placed = None
-        if progress.is_clump:
-            wants_view = position_px >= progress.next_look_px
-        else:
-            wants_view = (
-                has_crossed or not progress.was_seen or (track.whole and not progress.views)
-            )
-        if track.numbers and wants_view:
-            placed, progress.was_seen = self._view(frame, track), True
-            centres = lobes(placed.cutout.mask)
-            if len(centres) > 1 and (progress.is_clump or not self._is_one_item(placed.cutout)):
-                progress.is_clump = True
-                return self._count_lobes(track, progress, placed, centres, flow, position_px)
-            progress.is_clump = False
-            if track.whole:
-                progress.views.append((blob.area, placed.cutout))
-        if progress.is_clump or not has_crossed or not (progress.views or placed):
-            return []
-
-        progress.is_done = True
-        radius_px = math.sqrt(blob.area / math.pi)
-        if not self._is_new(blob.x, blob.y, radius_px, flow, position_px):
-            self.strays.append(track)
-            return []
-        nearest = min(track.path, key=lambda seen: abs(flow.along(seen.x, seen.y)))
-        if not progress.views and placed:
-            return [Crossing(track, nearest, (placed.cutout,), CUT_OFF)]
-        usual_area = statistics.median(seen.area for seen in list(track.path)[-9:])
-        ranked = progress.views[::-1]
-        ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
-        views = [cutout for area, cutout in ranked if abs(area / ranked[0][0] - 1) <= _USUAL_AREA]
-        return [Crossing(track, nearest, tuple(views), TOUCHING if track.met_another else None)]
-
-    def _count_lobes(
         self,
         track: Track,
         progress: _Progress,
-        placed: Placed,
-        centres: Sequence[tuple[float, float]],
+        view: View,
         flow: Flow,
         position_px: float,
-    ) -> list[Crossing]:
-        """Each bulge of a clump is an item, counted as it crosses."""
-        cutout, now = placed.cutout, track.path[-1]
-        radius_px = math.sqrt(track.blob.area / len(centres) / math.pi)
-        is_first_look = progress.next_look_px == -math.inf
-        behind_px = math.inf if is_first_look else radius_px + position_px - progress.next_look_px
-        wait_px, crossings = radius_px / 2, []
-        for column, row in centres:
-            x = placed.left_px + (column + 0.5) * cutout.scale
-            y = placed.top_px + (row + 0.5) * cutout.scale
-            along_px = flow.along(x, y)
-            if along_px < 0:
-                wait_px = min(wait_px, -along_px)
-            elif along_px <= behind_px and self._is_new(x, y, radius_px, flow, position_px):
-                sighting = now._replace(x=x, y=y)
-                crossings.append(Crossing(track, sighting, (cutout,), TOUCHING, len(centres)))
-        progress.next_look_px = position_px + wait_px
-        progress.views.clear()
-        track.met_another = True
-        progress.is_done = flow.extent(track.blob)[0] > 0
-        return crossings
+        step_px: float,
+    ) -> Crossing | None:
+        if not progress.was_seen and track.is_seen:
+            progress.partners = self._partners(track, view)
+        tracks = track, *progress.partners
+        pieces = [t.blob for t in tracks if t.is_seen]
+        blob = joined(pieces) if len(pieces) > 1 else track.blob
+        past_px = flow.along(blob.x, blob.y)
+        is_crowded = track.host is not None or any(
+            other.host is track and self._goods.is_item(other) for other in self._progress
+        )
+        is_clear = track.is_seen and track.whole and not is_crowded
+        if is_clear and (past_px >= 0 or not progress.views):
+            progress.views.append((track.blob.area, view(pieces)))
+        progress.was_seen |= track.is_seen
+        if past_px < 0 or not (progress.views or track.is_seen or track.host):
+            return None
 
-    def _is_new(self, x: float, y: float, radius_px: float, flow: Flow, position_px: float) -> bool:
+        progress.is_done = True
+        is_late = past_px > _LAST_CHANCE * flow.length_px + step_px
+        sighting = _at_the_middle(track, blob, flow, step_px)
+        if is_late or sighting.time_s <= self.start_s or not self._is_new(blob, flow, position_px):
+            self.strays.append(track)
+            return None
+        if not progress.views:
+            views = (view(pieces or [(track.host or track).blob]),)
+            return Crossing(tracks, blob, sighting, views, TOUCHING if is_crowded else CUT_OFF)
+        usual_area = statistics.median(seen.area for seen in list(track.path)[-9:])
+        ranked = progress.views[::-1]
+        ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
+        best = tuple(v for area, v in ranked if abs(area / ranked[0][0] - 1) <= _USUAL_AREA)
+        clump = [] if progress.partners else self._clump_of(track)
+        if not 1 < sum(map(self._goods.is_item, clump)) <= _MOST_BULGES:
+            return Crossing(tracks, blob, sighting, best, None)
+        is_first = sum(self._progress[part].is_done for part in clump) == 1
+        unsplit = view([part.blob for part in clump]) if is_first else None
+        return Crossing(tracks, blob, sighting, best, None, True, unsplit)
+
+    def _clump_of(self, track: Track) -> list[Track]:
+        clump = track.is_seen and track.blob.clump
+        return [t for t in self._progress if clump and t.is_seen and t.blob.clump == clump]
+
+    def _partners(self, track: Track, view: View) -> tuple[Track, ...]:
+        """Those parts of its clump with which it makes one item of a class that has a waist."""
+        if self.is_one_item is None:
+            return ()
+        others = [
+            t for t in self._clump_of(track) if t is not track and not self._progress[t].is_done
+        ]
+        others.sort(key=lambda other: math.dist(other.blob[1:3], track.blob[1:3]))
+        nearest = others[: _MOST_BULGES - 1]
+        for partners in dict.fromkeys([tuple(nearest), *((other,) for other in nearest)]):
+            if partners and self.is_one_item(view([t.blob for t in (track, *partners)])):
+                for partner in partners:
+                    self._progress[partner].is_done = True
+                return partners
+        return ()
+
+    def _is_fragment(self, track: Track) -> bool:
+        """A lesser piece that rides along in or just beside an item: a stalk, a lead, a label."""
+        blob = track.blob
+        if self._goods.stands_alone(track):
+            return False
+        for other in self._progress:
+            whole = other.blob
+            is_sibling = blob.clump and blob.clump == whole.clump
+            weight = min(other.weight, self._goods.usual_weight)
+            if track.weight < (0.3 if is_sibling else _FRAGMENT) * weight and other.is_held:
+                gap = max(
+                    whole.left - blob.right, blob.left - whole.right,
+                    whole.top - blob.bottom, blob.top - whole.bottom,
+                )  # fmt: skip
+                if gap < _FRAGMENT_GAP * math.sqrt(blob.area):
+                    return True
+        return False
+
+    def _is_new(self, blob: Blob, flow: Flow, position_px: float) -> bool:
         """Whether no item has been counted at this place on the belt. If so, one now is."""
-        new = _Counted(position_px - flow.along(x, y), flow.across(x, y), radius_px)
+        radius_px = min(
+            math.sqrt(blob.area / math.pi),
+            (blob.right - blob.left) / 2,
+            (blob.bottom - blob.top) / 2,
+        )
+        new = _Counted(
+            position_px - flow.along(blob.x, blob.y), flow.across(blob.x, blob.y), radius_px
+        )
         for old in self._counted:
             apart_px = math.hypot(new.at_px - old.at_px, new.across_px - old.across_px)
             if apart_px < min(old.radius_px, new.radius_px):
                 return False
         self._counted.append(new)
         return True
+
+
+def _at_the_middle(track: Track, blob: Blob, flow: Flow, step_px: float) -> Sighting:
+    """`blob` is the whole item now, of which the track may be a piece."""
+    dx, dy, now = blob.x - track.blob.x, blob.y - track.blob.y, track.path[-1]
+    frames = round(flow.along(blob.x, blob.y) / step_px) if step_px > 0 else 0
+    if frames <= 1 or (track.steadiness > 0.8 and flow.along(*track.path[0][2:4]) < 0):
+        nearest = min(track.path, key=lambda seen: abs(flow.along(seen.x + dx, seen.y + dy)))
+        return nearest._replace(x=nearest.x + dx, y=nearest.y + dy)
+    # It was found late, so its earlier outlines say little.
+    first, (back_x, back_y) = track.path[0], flow.shift(frames * step_px)
+    frame_s = (now.time_s - first.time_s) / max(now.frame_index - first.frame_index, 1)
+    return Sighting(
+        now.frame_index - frames, now.time_s - frames * frame_s, blob.x - back_x, blob.y - back_y,
+        blob.area,
+    )  # fmt: skip

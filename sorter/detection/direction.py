@@ -1,15 +1,15 @@
 """Which way the belt runs, and positions measured along it."""
 
+import math
 from collections.abc import Sequence
 from typing import get_args
 
-from sorter.core.pictures import Blob, Box
+from sorter.core.pictures import Box
 from sorter.core.settings.belt import Direction
-from sorter.detection.tracks import Track
+from sorter.detection.blobs import Blob
 
 _DIRECTIONS: tuple[Direction, ...] = get_args(Direction)  # right, left, down, up
 _MEMORY_VIEWS = 3  # a jog backwards shorter than this does not turn the belt round
-_DOUBTFUL_STEP = 0.002  # of the view
 
 
 class Flow:
@@ -38,31 +38,30 @@ class Flow:
 
 
 class DirectionFinder:
-    """Finds the direction in which items have travelled furthest."""
+    """Finds the direction in which most has been carried of late."""
 
     def __init__(self, view: Box, given: Direction | None) -> None:
         self._view, self._is_given = view, given is not None
-        self._view_px = max(view.width, view.height)
-        self._run_px = [0.0, 0.0]
+        self._memory_px = _MEMORY_VIEWS * max(view.width, view.height)
+        self._carried = [0.0, 0.0]
+        self._usual_weight = 0.0
         self.flow = Flow(given, view) if given else None
 
-    def update(self, moved: tuple[float | None, float | None], tracks: Sequence[Track]) -> None:
-        if self._is_given or not any(t.travelled and t.seen_frames > 2 for t in tracks):
+    def update(self, journeys: Sequence[tuple[float, float, float]]) -> None:
+        """Each is how far something moved in x and y, and its weight."""
+        if self._is_given or not journeys:
             return
-        most_px, flow = _MEMORY_VIEWS * self._view_px, self.flow
-        is_sure = flow and flow.sign * self._run_px[flow.axis] >= most_px
-        if flow and is_sure and flow.sign * (moved[flow.axis] or 0) >= 0:
-            return
-        # The edges of a blob that is cut off or changing shape jump about.
-        is_sound = flow is None or any(track.is_steady and track.travelled for track in tracks)
-        step_px = most_px if is_sound else _DOUBTFUL_STEP * self._view_px
-        for axis in (0, 1):
-            run_px = self._run_px[axis] + min(max(moved[axis] or 0.0, -step_px), step_px)
-            self._run_px[axis] = min(max(run_px, -most_px), most_px)
-        axis = int(abs(self._run_px[1]) > abs(self._run_px[0]))
+        carried = self._carried
+        for x, y, weight in journeys:
+            # What is slighter than the goods is slow to make them forgotten.
+            self._usual_weight = max(weight, 0.99 * self._usual_weight)
+            kept = 1 - math.hypot(x, y) / self._memory_px * weight / self._usual_weight / len(
+                journeys
+            )
+            carried[:] = kept * carried[0] + x * weight, kept * carried[1] + y * weight
+        axis = int(abs(carried[1]) > abs(carried[0]))
+        direction = _DIRECTIONS[2 * axis + (carried[axis] < 0)]
         # Items that always drift a little sideways must not add up to a new direction.
-        is_clear = abs(self._run_px[axis]) > 1.5 * abs(self._run_px[1 - axis])
-        direction = _DIRECTIONS[2 * axis + (self._run_px[axis] < 0)]
-        is_new = self.flow is None or self.flow.direction != direction
-        if is_new and is_clear and abs(self._run_px[axis]) > 0.015 * self._view_px:
+        is_clear = abs(carried[axis]) > 1.3 * abs(carried[1 - axis])
+        if self.flow is None or (is_clear and self.flow.direction != direction):
             self.flow = Flow(direction, self._view)

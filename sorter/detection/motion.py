@@ -2,31 +2,40 @@
 
 from collections.abc import Sequence
 
-from sorter.core.pictures import Blob, Frame
+from sorter.core.pictures import Frame
 from sorter.core.settings.belt import BeltSettings
-from sorter.detection.belt import Foreground
-from sorter.detection.belt.grain import Grain
+from sorter.detection.blobs import Blob
 from sorter.detection.direction import DirectionFinder, Flow
+from sorter.detection.foreground import Foreground
+from sorter.detection.goods import Goods
+from sorter.detection.grain import Grain
 from sorter.detection.odometer import MotionCheck, Odometer
-from sorter.detection.tracks import Shift, Tracker
+from sorter.detection.tracks import Tracker
+
+_GRAIN_RATIOS = 0.6, 1.2  # tall items are nearer the lens, and seem faster
+_ENCODER_RATIOS = 0.9, 1.1
 
 
 class Motion:
     """An encoder outranks the belt's grain, which outranks the items: they may roll or stick."""
 
-    def __init__(self, belt: BeltSettings, foreground: Foreground) -> None:
-        self._belt, self._foreground = belt, foreground
+    def __init__(self, belt: BeltSettings, foreground: Foreground, goods: Goods) -> None:
+        self._belt, self._foreground, self._goods = belt, foreground, goods
         view = foreground.grid.covered
-        self.tracker = Tracker(view, foreground.grid.cell_px)
+        self.tracker = Tracker(foreground)
         self._direction = DirectionFinder(view, belt.direction)
-        self._item_velocity: Shift = (0.0, 0.0)
         self._encoder_px: float | None = None
         self.flow: Flow | None = None
         self._set_flow(self._direction.flow)
 
     @property
     def encoder_disagrees(self) -> bool:
-        return self._belt.encoder is not None and not self._check.trusted
+        return not any(check.trusted for check in self._encoder_check)
+
+    @property
+    def encoder_error(self) -> float:
+        """By what share the encoder runs ahead of the picture."""
+        return min((check.ratio - 1 for check in self._encoder_check), key=abs)
 
     def update(
         self,
@@ -40,36 +49,35 @@ class Motion:
         tracker, odometer = self.tracker, self.odometer
         items_px = None
         if blobs or tracker.tracks:
-            velocity = self._item_velocity
-            if self.flow and odometer.has_speed:
-                velocity = self.flow.shift(odometer.speed_px_s / self._check.per_item_px)
-            expected = velocity[0] * elapsed_s, velocity[1] * elapsed_s
+            belt, forward, flow = (0.0, 0.0), None, self.flow
+            if flow:
+                belt = flow.shift(odometer.speed_px_s / self._grain_check.ratio)
+                forward = flow.shift(1)
             moved = tracker.update(
-                blobs, frame.index, frame.time_s, elapsed_s, expected, not odometer.is_known
+                blobs, frame, elapsed_s, belt, odometer.is_known, forward, self._goods.least_weight
             )
-            self._item_velocity = (moved[0] or 0) / elapsed_s, (moved[1] or 0) / elapsed_s
-            self._direction.update(moved, tracker.tracks)
-            if self._direction.flow is not self.flow:
-                self._set_flow(self._direction.flow)
-            if self.flow and (along := moved[self.flow.axis]) is not None:
-                # What has never travelled may be a stain of light, which says nothing.
-                is_item = any(track.travelled and track.numbers for track in tracker.tracks)
-                items_px = self.flow.sign * along if is_item else None
-            is_wanted = True
+            self._direction.update(tracker.journeys)
+            if self._direction.flow is not flow:
+                self._set_flow(flow := self._direction.flow)
+            items_px = flow.sign * moved[flow.axis] if flow and moved else None
 
-        if self._belt.encoder:
-            own_px = self._encoder_run(encoder_mm)
-        else:
-            own_px = self._grain_run(frame, elapsed_s, items_px, is_wanted)
-        witness = self._check
-        if own_px is not None and items_px is not None:
-            witness.compare(own_px, items_px)
-        if own_px is None or not witness.trusted:
-            own_px = None if items_px is None else items_px * witness.per_item_px
-        self.odometer.advance(frame.time_s, elapsed_s, own_px)
+        grain, encoder = self._grain_check, self._encoder_check
+        encoder_px = self._encoder_run(encoder_mm)
+        is_wanted = (is_wanted and encoder_px is None) or bool(tracker.tracks)
+        seen_px = self._grain_run(frame, elapsed_s, items_px, is_wanted)
+        if seen_px is not None and items_px is not None:
+            grain.compare(seen_px, items_px)
+        if seen_px is None or not grain.trusted:
+            seen_px = None if items_px is None else items_px * grain.ratio
+        if encoder_px is not None and seen_px is not None:
+            encoder[0].compare(encoder_px, seen_px)
+            encoder[1].compare(encoder_px, seen_px / grain.ratio)
+        is_encoded = encoder_px is not None and not self.encoder_disagrees
+        self.odometer.advance(frame.time_s, elapsed_s, encoder_px if is_encoded else seen_px)
 
-    def lose_sight(self, time_s: float, elapsed_s: float) -> None:
-        self.odometer.advance(time_s, elapsed_s, None)
+    def lose_sight(self) -> None:
+        self.odometer.lose_position()
+        self.tracker.tracks = []
         self._encoder_px = None
         if self._grain:
             self._grain.forget()
@@ -98,5 +106,7 @@ class Motion:
         grid = self._foreground.grid
         self.flow = flow
         self.odometer = Odometer(self._belt.steady)
-        self._check = MotionCheck(max(grid.covered[2:]), trusted=self._belt.encoder is not None)
+        self._grain_check = MotionCheck(grid.view_px, _GRAIN_RATIOS, trusted=False, forgives=True)
+        # The scale may have been measured on the belt, or on top of the items.
+        self._encoder_check = [MotionCheck(grid.view_px, _ENCODER_RATIOS, True) for _ in range(2)]
         self._grain = Grain(grid, flow.axis, flow.sign) if flow else None

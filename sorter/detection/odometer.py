@@ -1,9 +1,10 @@
-"""How far the belt has run, from the best witness there is, or the admission that nobody knows."""
+"""How far the belt has run, by the best measure there is, or the admission that nobody knows."""
 
 import math
 from collections import deque
 
 BLIND_S = 0.1  # a belt can change speed too much in any longer
+_STRETCH, _BEHIND = 0.3, 0.04  # of the view
 _BLIND_FRAMES = 3
 _SPEED_WINDOW_S = (0.06, 0.3)
 _SPEED_WINDOW_PX = 24
@@ -20,6 +21,10 @@ class Odometer:
         self.speed_px_s = 0.0
         self.is_known = False
         self.has_speed = False  # it has been measured at least once
+
+    def lose_position(self) -> None:
+        self.is_known, self._blind_s = False, math.inf
+        self._recent.clear()
 
     def advance(self, time_s: float, elapsed_s: float, moved_px: float | None) -> None:
         if moved_px is None:
@@ -53,23 +58,34 @@ class Odometer:
 
 
 class MotionCheck:
-    """A second measure of the belt's motion, believed while it agrees with the items."""
+    """One measure of the belt's motion, believed while its ratio to another is within bounds.
 
-    def __init__(self, view_px: float, trusted: bool = False) -> None:
-        self._view_px = view_px
-        self._own_px = self._items_px = 0.0
+    `forgives` a higher ratio once it is believed: items that stick or slide are no fault of it.
+    """
+
+    def __init__(
+        self, view_px: float, ratios: tuple[float, float], trusted: bool, forgives: bool = False
+    ) -> None:
+        self._view_px, self._ratios, self._forgives = view_px, ratios, forgives
+        self._own_px = self._other_px = 0.0
         self.trusted = trusted
-        self.per_item_px = 1.0  # below 1 where tall items, being nearer the lens, seem faster
+        self.ratio = 1.0
 
-    def compare(self, own_px: float, items_px: float) -> None:
+    def compare(self, own_px: float, other_px: float) -> None:
         self._own_px += own_px
-        self._items_px += items_px
-        if abs(self._items_px) > (0.5 if self.trusted else 0.15) * self._view_px:
-            ratio = self._own_px / self._items_px
-            # A ratio above 1 is an item that sticks or slides, which is no fault of the witness.
-            self.trusted = ratio > 0.6 and (self.trusted or ratio < 1.2)
-            if 0.6 < ratio < 1.2:
-                self.per_item_px += 0.3 * (ratio - self.per_item_px)
-            self._own_px = self._items_px = 0.0
+        self._other_px += other_px
+        low, high = self._ratios
+        is_far_behind = (
+            math.copysign(1, self._other_px) * self._own_px
+            < low * abs(self._other_px) - _BEHIND * self._view_px
+        )
+        if (is_far_behind and abs(self._other_px) > _BEHIND * self._view_px) or abs(
+            self._other_px
+        ) > _STRETCH * self._view_px:
+            ratio = self._own_px / (self._other_px or 1e-9)
+            self.trusted = low < ratio < high or (self._forgives and self.trusted and ratio > high)
+            if low < ratio < high:
+                self.ratio += 0.3 * (ratio - self.ratio)
+            self._own_px = self._other_px = 0.0
         elif abs(self._own_px) > self._view_px:
-            self._own_px = self._items_px = 0.0
+            self._own_px = self._other_px = 0.0

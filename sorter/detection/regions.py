@@ -36,12 +36,11 @@ class RegionFinder:
         self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
         return loops > 0
 
-    def find_filled(self, mask: Pixels) -> None:
-        """Fill the mask's holes in place, then label it."""
+    def fill(self, mask: Pixels) -> None:
+        """Fill the mask's holes in place."""
         if self.find(mask):
             self.find((mask == 0).view(np.uint8), diagonal=False)
             _fill_all_but_first(self.runs, mask)  # the first region of the inverse is the outside
-            self.find(mask)
 
 
 @kernel

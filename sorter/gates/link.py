@@ -64,6 +64,11 @@ class ProcessGates:
     def pid(self) -> int:
         return self._process.pid
 
+    @property
+    def is_alive(self) -> bool:
+        """Whether the thread that feeds and watches the gate process still runs."""
+        return self._thread.is_alive()
+
     def send(self, pulse: Pulse) -> None:
         with self._guard:
             if pulse.id > self._newest_id:  # else a revision, perhaps of a pulse that is over

@@ -1,40 +1,40 @@
 """The sorting line."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
-from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
-from sorter.core.pictures import BeltReference, Blob, Box, Frame
+from sorter.core.items import Item, Reason, Size, Verdict
+from sorter.core.methods import Method
+from sorter.core.pictures import BeltReference, Box, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
-from sorter.detection import sight
-from sorter.detection.counter import Crossing
-from sorter.detection.shape import measure_size
+from sorter.detection.blind_check import TOO_SMALL
+from sorter.detection.blobs import Blob
+from sorter.detection.counter import TOUCHING, Crossing
+from sorter.detection.detector import Detector
 from sorter.detection.tracks import Track
-from sorter.line.detector import Detector
-from sorter.line.planner import BeltNow, Planner
+from sorter.line.belt_run import BeltNow
+from sorter.line.dust import DustCheck
+from sorter.line.faults import ESCAPE, FROZEN, LONGEST_GAP_S, Faults
+from sorter.line.planner import Planner
 from sorter.line.purge import Purge
 from sorter.line.routing import Router
 from sorter.line.sweeps import Body
+from sorter.line.totals import Totals
 from sorter.line.views import LineStatus, Outline, Step
 from sorter.recognition.program import Program
+from sorter.recognition.size import measure_size
 
-JAM = "an item is stuck in view while the belt runs"
-ESCAPE = "an item that should have been ejected has passed"
-ENCODER = "the encoder does not follow the belt: check its wiring and mm_per_count"
 POSITION_LOST = "the belt's position was lost"
 
 _UNTAUGHT = Verdict(None, reason=Reason.UNTAUGHT, detail="nothing is taught")
 _NOTHING = Step()
-_FAULT_AFTER_S = 0.2  # a shorter loss of sight is a dropout
-_NEW_REFERENCE_AFTER_S = 1.0
-_ESCAPE_S = 3.0
+_FAULT_AFTER_S = 0.2
+_ENCODER_DOUBT = 0.035
 _WARNING_S = 60.0
-_LONGEST_GAP_S = 0.5  # between frames; what happened in a longer one is unknown
 
 
 class Line:
@@ -58,12 +58,8 @@ class Line:
         self._sample = b""
         self._last_body: Body | None = None
         self._hold: str | None = None
-        self._time_s = self._escaped_s = self._lost_s = -math.inf
-        self._frames = self._dropped = self._counted = self._escapes = 0
-        self._outcomes: Counter[str] = Counter()
-        self._labels: Counter[str] = Counter()
-        self._reasons: Counter[str] = Counter()
-        self._bins: Counter[str] = Counter()
+        self._time_s = self._fresh_s = self._lost_s = -math.inf
+        self._totals, self._faults, self._escapes = Totals(), Faults(), 0
         self.fault: str | None = None
         self.keep_measuring = False  # follow the belt even while nothing is on it
         self.load(program)
@@ -71,9 +67,12 @@ class Line:
     def load(self, program: Program | None) -> None:
         """Decide by this program from the next frame on. Items in flight keep their decision."""
         self._router = Router(self._settings, program.routes if program else ())
-        self.program = program
+        self.program, self._dust = program, DustCheck()
         if self._detector:
-            self._detector.load(program)
+            if self._detector.suits(goods := program.goods if program else None):
+                self._detector.load(goods)
+            else:
+                self.relearn_belt()
 
     def configure(self, settings: Settings) -> None:
         """Take new distances, lags, scale or region. What is in flight is cancelled."""
@@ -95,6 +94,10 @@ class Line:
         if note is not None:
             self._stand_down(note)
 
+    def note_fault(self, fault: str) -> None:
+        """List a fault of the camera, the gates or the recipe beside the line's own."""
+        self._faults.record(fault)
+
     def relearn_belt(self) -> None:
         self._detector = self._last_body = None
         self._planner.forget_places("the belt was learnt anew")
@@ -103,34 +106,40 @@ class Line:
         self._encoder = time_s, position_mm
 
     def step(self, frame: Frame) -> Step:
-        self._frames += 1
-        self._dropped += frame.dropped_before
+        self._totals.frames += 1
+        self._totals.dropped_frames += frame.dropped_before
         detector = self._detector
         if detector is None:
-            self._detector, self._time_s = (
-                Detector(self._settings.belt, frame, self.program),
-                frame.time_s,
-            )
-            self.fault = sight.DARK if self._detector.sight.started_dark() else None
+            goods = self.program.goods if self.program else None
+            has_ejector = self._settings.reject_gate is not None
+            self._detector = Detector(self._settings.belt, frame, goods, has_ejector)
+            self._time_s = frame.time_s
+            self._set_fault(self._detector.view_fault)
             return self.collect()
         if frame.size_px != detector.size_px:
             raise SorterError("the camera changed the size of its frames")
-        elapsed_s = frame.time_s - self._time_s
-        if elapsed_s <= 0 or (self._is_live and self._repeats(frame)):
-            if elapsed_s > _FAULT_AFTER_S:
-                self._set_fault(sight.FROZEN)
+        elapsed_s, odometer = frame.time_s - self._time_s, detector.motion.odometer
+        if elapsed_s == 0 or (self._is_live and self._repeats(frame)):
+            if self._clock() - self._fresh_s > _FAULT_AFTER_S:
+                self._set_fault(FROZEN)
             return self.collect()
-        self._time_s = frame.time_s
-        odometer = detector.motion.odometer
-        if self._is_live and elapsed_s > _LONGEST_GAP_S:
-            detector.motion.lose_sight(frame.time_s, elapsed_s)
+        self._time_s, self._fresh_s = frame.time_s, self._clock()
+        if elapsed_s < 0 or (self._is_live and elapsed_s > LONGEST_GAP_S):
+            self._faults.advance(frame, min(elapsed_s, 0), self._fresh_s - frame.time_s, 0)
+            self._set_fault(self._find_fault(detector))
+            detector.lose_sight(frame.time_s)
             self._lose_position()
             self._purge.restart()
             return self.collect()
+        run_share = abs(odometer.speed_px_s) * elapsed_s / detector.grid.view_px
+        self._faults.advance(frame, elapsed_s, self._fresh_s - frame.time_s, run_share)
+        if detector.can_skip(frame.time_s, elapsed_s):
+            return self.collect()
+        elapsed_s = frame.time_s - detector.time_s
 
         planner = self._planner
         wants_position = planner.needs_position or self.keep_measuring or self._purge.is_running
-        crossings = detector.look(frame, elapsed_s, self._encoder_mm(detector), wants_position)
+        crossings = detector.look(frame, self._encoder_mm(detector), wants_position)
         if detector.motion.odometer is not odometer or not odometer.is_known:
             self._lose_position()
         odometer = detector.motion.odometer
@@ -139,20 +148,18 @@ class Line:
         for track in detector.counter.strays:
             planner.add_obstacle(self._body(track.blob, detector))
         speed_mm_s = odometer.speed_px_s * self._mm_per_px
-        if planner.needs_position:
+        if odometer.is_known:
             belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
             planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(detector))
         if self._purge.is_running and not (self._hold or self.fault):
             self._purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
-        if detector.blind_s > _NEW_REFERENCE_AFTER_S and detector.sight.reference_was_bad():
-            self.relearn_belt()
         return self.collect(decided)
 
     def collect(self, decided: tuple[Item, ...] = ()) -> Step:
         """Outcomes that have become final since the last call."""
         finished = self._planner.collect()
         for result in finished:
-            self._tally(result)
+            self._totals.finish(result)
         return Step(decided, tuple(finished)) if decided or finished else _NOTHING
 
     def finish(self, note: str = "the line stopped") -> None:
@@ -162,9 +169,11 @@ class Line:
     def coast(self, to_s: float, step_s: float) -> bool:
         """A recording has ended: plan as if its belt ran on. False when nothing is left to plan."""
         odometer = self._detector and self._detector.motion.odometer
-        if not (odometer and self._planner.needs_position and odometer.speed_px_s > 1):
+        if not (
+            self._detector and odometer and self._planner.needs_position and odometer.speed_px_s > 1
+        ):
             return False
-        position_px = odometer.position_px + odometer.speed_px_s * (to_s - self._time_s)
+        position_px = odometer.position_px + odometer.speed_px_s * (to_s - self._detector.time_s)
         belt = BeltNow(to_s, position_px * self._mm_per_px, odometer.speed_px_s * self._mm_per_px)
         self._planner.plan(belt, step_s, tuple)
         return True
@@ -186,34 +195,34 @@ class Line:
             return []
         outlines = []
         for track in detector.motion.tracker.tracks:
-            if track.numbers:
-                left, top, right, bottom = map(round, track.blob[3:7])
-                points = detector.foreground.boundary(track.numbers[0])
-                item_id, verdict = self._decided.get(track, (None, None))
-                outlines.append(
-                    Outline(Box(left, top, right - left, bottom - top), points, item_id, verdict)
-                )
+            if track.is_seen:
+                points = detector.outline_of(track, self._time_s)
+                xs, ys = zip(*points, strict=True)
+                box = Box(min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1)
+                outlines.append(Outline(box, points, *self._decided.get(track, (None, None))))
         return outlines
 
     def status(self) -> LineStatus:
         detector, scale = self._detector, self._settings.belt.mm_per_px
+        totals = self._totals
         flow = detector and detector.motion.flow
         odometer = detector and detector.motion.odometer
         speed_px_s = odometer.speed_px_s if odometer and odometer.has_speed else None
         return LineStatus(
-            frames=self._frames,
-            dropped_frames=self._dropped,
-            counted=self._counted,
+            frames=totals.frames,
+            dropped_frames=totals.dropped_frames,
+            counted=totals.counted,
             in_flight=self._planner.in_flight,
-            outcomes={outcome.value: self._outcomes[outcome] for outcome in Outcome},
-            labels=dict(self._labels),
-            reasons=dict(self._reasons),
-            bins=dict(self._bins),
-            region=detector.region if detector else None,
+            outcomes=dict(totals.outcomes),
+            labels=dict(totals.labels),
+            reasons=dict(totals.reasons),
+            bins=dict(totals.bins),
+            region=detector.grid.region if detector else None,
             direction=flow.direction if flow else None,
             speed_px_s=speed_px_s,
             speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
             fault=self.fault,
+            faults=list(self._faults.raised),
             warning=self._warning(),
             recipe=self.program.recipe if self.program else None,
         )
@@ -229,46 +238,45 @@ class Line:
                 "pulses were cancelled because nothing showed the belt's motion; mark the belt, "
                 "fit an encoder, or set belt.steady if its speed never changes"
             )
-        if self._detector and self._detector.sight.differs_from_taught():
-            return "the belt is unlike the taught one, so light is not corrected: `sorter new-belt`"
+        if self._detector and abs(error := self._detector.motion.encoder_error) > _ENCODER_DOUBT:
+            return f"the encoder and the picture differ by {abs(error):.0%}: check both scales"
+        if self._detector and self._detector.view_check.differs_from_taught():
+            return "the belt is unlike the taught one, so colours may be off: `sorter new-belt`"
         return None
 
     def _encoder_mm(self, detector: Detector) -> float | None:
         """The encoder's position at the moment of exposure."""
-        if self._encoder is None or abs(self._time_s - self._encoder[0]) > _LONGEST_GAP_S:
+        if self._encoder is None or abs(self._time_s - self._encoder[0]) > LONGEST_GAP_S:
             return None
         speed_mm_s = detector.motion.odometer.speed_px_s * self._mm_per_px
         return self._encoder[1] + speed_mm_s * (self._time_s - self._encoder[0])
 
     def _find_fault(self, detector: Detector) -> str | None:
         if self._planner.escapes != self._escapes:
-            self._escapes, self._escaped_s = self._planner.escapes, self._time_s
-        if detector.blind_s > _FAULT_AFTER_S:
-            return detector.fault
-        if self.fault == sight.DARK and detector.sight.started_dark():
-            return sight.DARK
-        if detector.standstill.is_jammed:
-            return JAM
-        if detector.motion.encoder_disagrees:
-            return ENCODER
-        return ESCAPE if self._time_s - self._escaped_s < _ESCAPE_S else None
+            self._escapes = self._planner.escapes
+            self._faults.note(ESCAPE)
+        return self._faults.worst(
+            detector.fault or self._dust.fault(detector.view_check.correction)
+        )
 
     def _set_fault(self, fault: str | None) -> None:
         self.fault = fault
+        if fault is not None:
+            self._faults.record(fault)
         if self._stopped_by is not None and fault is not None:
             self._stand_down(fault)
 
     @property
     def _stopped_by(self) -> str | None:
-        """An escape drops `ready`, but holding the gates would only let more items escape."""
-        return self._hold or (None if self.fault == ESCAPE else self.fault)
+        """These drop `ready`, but holding the gates would only let more items escape."""
+        return self._hold or (None if self.fault in (ESCAPE, TOO_SMALL) else self.fault)
 
     def _stand_down(self, note: str) -> None:
         self._planner.cancel_all(note)
         self._purge.restart()
 
     def _lose_position(self) -> None:
-        if self._planner.needs_position and not (self._detector and self._detector.fault):
+        if self._planner.needs_position and not (self._detector and self._detector.view_fault):
             self._lost_s = self._time_s
         self._last_body = None
         self._planner.forget_places(POSITION_LOST)
@@ -277,25 +285,27 @@ class Line:
         program, seen = self.program, crossing.sighting
         verdict, features = crossing.refusal or _UNTAUGHT, None
         if program is not None and crossing.refusal is None:
-            verdict, features = program.decider.decide(detector.views_for_deciding(frame, crossing))
+            views = crossing.views
+            if program.decider.method is Method.PAPER:
+                views = (view,) if (view := detector.paper_view(frame, crossing.blob)) else ()
+            verdict, features = program.decider.decide(views)
+            if program.decider.method is Method.COMBINED:
+                correction = detector.view_check.correction()
+                self._dust.judge(views[0], verdict, correction, program.decider)
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
-        if crossing.sharing > 1:
-            area_px = size.area_px / crossing.sharing
+        if verdict is TOUCHING:
+            area_px = crossing.blob.area
             across_px = 2 * math.sqrt(area_px / math.pi)
             size = Size(across_px, across_px, area_px, size.mm_per_px)
         destination = self._router.destination(verdict.label, size)
-        self._counted += 1
         item = Item(
-            self._counted, seen.frame_index, seen.time_s, (seen.x, seen.y), verdict, size,
-            crossing.views, features, destination and destination.bin,
-            program.recipe if program else None,
+            self._totals.count(verdict), seen.frame_index, seen.time_s, (seen.x, seen.y), verdict,
+            size, crossing.views, features, destination and destination.bin,
+            program.recipe if program else None, crossing.is_split, crossing.unsplit,
         )  # fmt: skip
-        self._decided[crossing.track] = item.id, verdict
-        if verdict.label is not None:
-            self._labels[verdict.label] += 1
-        else:
-            self._reasons[str(verdict.reason)] += 1
-        body = self._last_body = self._body(crossing.track.blob, detector)
+        for track in crossing.tracks:
+            self._decided[track] = item.id, verdict
+        body = self._last_body = self._body(crossing.blob, detector)
         body.bin = item.bin
         self._planner.add(item, body, destination, self._stopped_by)
         if not detector.motion.odometer.is_known:
@@ -316,13 +326,8 @@ class Line:
 
     def _undecided_bodies(self, detector: Detector) -> Iterator[Body]:
         for track in detector.motion.tracker.tracks:
-            if track.travelled and track not in self._decided:
+            if detector.goods.is_item(track) and track not in self._decided:
                 yield self._body(track.blob, detector)
-
-    def _tally(self, result: ItemResult) -> None:
-        self._outcomes[result.outcome] += 1
-        if result.outcome is Outcome.FIRED and result.item.bin is not None:
-            self._bins[result.item.bin] += 1
 
 
 Watch = Callable[[Frame | None, Step, Line], None]  # hears of each frame and what it brought

@@ -1,30 +1,25 @@
 """Items between camera and gate, planned in belt position and timed at the last moment."""
 
 import itertools
-import math
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, replace
 
 from sorter.core.clock import Clock
 from sorter.core.items import Item, ItemResult, Outcome
 from sorter.core.pulses import GateLink, Pulse, PulseReport
 from sorter.core.settings import Settings
+from sorter.line.belt_run import BeltNow, BeltRun
 from sorter.line.routing import Destination
-from sorter.line.sweeps import Body, clear_window, full_window
+from sorter.line.sweeps import Body, Doubt, clear_window, full_window
 
 _LOOKAHEAD_S = 0.08  # a frame this late still finds its pulses already with the gates
 _REVISION_S = 0.0003
 _CRAWL_MM_S = 0.5  # slower is stopped
 _SHORTEST_PULSE_S = 0.002
+_OFF_CENTRE = 1 / 8  # of its length: a push further from its middle may only spin an item
+_MEASURING_MM = 1.0
 _NEVER_S = 3600.0
-
-
-class BeltNow(NamedTuple):
-    time_s: float
-    position_mm: float
-    speed_mm_s: float
 
 
 @dataclass(slots=True, eq=False)
@@ -35,6 +30,7 @@ class _Flight:
     near_mm: float  # the belt's position when it reaches the first gate that might take it
     lead_s: float
     pulse: Pulse | None = None
+    report: PulseReport | None = None
     ending: tuple[Outcome, str] | None = None  # settled, though a report is still to come
 
 
@@ -46,13 +42,14 @@ class Planner:
         self._sent: dict[int, _Flight] = {}
         self._bodies: deque[Body] = deque()
         self._finished: list[ItemResult] = []
-        self._belt = BeltNow(0, 0, 0)
+        self._run = BeltRun()
         self.pulse_ids = itertools.count()
         self.escapes = 0  # items that should have left the belt, and ride on among the good ones
 
     def configure(self, settings: Settings) -> None:
         ejector = next((g for g in settings.gates if g.name == settings.reject_gate), None)
         self._ejector = ejector and Destination(ejector.name, ejector)
+        self._is_steady = settings.belt.steady
         self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
 
     @property
@@ -88,7 +85,7 @@ class Planner:
 
     def plan(self, belt: BeltNow, frame_s: float, in_view: Callable[[], Iterable[Body]]) -> None:
         """Send or revise each pulse that is nearly due. `in_view` gives the undecided items."""
-        self._belt = belt
+        self._run.add(belt)
         bodies = self._bodies
         while bodies and bodies[0].back_mm + 2 * self._end_mm < belt.position_mm:
             bodies.popleft()
@@ -97,7 +94,10 @@ class Planner:
         neighbours = None
         for flight in self._flights[:]:
             reached_mm = belt.position_mm + speed_mm_s * (ahead_s + flight.lead_s)
-            if flight.pulse or reached_mm > flight.near_mm:
+            if report := flight.report:
+                if (report.off_s or 0) + flight.destination.gate.lag_ms / 1000 <= belt.time_s:
+                    self._settle(flight, report, may_retry=True)
+            elif flight.pulse or reached_mm > flight.near_mm:
                 if neighbours is None:
                     belt = BeltNow(belt.time_s, belt.position_mm, speed_mm_s)
                     neighbours = [*bodies, *in_view()]
@@ -105,20 +105,24 @@ class Planner:
 
     def cancel_all(self, note: str) -> None:
         for flight in self._flights[:]:
-            self._end(flight, Outcome.CANCELLED, note)
+            if flight.report:
+                self._settle(flight, flight.report, may_retry=False)
+            else:
+                self._end(flight, Outcome.CANCELLED, note)
 
     def forget_places(self, note: str) -> None:
         """The belt's position was lost, so nothing on it can be found again."""
         if self._ejector:
-            self.escapes += len(self._flights)
+            self.escapes += sum(flight.report is None for flight in self._flights)
         self.cancel_all(note)
         self._bodies.clear()
+        self._run.forget_places()
 
     def collect(self) -> list[ItemResult]:
         """The items whose outcome has become final."""
         for report in self._gates.reports():
             if flight := self._sent.pop(report.id, None):
-                self._settle(flight, report)
+                self._hear(flight, report)
         finished, self._finished = self._finished, []
         return finished
 
@@ -127,14 +131,19 @@ class Planner:
     ) -> None:
         gate, old, now_s = flight.destination.gate, flight.pulse, self._clock()
         has_started = old is not None and old.on_s <= now_s
-        if flight.destination == self._ejector:  # better to lose a good neighbour than pass this
-            window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours)
+        is_ejected = flight.destination == self._ejector
+        doubt = Doubt() if self._is_steady or is_ejected else self._run.doubt(gate)
+        window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours, doubt)
+        if is_ejected:  # better to lose a good neighbour than pass this
             window = window or full_window(gate, flight.body, belt.speed_mm_s)
-        else:
-            window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours)
         if window is None:
             if not has_started:
                 self._withhold(flight, belt)
+            elif old and doubt.over_mm > _MEASURING_MM and old.off_s > now_s:
+                flight.pulse = replace(old, off_s=now_s)
+                self._gates.send(flight.pulse)
+            return
+        if old is None and belt.speed_mm_s < _CRAWL_MM_S:
             return
 
         def when(point_mm: float) -> float:
@@ -182,35 +191,54 @@ class Planner:
     def _end(self, flight: _Flight, outcome: Outcome, note: str) -> None:
         self._flights.remove(flight)
         flight.body.bin = None
-        if flight.pulse is None:
-            self._finished.append(ItemResult(flight.item, outcome, note))
+        if flight.pulse is None or flight.report:
+            self._finish(flight, outcome, note)
         else:
             flight.ending = outcome, note
             self._gates.cancel(flight.pulse.id)
 
-    def _settle(self, flight: _Flight, report: PulseReport) -> None:
-        pulse, body, gate = flight.pulse, flight.body, flight.destination.gate
-        assert pulse is not None
-        was_flying = flight in self._flights
+    def _hear(self, flight: _Flight, report: PulseReport) -> None:
+        flight.report = report
+        if report.result == "fired" and flight in self._flights:
+            return  # where the belt was when the gate acted is still to be seen
         outcome, note = Outcome(report.result), ""
-        if report.result == "fired":
-            belt, off_s = self._belt, report.off_s or math.inf
-            swept_to_mm = belt.position_mm - gate.distance_mm + gate.width_mm / 2
-            swept_to_mm += belt.speed_mm_s * (off_s + gate.lag_ms / 1000 - belt.time_s)
-            if was_flying and swept_to_mm < (3 * body.front_mm + body.back_mm) / 4:
-                flight.pulse = None  # the belt stopped short, so it needs another
-                return
-            body.gone_at_mm = gate.distance_mm
-        else:
-            body.bin = None
+        if report.result != "fired":
             note = "the gates could not make the pulse in time, or at all"
-            self.escapes += was_flying and self._ejector is not None
-        if flight.ending and (was_flying == (report.result == "fired")):
-            outcome, note = flight.ending
-        if was_flying:
+        if flight in self._flights:
+            self._end(flight, outcome, note)
+            self.escapes += self._ejector is not None
+        elif flight.ending and report.result != "fired":
+            self._finish(flight, *flight.ending)
+        else:
+            self._finish(flight, outcome, note)
+
+    def _swept_mm(self, flight: _Flight, report: PulseReport) -> tuple[float, float]:
+        """The stretch of belt on which the gate acted."""
+        gate, run = flight.destination.gate, self._run
+        assert report.on_s is not None and report.off_s is not None
+        lag_s = gate.lag_ms / 1000
+        start_mm = run.position_mm(report.on_s + lag_s) - gate.width_mm / 2
+        stop_mm = run.position_mm(report.off_s + lag_s * (gate.kind != "servo")) + gate.width_mm / 2
+        return start_mm - gate.distance_mm, stop_mm - gate.distance_mm
+
+    def _settle(self, flight: _Flight, report: PulseReport, may_retry: bool) -> None:
+        body, (start_mm, stop_mm) = flight.body, self._swept_mm(flight, report)
+        span_mm, middle_mm = body.back_mm - body.front_mm, (body.front_mm + body.back_mm) / 2
+        hit_mm = (max(start_mm, body.front_mm) + min(stop_mm, body.back_mm)) / 2
+        tolerance_mm = _OFF_CENTRE * span_mm + _MEASURING_MM
+        if abs(hit_mm - middle_mm) <= tolerance_mm:
             self._flights.remove(flight)
-        self._finished.append(
-            ItemResult(
-                flight.item, outcome, note, pulse.on_s, pulse.off_s, report.on_s, report.off_s
+            body.gone_at_mm = flight.destination.gate.distance_mm
+            self._finish(flight, *(flight.ending or (Outcome.FIRED, "")))
+        elif may_retry and stop_mm < middle_mm:  # the belt stopped short
+            flight.pulse = flight.report = None
+        else:
+            self._end(
+                flight, Outcome.LATE, "the belt changed speed, so the pulse was off its middle"
             )
-        )
+            self.escapes += self._ejector is not None
+
+    def _finish(self, flight: _Flight, outcome: Outcome, note: str) -> None:
+        pulse, report = flight.pulse, flight.report
+        times_s = (pulse.on_s, pulse.off_s, report.on_s, report.off_s) if pulse and report else ()
+        self._finished.append(ItemResult(flight.item, outcome, note, *times_s))

@@ -2,11 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from sorter.core.settings.outputs import GateSettings
 
 _CLEARANCE_MM = 1.0
 _LEAST_SHARE = 1 / 3  # of its length: the least of an item that a shortened pulse must cover
+
+
+class Doubt(NamedTuple):
+    """How much less, and how much more, the belt may run than was planned."""
+
+    short_mm: float = 0.0
+    over_mm: float = 0.0
 
 
 @dataclass(slots=True, eq=False)
@@ -32,17 +40,17 @@ def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> tuple[floa
 
 
 def clear_window(
-    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body]
+    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body], doubt: Doubt
 ) -> tuple[float, float] | None:
     """The window, shortened if need be. None if it cannot be kept off a neighbour."""
-    window = _clear_of_others(gate, body, speed_mm_s, neighbours)
+    window = _clear_of_others(gate, body, speed_mm_s, neighbours, doubt)
     if window is None or gate.kind != "servo":
         return window
     # A flap stays out for a close run of one bin, so there must be a gap for it to come back in.
     back_at_mm = window[1] + _reach_mm(gate, speed_mm_s)
     for other in sorted(neighbours, key=lambda other: other.front_mm):
         if other.bin == body.bin and body.front_mm < other.front_mm < back_at_mm:
-            if (its_window := _clear_of_others(gate, other, speed_mm_s, neighbours)) is None:
+            if (its_window := _clear_of_others(gate, other, speed_mm_s, neighbours, doubt)) is None:
                 return None
             back_at_mm = its_window[1] + _reach_mm(gate, speed_mm_s)
     return window
@@ -55,21 +63,23 @@ def _reach_mm(gate: GateSettings, speed_mm_s: float) -> float:
 
 
 def _clear_of_others(
-    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body]
+    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body], doubt: Doubt
 ) -> tuple[float, float] | None:
     start_mm, stop_mm = full_start_mm, full_stop_mm = full_window(gate, body, speed_mm_s)
     middle_mm = (start_mm + stop_mm) / 2
     reach_mm = _reach_mm(gate, speed_mm_s)
     for other in neighbours:
-        if other.back_mm + reach_mm <= start_mm or other.front_mm - reach_mm >= stop_mm:
+        after_mm = other.back_mm + reach_mm + doubt.short_mm
+        before_mm = other.front_mm - reach_mm - doubt.over_mm
+        if after_mm <= start_mm or before_mm >= stop_mm:
             continue
         is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
         if other is body or is_gone or other.bin == body.bin:
             continue
         if other.front_mm + other.back_mm < 2 * middle_mm:
-            start_mm = other.back_mm + reach_mm
+            start_mm = after_mm
         else:
-            stop_mm = other.front_mm - reach_mm
+            stop_mm = before_mm
     least_mm = (full_stop_mm - full_start_mm) / 2
     if gate.pulse_ms is None and gate.kind != "servo":  # a flap stands still for the whole item
         least_mm *= _LEAST_SHARE

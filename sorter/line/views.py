@@ -40,5 +40,6 @@ class LineStatus:
     speed_px_s: float | None
     speed_mm_s: float | None
     fault: str | None  # why the line cannot sort now; clears by itself when the cause goes
+    faults: list[str]  # every one raised since the start
     warning: str | None  # something to mend that does not stop it
     recipe: str | None

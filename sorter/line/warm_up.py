@@ -6,10 +6,7 @@ from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import Box, Frame
 from sorter.core.settings import Settings
-from sorter.detection.belt.holes import paint_over
 from sorter.detection.paper import PaperMeter
-from sorter.detection.regions import RegionFinder, blank_mask
-from sorter.detection.shape import lobes
 from sorter.line.replay import Replay
 from sorter.recognition.recogniser import train
 
@@ -28,11 +25,10 @@ def warm_up(method: Method = Method.COMBINED) -> None:
         replay.line.outlines()
     train([Example("ring", "1", views[0])], method).recogniser.decide(views)
 
-    paint_over(np.zeros((3, 8, 8), np.uint8), 4, 1)
-    ring = blank_mask(3, 3)
-    ring[2:5, 2:5] = np.array([[1, 1, 1], [1, 0, 1], [1, 1, 1]])
-    RegionFinder(ring.shape).find_filled(ring)
-    lobes(((np.hypot(x - 20, y - 20) < 15) | (np.hypot(x - 47, y - 20) < 15)).astype(np.uint8))
+    pair = ((np.hypot(x - 20, y - 20) < 15) | (np.hypot(x - 47, y - 20) < 15)).astype(np.uint8)
+    for index in range(14, 16):
+        clump = np.where(pair[..., None], np.uint8(220), grain)
+        replay.step(Frame.from_rgb(index, index / 30, clump))
     if method is Method.PAPER:
         meter = PaperMeter(Frame.from_rgb(0, 0, grain), Box(0, 0, _WIDTH_PX, _HEIGHT_PX))
         meter.cut_out(frame, meter.measure(frame)[0])

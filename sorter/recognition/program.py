@@ -1,13 +1,40 @@
 """What a line needs from a recipe."""
 
+import math
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, field
+from statistics import fmean, median
+from typing import NamedTuple, Protocol, Self
 
-from sorter.core.items import Verdict
+from sorter.core.items import Example, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock, Cutout, Floats
 from sorter.core.settings.routes import Route
+from sorter.detection.goods import TaughtGoods
+from sorter.detection.splitting import has_waist
+
+_WAISTED_SHARE = 0.2
+
+
+class Shapes(NamedTuple):
+    """What the examples say about finding such items."""
+
+    waisted_labels: tuple[str, ...] = ()  # classes whose single items look like two that touch
+    smallest_share: float | None = None  # a small item's diameter, over the frame's longer side
+
+    @classmethod
+    def of(cls, examples: Sequence[Example], use_size: bool = True) -> Self:
+        by_label = defaultdict(list)
+        for example in examples:
+            by_label[example.label].append(example.cutout)
+        waisted, shares = [], []
+        for label, cutouts in sorted(by_label.items()):
+            if fmean(has_waist(c.mask) for c in cutouts) >= _WAISTED_SHARE:
+                waisted.append(label)
+            areas = (c.mask.sum() * (c.scale / max(c.frame_size_px)) ** 2 for c in cutouts)
+            shares.append(2 * math.sqrt(median(areas) / math.pi))
+        return cls(tuple(waisted), min(shares) if use_size else None)
 
 
 class Decider(Protocol):
@@ -26,6 +53,15 @@ class Program:
     decider: Decider
     routes: tuple[Route, ...] = ()  # for the classes they name, these replace the settings' routes
     belt: BeltReference | None = None  # lets the line undo a change of light since teaching
-    waisted_labels: frozenset[str] = frozenset()  # classes shaped like two touching items
+    shapes: Shapes = field(default_factory=Shapes)
     camera: CameraLock | None = None
     note: str | None = None  # how it was adapted to this camera
+
+    @property
+    def goods(self) -> TaughtGoods:
+        waisted, smallest_share = self.shapes
+
+        def is_one_item(cutout: Cutout) -> bool:
+            return self.decider.decide([cutout])[0].label in waisted
+
+        return TaughtGoods(self.belt, smallest_share, is_one_item if waisted else None)

@@ -13,7 +13,6 @@ from sorter.core.items import Example, Reason, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Cutout, Floats
 from sorter.detection.paper import nine_features
-from sorter.detection.shape import lobes
 from sorter.recognition import combined
 from sorter.recognition.features import (
     FEATURE_VERSION,
@@ -28,10 +27,9 @@ from sorter.recognition.mknn import Knn, Mknn
 from sorter.recognition.paper import PaperClassifier
 from sorter.recognition.prototypes import Prototypes
 
-MODEL_VERSION = f"{FEATURE_VERSION}.2"  # raise the second part with any change to learning
+MODEL_VERSION = f"{FEATURE_VERSION}.3"  # raise the second part with any change to learning
 NO_ITEM = Verdict(None, reason=Reason.NO_ITEM, detail="no item was found")
 _VARIED_EXAMPLES = 48
-_WAISTED_SHARE = 0.2
 _CEILINGS = 232, 216, 200, 185, 170
 _HARMLESS_CEILING, _CEILING_SLACK = 243, 1.01
 _CLIPPED_SHARE = 0.01  # of an item's pixels
@@ -170,13 +168,6 @@ def train(
         CombinedRecogniser(models),
         each(lambda i: model.verdict(held.distances[i], held.spreads[i], features[i])),
     )
-
-
-def waisted_labels(examples: Sequence[Example]) -> frozenset[str]:
-    """Classes whose single items often look like two that touch."""
-    waisted = Counter(e.label for e in examples if len(lobes(e.cutout.mask)) > 1)
-    counts = Counter(example.label for example in examples)
-    return frozenset(label for label, n in waisted.items() if n >= _WAISTED_SHARE * counts[label])
 
 
 def paper_features(cutout: Cutout, side_px: int) -> Doubles:

@@ -7,7 +7,7 @@ from sorter.cameras.pi import PiCamera
 from sorter.core.errors import SorterError, StuckError
 from sorter.core.items import Item
 from sorter.core.pictures import Camera, CameraLock, Frame
-from sorter.detection import sight
+from sorter.line.faults import FROZEN
 from sorter.simulator.live import LiveBelt, open_simulated_camera
 from sorter.station.live import STARTING, Station
 
@@ -26,10 +26,10 @@ class PiSource:
         """None, after a short wait, while there is a fault."""
         station, now_s = self._station, time.monotonic()
         try:
-            if self._camera is None or station.line.fault != sight.FROZEN:
+            if self._camera is None or station.line.fault != FROZEN:
                 self._moving_s = now_s
             elif now_s - self._moving_s > _FROZEN_S:
-                raise SorterError(sight.FROZEN)
+                raise SorterError(FROZEN)
             is_other = taught != self._taught and _differ(taught, station.camera_lock)
             self._taught = taught
             if self._camera and (is_other or station.wants_settling):

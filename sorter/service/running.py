@@ -16,9 +16,9 @@ from typing import Any
 
 from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
-from sorter.detection import sight
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
+from sorter.line.faults import FROZEN
 from sorter.line.line import Watch
 from sorter.line.warm_up import warm_up
 from sorter.service import control
@@ -104,10 +104,12 @@ def _sort(
         if watch:
             with station.guard:
                 watch(frame, step, station.line)
-        return bool(frame) and not station.gates.fault and station.line.fault != sight.FROZEN
+        return bool(frame) and not station.gates.fault and station.line.fault != FROZEN
 
     fed_s = None
     while not stop.is_set():
+        if cause := station.dead_thread:
+            raise SorterError(f"{cause}; the journal has the cause, and a restart mends it")
         if not advance():
             continue
         now_s = time.monotonic()

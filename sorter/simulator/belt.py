@@ -68,7 +68,7 @@ class SimulatedBelt:
     def encoder_mm(self, time_s: float) -> float:
         """The same, in the whole counts of an encoder."""
         count_mm = self.scene.encoder_mm_per_count
-        return self.run_mm(time_s) // count_mm * count_mm
+        return self.run_mm(time_s) * self.scene.encoder_scale // count_mm * count_mm
 
     def feed(self, kinds: Sequence[str] | None) -> None:
         """Put on only these kinds from now on. Empty is a bare belt; None, the scene's own mix."""
@@ -110,7 +110,9 @@ class SimulatedBelt:
             sprites = [*self._sprites, *self._jam(run_px, "jam" in faults)]
             light = self._light_rgb(age_s) * (_DARK_LIGHT if "dark" in faults else 1)
             cover = _COVER_RGB if "covered" in faults else None
-            self._rows = self._painter.paint(run_px, self._speed.at(age_s), sprites, light, cover)
+            self._painter.is_dusty = "dust" in faults
+            speed_mm_s = self._speed.at(age_s)
+            self._rows = self._painter.paint(age_s, run_px, speed_mm_s, sprites, light, cover)
         dropped, self._index = index - self._index - 1, index
         time_s = self._start_s + age_s
         return Frame(index, time_s, self._rows, scene.width_px, scene.pixel_bytes, dropped)

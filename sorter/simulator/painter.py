@@ -4,16 +4,19 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFilter
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Pixels
+from sorter.simulator.lens import Lens
 from sorter.simulator.scene import Scene
 from sorter.simulator.surface import belt_loop
 
 _NOISE_VALUES = 1 << 18
+_DUST = 1.4  # how much paler a dusty belt is
 _VIGNETTE = 0.06  # light lost at the middle of each edge
 
 
@@ -27,6 +30,7 @@ class Sprite:
     top_px: int
     span_px: int
     height_px: int
+    spin_deg_s: float
 
 
 @kernel
@@ -74,7 +78,8 @@ def _expose(
 
 class Painter:
     def __init__(self, scene: Scene, rng: np.random.Generator) -> None:
-        self._scene, self._rng = scene, rng
+        self._scene, self._rng, self._lens = scene, rng, Lens(scene)
+        self.is_dusty = False
         top_speed_mm_s = max([scene.speed_mm_s, *(speed for _, speed in scene.speed_profile)])
         # The canvas is longer than the view by this much at each end, for the blur to draw on.
         self._margin_px = min(math.ceil(self._blur_px(top_speed_mm_s) / 2) + 1, scene.along_px)
@@ -94,8 +99,11 @@ class Painter:
         )
 
     def sprite(self, rgba: Pixels, front_px: int, top_px: int) -> Sprite:
+        spin_deg_s = self._scene.spin_deg_s and self._rng.uniform(-1, 1) * self._scene.spin_deg_s
         fall_px = max(1, round(0.06 * min(rgba.shape[:2])))
-        border_px = 3 * fall_px
+        border_px = 3 * fall_px + (abs(len(rgba) - rgba.shape[1]) + len(rgba) // 4) * bool(
+            spin_deg_s
+        )
         height_px, span_px = (side + 2 * border_px for side in rgba.shape[:2])
         padded = np.zeros((height_px, span_px, 4), np.uint8)
         padded[border_px:-border_px, border_px:-border_px] = rgba
@@ -110,10 +118,12 @@ class Painter:
             top_px - border_px,
             span_px,
             height_px,
+            spin_deg_s,
         )
 
     def paint(
         self,
+        age_s: float,
         run_px: float,
         speed_mm_s: float,
         sprites: Iterable[Sprite],
@@ -129,10 +139,12 @@ class Painter:
         top, left = self._corner(start_px, 0, self._canvas_px, scene.across_px, self._loop_px)
         height, width = self._canvas.shape
         self._canvas[:] = self._belt[top : top + height, left : left + width]
+        if self.is_dusty:
+            cv2.convertScaleAbs(self._canvas, self._canvas, _DUST)
         for s in sprites:
             column = self._margin_px + whole_px - s.front_px - (s.span_px - 1)
             corner = self._corner(column, s.top_px, s.span_px, s.height_px, 0)
-            _lay(self._canvas, s.colour, s.passed, *corner)
+            _lay(self._canvas, *self._spun(s, age_s), *corner)
         if cover_rgb is not None:
             self._canvas.reshape(height, -1, scene.pixel_bytes)[..., :3] = cover_rgb
 
@@ -151,7 +163,27 @@ class Painter:
             self._sums,
             self._rows,
         )
+        self._lens.apply(self._rows, age_s)
         return self._rows
+
+    def _spun(self, sprite: Sprite, age_s: float) -> tuple[Pixels, Pixels]:
+        if not sprite.spin_deg_s:
+            return sprite.colour, sprite.passed
+        height, width = len(sprite.colour), sprite.colour.shape[1] // self._scene.pixel_bytes
+        middle = (width - 1) / 2, (height - 1) / 2
+        turn = cv2.getRotationMatrix2D(middle, sprite.spin_deg_s * age_s, 1)
+        colour, passed = (
+            cv2.warpAffine(
+                layer.reshape(height, width, -1),
+                turn,
+                (width, height),
+                borderMode=cv2.BORDER_REPLICATE,
+            )
+            for layer in (sprite.colour, sprite.passed)
+        )
+        return np.asarray(colour, np.uint8).reshape(height, -1), np.asarray(
+            passed, np.uint8
+        ).reshape(height, -1)
 
     def _blur_px(self, speed_mm_s: float) -> float:
         return speed_mm_s * self._scene.exposure_ms / 1000 / self._scene.mm_per_px

@@ -12,6 +12,7 @@ from sorter.core.settings.routes import Route
 from sorter.simulator.feeder import Placed
 
 ASTRAY = "(astray)"  # where a flap throws an item while it is still moving
+_OFF_CENTRE = 1 / 8  # of its length
 
 
 @dataclass(frozen=True)
@@ -80,12 +81,23 @@ class Actuator:
         if level != self._resting:
             self._sweeps.append(_Sweep(bin_name, done_mm))
 
-    def takes(self, item: Placed) -> str | None:
-        """The bin to which the gate sent this item, if it caught the item's middle half."""
-        reach_mm = self.gate.width_mm / 2 + item.span_mm / 4
+    def takes(self, item: Placed, right_bin: str | None) -> str | None:
+        """The bin to which the gate sent this item.
+
+        A push near its middle moves an item for sure. A glancing one on its middle half may or may
+        not, and the worse is assumed: it reaches a wrong bin, but never its own.
+        """
+        front_mm, back_mm = item.at_mm - item.span_mm / 2, item.at_mm + item.span_mm / 2
         for sweep in self._sweeps:
-            if sweep.from_mm - reach_mm <= item.at_mm <= sweep.to_mm + reach_mm:
-                return sweep.bin
+            start_mm = max(sweep.from_mm - self.gate.width_mm / 2, front_mm)
+            stop_mm = min(sweep.to_mm + self.gate.width_mm / 2, back_mm)
+            if (
+                start_mm <= item.at_mm + item.span_mm / 4
+                and stop_mm >= item.at_mm - item.span_mm / 4
+            ):
+                off_centre_mm = abs((start_mm + stop_mm) / 2 - item.at_mm)
+                if sweep.bin != right_bin or off_centre_mm <= _OFF_CENTRE * item.span_mm:
+                    return sweep.bin
         return None
 
     def forget(self, before_mm: float) -> None:

@@ -1,5 +1,6 @@
 """What the simulated camera looks at, and how it changes with time."""
 
+import random
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -12,6 +13,7 @@ from sorter.core.settings.belt import Direction
 from sorter.core.settings.simulator import SimulatorSettings
 
 _FORWARD = {"right": (1, 0), "up": (0, -1), "left": (-1, 0), "down": (0, 1)}
+_BELTS_RGB = (44, 74, 118), (35, 36, 40), (100, 104, 110), (30, 95, 105), (150, 165, 180)
 
 
 class Scene(SimulatorSettings):
@@ -41,7 +43,9 @@ class Scene(SimulatorSettings):
             "encoder_mm_per_count": belt.encoder and belt.encoder.mm_per_count,
         }
         given = {key: value for key, value in described.items() if value is not None}
-        return cls.model_validate(dict(settings.simulator) | given | changes)
+        values = settings.simulator.model_dump(exclude_unset=True) | given | changes
+        scene = cls.model_validate(values)
+        return cls.model_validate(_at_random(scene) | values) if scene.random else scene
 
     def changed(self, **changes: object) -> Self:
         return self.model_validate(dict(self) | changes)
@@ -63,6 +67,30 @@ class Scene(SimulatorSettings):
     @property
     def across_px(self) -> int:
         return self.height_px if self.forward[0] else self.width_px
+
+
+def _at_random(scene: Scene) -> dict[str, object]:
+    rng = random.Random(scene.seed)
+
+    def often(most: float) -> float:
+        return rng.choice([0, rng.uniform(0, most)])
+
+    return {
+        "belt_rgb": rng.choice(_BELTS_RGB),
+        "texture": rng.uniform(3, 9),
+        "pattern": rng.choice(["none", "none", "joints", "holes"]),
+        "shadow": rng.uniform(0, 0.45),
+        "noise": rng.uniform(1, 4),
+        "hot_spot": often(0.4),
+        "light_drift": rng.uniform(0, 0.1),
+        "perspective": often(0.15),
+        "shake_px": often(scene.across_px / 200),
+        "spin_deg_s": often(180),
+        "items_per_s": rng.uniform(0.6, 1.6) * scene.items_per_s,
+        "min_gap_mm": rng.uniform(0.1, 1) * scene.min_gap_mm,
+        "touching_share": often(0.3),
+        "start_loaded": rng.random() < 0.5,
+    }
 
 
 class Profile:

@@ -94,12 +94,13 @@ class Referee:
 
     def _tally(self, riding: _Riding) -> None:
         placed, score = riding.placed, self._score
-        taken = (actuator.takes(placed) for actuator in self._actuators.values())
+        right_bin = self._machine.right_bin(placed)
+        taken = (actuator.takes(placed, right_bin) for actuator in self._actuators.values())
         landed = next(filter(None, taken), None)
         score.placed += 1
         score.strangers += placed.stranger
         score.bins[placed.kind, landed] += 1
-        if landed == self._machine.right_bin(placed):
+        if landed == right_bin:
             score.right_bin += 1
         elif landed == self._machine.reject_bin:
             score.rejected += 1

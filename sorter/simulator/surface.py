@@ -33,8 +33,21 @@ def belt_loop(scene: Scene, rng: np.random.Generator) -> Pixels:
         zigzag = np.abs(np.arange(shape[0], dtype=np.float32) % 32 - 16)
         beyond_px = np.arange(shape[1], dtype=np.float32) - shape[1] // 2 - zigzag[:, None]
         marks += 14 * np.exp(-((beyond_px - 4) ** 2) / 8) - 26 * np.exp(-(beyond_px**2) / 5)
+    shade = _pattern(scene, shape)
     loop = np.full((*shape, scene.pixel_bytes), 255, np.uint8)
     for channel, level in enumerate(scene.belt_rgb):
         share = (level + 20) / (sum(scene.belt_rgb) / 3 + 20)
-        loop[..., channel] = np.clip(level + share * marks + 0.5, 0, 255)
+        loop[..., channel] = np.clip((level + share * marks) * shade + 0.5, 0, 255)
     return loop
+
+
+def _pattern(scene: Scene, shape: tuple[int, int]) -> Floats:
+    """The share of the light that each point of the belt returns."""
+    y, x = np.ogrid[: shape[0], : shape[1]]
+    unit = max(1, scene.across_px // 120)
+    is_dark = np.zeros(shape, bool)
+    if scene.pattern == "joints":
+        is_dark = (x + 4 * unit * (y // (10 * unit) % 2)) % (16 * unit) < unit
+    elif scene.pattern == "holes":
+        is_dark = (x % (8 * unit) < 5 * unit) & ((y + 8 * unit) % (20 * unit) < 4 * unit)
+    return np.where(is_dark, 0.35, 1).astype(np.float32)

@@ -10,8 +10,8 @@ from sorter.core.settings import Settings
 from sorter.line.line import Watch
 from sorter.line.replay import Replay
 from sorter.line.views import LineStatus
-from sorter.recognition.program import Program
-from sorter.recognition.recogniser import train, waisted_labels
+from sorter.recognition.program import Program, Shapes
+from sorter.recognition.recogniser import train
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.fruit import FRUIT
 from sorter.simulator.goods import Kind
@@ -66,7 +66,8 @@ def show_examples(
     for number, kind in enumerate(scene.kinds):
         lesson = scene.changed(
             kinds=[kind], items=count, seed=scene.seed + 1000 + number, stranger_share=0,
-            touching_share=0, faults=(), speed_profile=(), light_profile=(), duration_s=None,
+            touching_share=0, start_loaded=False, faults=(), speed_profile=(), light_profile=(),
+            duration_s=None,
         )  # fmt: skip
         belt = SimulatedBelt(lesson, catalogue=catalogue)
         replay = Replay(settings)
@@ -87,7 +88,7 @@ def teach(
 ) -> Program:
     examples, belt = show_examples(settings, scene, catalogue, count)
     recogniser = train(examples, for_belt=True).recogniser
-    return Program("demo@1", recogniser, (), belt, waisted_labels(examples))
+    return Program("demo@1", recogniser, (), belt, Shapes.of(examples))
 
 
 def sort(

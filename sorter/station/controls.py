@@ -13,6 +13,8 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Reason
 from sorter.core.pictures import Box
 from sorter.core.settings.base import Name
+from sorter.detection.view_check import OTHER_LIGHT
+from sorter.line.dust import DUSTY
 from sorter.station import calibration
 from sorter.station.lesson import MOST_ITEMS, Lesson
 from sorter.station.live import Station
@@ -68,7 +70,8 @@ class Controls:
         """The belt itself has changed, not the light: make it the recipe's reference."""
         station = self._paused()
         with station.guard:
-            belt = None if station.fault else station.line.belt_reference(as_taught=False)
+            is_in_view = station.fault in (None, OTHER_LIGHT, DUSTY)
+            belt = station.line.belt_reference(as_taught=False) if is_in_view else None
         if belt is None:
             raise SorterError(station.fault or "the camera is starting")
         Recipes(station.data).change(lambda recipe: replace(recipe, belt=belt), "new belt")
@@ -138,7 +141,11 @@ class Controls:
     def calibrate_scale(self, length_mm: Annotated[float, Field(gt=0)]) -> Fields:
         """The last item that passed was this long."""
         item = self._paused().last_item
-        if item is None or item.verdict.reason in (Reason.TOUCHING, Reason.CUT_OFF):
+        if (
+            item is None
+            or item.is_split
+            or item.verdict.reason in (Reason.TOUCHING, Reason.CUT_OFF)
+        ):
             raise SorterError(f"{_NO_ITEM}, alone and wholly in view")
         return self._calibrate({(None, "mm_per_px"): round(length_mm / item.size.length_px, 5)})
 

@@ -9,7 +9,7 @@ from typing import BinaryIO
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Cutout
 from sorter.detection import stills
-from sorter.detection.shape import measure_size
+from sorter.recognition.size import measure_size
 from sorter.station.photo_items import Complain, Cutter, each_file
 from sorter.station.recorder import stored_picture
 from sorter.store import photos

@@ -2,9 +2,10 @@
 
 import secrets
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from sorter.core.items import Example, Item, Reason
+from sorter.detection.counter import TOUCHING
 
 MOST_ITEMS = 200
 
@@ -16,6 +17,8 @@ class Lesson:
     key: str = field(default_factory=lambda: secrets.token_hex(4))
 
     def add(self, item: Item) -> None:
+        if item.is_split:  # offered whole
+            item = replace(item, views=(item.unsplit,) if item.unsplit else (), verdict=TOUCHING)
         if (
             item.views
             and item.verdict.reason is not Reason.CUT_OFF

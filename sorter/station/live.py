@@ -13,8 +13,8 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
-from sorter.detection import sight
 from sorter.gates.link import ProcessGates, Signals
+from sorter.line.faults import FROZEN
 from sorter.line.line import Line
 from sorter.line.views import Outline, Step
 from sorter.recognition.program import Program
@@ -67,6 +67,8 @@ class Station:
         with self.guard:
             line, now_s = self.line, time.monotonic()
             self._hold_if_needed()
+            if (fault := self._outer_fault) and fault != STARTING:
+                line.note_fault(fault)
             if frame is None:
                 step = line.collect()
             else:
@@ -113,6 +115,13 @@ class Station:
         return self.state.paused or self.gates.is_paused
 
     @property
+    def dead_thread(self) -> str | None:
+        """Only a restart mends this."""
+        if not self.gates.is_alive:
+            return "the link to the gate process has stopped"
+        return None if self._recorder.is_alive else "the history recorder has stopped"
+
+    @property
     def fault(self) -> str | None:
         return self._outer_fault or (STALLED if self._is_stalled else self.line.fault)
 
@@ -121,7 +130,7 @@ class Station:
         fault = self.fault
         has_work = self.line.program is not None or self.lesson is not None
         is_ready = has_work and not fault and not self.is_paused
-        may_fire = not self._is_stalled and self.line.fault != sight.FROZEN
+        may_fire = not self._is_stalled and self.line.fault != FROZEN
         return Signals(may_fire, is_ready, fault not in (None, STARTING))
 
     def picture(self) -> tuple[Frame, list[Outline]]:

@@ -35,14 +35,35 @@ class Cutter:
         return self.cut_photo(photos.load_photo(source))
 
     def cut_photo(self, photo: photos.Photo) -> Cutout | None:
+        """The main item."""
         if self.method is Method.PAPER:
             cutout = paper.find_item(photo.rgb, self._empty_like(photo.rgb))
-        else:
-            cutout = stills.find_item(photo.rgb, None if photo.is_cut_out else self._backdrop)
-        if cutout is None:
-            return None
-        reduction = photo.size_px[0] / cutout.frame_size_px[0]
-        return replace(cutout, scale=cutout.scale * reduction, frame_size_px=photo.size_px)
+            return cutout and _at_full_size(cutout, photo)
+        found = self._items(photo).main()
+        return found and _at_full_size(found.cutout, photo)
+
+    def cut_examples(self, source: Path) -> list[Cutout]:
+        """Every item, if the photo plainly shows several of a kind."""
+        photo = photos.load_photo(source)
+        if self.method is Method.PAPER:
+            return [cutout] if (cutout := self.cut_photo(photo)) else []
+        return [_at_full_size(found.cutout, photo) for found in self._items(photo).of_one_class()]
+
+    def cut_each(
+        self, source: Path, is_one_item: Callable[[Cutout], bool]
+    ) -> list[tuple[Cutout, Box]]:
+        """Every item, and where it lies in the upright photo."""
+        photo = photos.load_photo(source)
+        zoom = photo.size_px[0] / photo.rgb.shape[1]
+        return [
+            (_at_full_size(cutout, photo), Box(*(round(zoom * side) for side in box)))
+            for cutout, box in self._items(photo).each(
+                lambda c: is_one_item(_at_full_size(c, photo))
+            )
+        ]
+
+    def _items(self, photo: photos.Photo) -> stills.PhotoItems:
+        return stills.PhotoItems(photo.rgb, None if photo.is_cut_out else self._backdrop)
 
     @cached_property
     def _backdrop(self) -> stills.Backdrop | None:
@@ -52,6 +73,11 @@ class Cutter:
         if self.belt is None or not _fits(self.belt.rgb, rgb):
             return None
         return np.asarray(Image.fromarray(self.belt.rgb).resize((rgb.shape[1], rgb.shape[0])))
+
+
+def _at_full_size(cutout: Cutout, photo: photos.Photo) -> Cutout:
+    reduction = photo.size_px[0] / cutout.frame_size_px[0]
+    return replace(cutout, scale=cutout.scale * reduction, frame_size_px=photo.size_px)
 
 
 def each_file(
@@ -96,13 +122,17 @@ def read_examples(
     label: str, files: Sequence[Path], cutter: Cutter, complain: Complain, root: Path | None = None
 ) -> list[Example]:
     examples = []
-    for file, cutout in each_file(cutter.cut, files):
-        if isinstance(cutout, Cutout):
-            within = file.parent.relative_to(root).parts[1:] if root else ()
-            specimen = "/".join([*map(photos.printable, within), photos.specimen_of(file)])
+    for file, cutouts in each_file(cutter.cut_examples, files):
+        if isinstance(cutouts, SorterError) or not cutouts:
+            complain(str(cutouts or f"{photos.printable(str(file))}: no item was found"))
+            continue
+        within = file.parent.relative_to(root).parts[1:] if root else ()
+        name = "/".join([*map(photos.printable, within), photos.specimen_of(file)])
+        for number, cutout in enumerate(cutouts, 1):
+            specimen = f"{name} #{number}" if len(cutouts) > 1 else name
             examples.append(Example(label, specimen[-1000:], cutout))
-        else:
-            complain(str(cutout or f"{photos.printable(str(file))}: no item was found"))
+        if len(examples) > MOST_EXAMPLES:
+            raise SorterError(f"{label!r} has more than {MOST_EXAMPLES} examples")
     return examples
 
 

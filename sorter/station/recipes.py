@@ -10,14 +10,13 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.pictures import BeltReference, CameraLock
 from sorter.core.recipes import DEFAULT_NAME, MOST_CLASSES, MOST_EXAMPLES, Recipe, have_one_shape
-from sorter.recognition.program import Program
+from sorter.recognition.program import Program, Shapes
 from sorter.recognition.recogniser import (
     MODEL_VERSION,
     CombinedRecogniser,
     Recogniser,
     Training,
     train,
-    waisted_labels,
 )
 from sorter.station.teaching_report import TeachingReport, report_on
 from sorter.store.photos import clean_name
@@ -120,31 +119,31 @@ class Recipes:
         taught_size = may_use_size and manifest.use_size and have_one_shape(sizes)
         use_size = taught_size and (not frame_size_px or have_one_shape([*sizes, frame_size_px]))
         title = f"{key[0]}@{key[1]}"
-        recogniser, waisted = self._kept(title, use_size) or self._train(key, use_size)
+        recogniser, shapes = self._kept(title, use_size) or self._train(key, use_size)
         note = NO_SIZE if taught_size and not use_size else None
-        return Program(title, recogniser, manifest.routes, belt, waisted, manifest.camera, note)
+        return Program(title, recogniser, manifest.routes, belt, shapes, manifest.camera, note)
 
     def active_program(self, frame_size_px: tuple[int, int] | None) -> Program | None:
         key = self.store.active()
         return key and self.program(key, frame_size_px)
 
-    def _train(self, key: Key, use_size: bool) -> tuple[Recogniser, frozenset[str]]:
+    def _train(self, key: Key, use_size: bool) -> tuple[Recogniser, Shapes]:
         recipe = self.store.load(key)
         recogniser = _trained(recipe, use_size).recogniser
         return recogniser, self._keep(recipe, use_size, recogniser)
 
-    def _keep(self, recipe: Recipe, use_size: bool, recogniser: Recogniser) -> frozenset[str]:
-        waisted = waisted_labels(recipe.examples)
+    def _keep(self, recipe: Recipe, use_size: bool, recogniser: Recogniser) -> Shapes:
+        shapes = Shapes.of(recipe.examples, use_size)
         if isinstance(recogniser, CombinedRecogniser):
-            data = json.dumps(sorted(waisted)).encode() + b"\n" + recogniser.to_bytes()
+            data = json.dumps(shapes).encode() + b"\n" + recogniser.to_bytes()
             self.store.keep_model(_model_key(recipe.title, use_size), data)
-        return waisted
+        return shapes
 
-    def _kept(self, title: str, use_size: bool) -> tuple[Recogniser, frozenset[str]] | None:
+    def _kept(self, title: str, use_size: bool) -> tuple[Recogniser, Shapes] | None:
         if data := self.store.model(_model_key(title, use_size)):
             with contextlib.suppress(ValueError, EOFError):  # damaged: train again
-                waisted, _, arrays = data.partition(b"\n")
-                return CombinedRecogniser.from_bytes(arrays), frozenset(json.loads(waisted))
+                shapes, _, arrays = data.partition(b"\n")
+                return CombinedRecogniser.from_bytes(arrays), Shapes(*json.loads(shapes))
         return None
 
 

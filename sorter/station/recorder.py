@@ -14,7 +14,9 @@ from sorter.core.errors import SorterError
 from sorter.core.items import ItemResult
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings.history import HistorySettings
+from sorter.detection.resizing import shrunk
 from sorter.recognition.features import FEATURE_VERSION, describe
+from sorter.recognition.features.patch import LONGEST_SIDE_PX
 from sorter.recognition.ranking import pack
 from sorter.store.cutouts import cutout_to_png
 from sorter.store.history import schema, writing
@@ -31,6 +33,7 @@ _DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
 def stored_picture(cutout: Cutout, features: Floats | None = None) -> Picture:
+    cutout = shrunk(cutout, LONGEST_SIDE_PX)  # all that features see, at a quarter of the bytes
     vector = pack(describe(cutout) if features is None else features).tobytes()
     return Picture(
         cutout.scale, cutout.frame_size_px, cutout_to_png(cutout), FEATURE_VERSION, vector
@@ -55,6 +58,10 @@ class Recorder:
     def warning(self) -> str | None:
         lost = f"{self.lost} items are missing from the history" if self.lost else None
         return self._problem or self._notice or lost
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     def add(self, result: ItemResult, crossed_at: float, lot: str, may_wait: bool = False) -> None:
         """`crossed_at` is by the wall clock."""

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
-from sorter.detection.belt import Foreground
-from sorter.detection.belt.model import BeltModel
+from sorter.detection.belt_model import BeltModel
 from sorter.detection.counter import Counter as ItemCounter
+from sorter.detection.foreground import Foreground
 from sorter.detection.motion import Motion
 from sorter.line.planner import Planner
 from sorter.recognition.recogniser import CombinedRecogniser

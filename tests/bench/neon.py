@@ -15,14 +15,22 @@ os.environ |= {"NUMBA_OPT": "0", "NUMBA_LOOP_VECTORIZE": "0", "NUMBA_CACHE_DIR":
 import llvmlite.binding as llvm  # noqa: E402
 
 from sorter.core.methods import Method  # noqa: E402
-from sorter.detection import paper  # noqa: E402
-from sorter.detection.belt import blobs, grain, grid, model  # noqa: E402
+from sorter.detection import (  # noqa: E402
+    belt_model,
+    blobs,
+    evidence,
+    grain,
+    grid,
+    paper,
+    shadows,
+)
 from sorter.line.warm_up import warm_up  # noqa: E402
 from sorter.recognition import prototypes  # noqa: E402
 from tests.bench import report  # noqa: E402
 
 KERNELS = (
-    *(grid._sample, model._compare, model._learn, model._publish, blobs._open, blobs._close),
+    *(grid._sample, evidence._compare, belt_model._learn, belt_model._publish),
+    *(blobs._open, shadows.bridge),
     *(grain._best_shift, prototypes._distances, paper._subtract, paper._add_chromaticity),
 )
 # Arithmetic only: a plain copy also uses vector registers.

@@ -163,3 +163,17 @@ def test_bench_accounts_for_the_whole_frame(sorter):
 def test_bad_input_names_its_cause(sorter, arguments, cause):
     done = sorter(*arguments.split(), ok=False)
     assert cause in done.stderr and not done.stdout
+
+
+def test_photos_of_several_items_are_taught_and_classified_item_by_item(sorter, tmp_path):
+    for colour in "red", "green":
+        (tmp_path / "trays" / colour).mkdir(parents=True)
+        tray = np.hstack([photo(colour, seed) for seed in range(4)])
+        Image.fromarray(tray).save(tmp_path / "trays" / colour / "tray.png")
+    report = json.loads(sorter("teach", tmp_path / "trays", "--json").stdout)
+    assert report["classes"] == {"green": 4, "red": 4}
+    mixed = np.hstack([photo(c, 7 + i) for i, c in enumerate(("red", "green", "yellow", "red"))])
+    Image.fromarray(mixed).save(tmp_path / "mixed.png")
+    lines = sorter("classify", tmp_path / "mixed.png", "--each", "--json").stdout.splitlines()
+    by_place = {row["box"][0] // 160: row["class"] for row in map(json.loads, lines)}
+    assert by_place == {0: "red", 1: "green", 2: None, 3: "red"}

@@ -41,7 +41,7 @@ def test_regions_match_scipy(mask):
 @given(masks())
 def test_holes_are_filled_as_scipy_fills_them(mask):
     expected = ndimage.binary_fill_holes(mask)
-    RegionFinder(mask.shape).find_filled(mask)
+    RegionFinder(mask.shape).fill(mask)
     assert np.array_equal(mask, expected)
 
 

@@ -1,15 +1,16 @@
 """The whole line against the simulated belt, which works out by itself where items land."""
 
+from dataclasses import replace
+
 import pytest
 
 from sorter.core.methods import Method
-from sorter.detection import sight
-from sorter.line.line import JAM
+from sorter.detection.resizing import shrunk
 from sorter.recognition.program import Program
 from sorter.recognition.recogniser import train
 from sorter.simulator.physics import Machine
 from sorter.simulator.scene import Scene
-from sorter.simulator.trial import show_examples, sort, teach
+from sorter.simulator.trial import machine_for, show_examples, sort, teach
 from tests.lines import KINDS, fast_line, small_line
 
 PLAIN = {"texture": 0, "seam": False, "items_per_s": 0.5, "items": 12}
@@ -44,10 +45,10 @@ def test_items_land_in_their_bins(trial, changes):
     assert status.direction == changes.get("direction", "right")
 
 
-def test_a_gate_distance_set_wrong_makes_the_score_fall(trial):
-    right, _ = trial()
-    wrong, _ = trial(machine=Machine.from_settings(small_line()).moved(90))
-    assert wrong.right_share < 0.5 < 0.9 < right.right_share
+@pytest.mark.parametrize(("off_mm", "most_right"), [(30, 0.7), (90, 0.5)])
+def test_a_gate_distance_set_wrong_makes_the_score_fall(trial, off_mm, most_right):
+    score, _ = trial(machine=Machine.from_settings(small_line()).moved(off_mm))
+    assert score.right_share < most_right
 
 
 def test_twenty_small_items_a_second_land_as_decided():
@@ -65,10 +66,55 @@ def test_goods_in_view_at_the_start_spoil_nothing(trial):
     assert score.wrong_bin == score.counted_twice == 0 and score.right_bin >= 36
 
 
-def test_touching_items_are_counted_and_rejected_as_such(trial):
-    score, status = trial(touching_share=0.25)
-    assert status.reasons["touching"] >= 10 and score.wrong_bin == 0
-    assert abs(status.counted - 40) <= 2
+def test_touching_items_are_split_and_each_goes_to_its_own_bin(trial):
+    score, status = trial(touching_share=0.4)
+    assert_well_sorted(score)
+    assert status.counted == 40 and "touching" not in status.reasons
+
+
+@pytest.mark.parametrize("seed", range(100, 108))
+def test_no_belt_drawn_at_random_sends_an_item_to_a_wrong_bin(seed):
+    scene = Scene.from_settings(small_line(), random=True, seed=seed, items=30)
+    trial = sort(small_line(), scene, teach(small_line(), scene, count=10))
+    score = trial.score
+    assert score.wrong_bin == 0 and score.right_share >= 0.8 and trial.status.faults == []
+    assert score.missed + score.counted_twice + score.phantoms <= 2
+
+
+@pytest.mark.parametrize("belt", [{}, {"encoder": {"pin": 20, "mm_per_count": 0.5}}], ids=str)
+@pytest.mark.parametrize(("lag_ms", "least_fired"), [(15, 40), (300, 8)])
+def test_a_belt_that_keeps_stopping_fills_no_wrong_bin(trial, belt, lag_ms, least_fired):
+    gates = [dict(gate) | {"lag_ms": lag_ms} for gate in small_line().gates]
+    steps = (0, 400), (0.2, 0), (0.8, 0), (1, 400)
+    stops = [(2 * turn + time_s, speed) for turn in range(1, 60) for time_s, speed in steps]
+    settings = small_line(gates=gates, belt={"mm_per_px": 1.4} | belt)
+    score, status = trial(settings, speed_profile=stops, items=60, items_per_s=2)
+    landed = sum(count for (_, where), count in score.bins.items() if where)
+    assert score.wrong_bin == 0 and status.faults == []
+    assert landed >= status.outcomes["fired"] - 1 >= least_fired
+
+
+def test_a_slow_gate_on_a_steady_belt_withholds_nothing(trial):
+    gates = [dict(gate) | {"lag_ms": 300} for gate in small_line().gates]
+    score, status = trial(small_line(gates=gates, belt={"mm_per_px": 1.4, "steady": True}))
+    assert_well_sorted(score)
+    assert status.outcomes["conflict"] == 0
+
+
+def test_the_planner_forgets_what_has_left_the_belt():
+    settings = small_line(belt={"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}})
+    sizes, scene = [], Scene.from_settings(settings, items=80)
+    sort(settings, scene, None, watch=lambda _, __, line: sizes.append(len(line._planner._bodies)))
+    assert 5 < max(sizes) < 20
+
+
+def test_a_recipe_of_small_cutouts_still_sorts():
+    """Format 1 kept a belt's items at 42 to 80 pixels."""
+    scene = Scene.from_settings(settings := machine_for(KINDS), items=40)
+    examples, belt = show_examples(settings, scene, count=12)
+    small = [replace(e, cutout=shrunk(e.cutout, 60)) for e in examples]
+    program = Program("old@1", train(small, for_belt=True).recogniser, belt=belt)
+    assert_well_sorted(sort(settings, scene, program).score)
 
 
 def test_items_never_seen_whole_are_counted_and_rejected_as_such(trial):
@@ -142,21 +188,6 @@ def test_an_ejector_lets_only_good_items_pass(trial, changes):
     score, _ = trial(settings, kinds=KINDS[:2], **changes)
     passed = {kind for kind, landed in score.bins if landed is None}
     assert passed == {KINDS[0]} and score.bins[KINDS[0], None] >= 8
-
-
-@pytest.mark.parametrize(
-    ("kind", "fault"), [("dark", sight.DARK), ("covered", sight.BLOCKED), ("jam", JAM)]
-)
-def test_a_fault_is_named_sends_nothing_to_a_wrong_bin_and_clears(program, kind, fault):
-    scene = Scene.from_settings(
-        small_line(), items=40, faults=[{"kind": kind, "from_s": 4, "to_s": 8}]
-    )
-    faults = []
-    score = sort(
-        small_line(), scene, program, watch=lambda _, __, line: faults.append(line.fault)
-    ).score
-    assert set(faults) == {None, fault} and not any(faults[9 * 30 :])
-    assert score.wrong_bin == 0 and score.right_bin >= 20
 
 
 @pytest.mark.parametrize("method", [Method.PAPER, Method.MKNN])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from sorter.core.pictures import Cutout
-from sorter.detection.stills import find_item, find_mask, has_plain_backdrop
+from sorter.detection.stills import PhotoItems, find_item, has_plain_backdrop
 from sorter.recognition.features import GROUPS, LENGTH, describe
 from sorter.store.photos import load_photo
 from tests.drawing import cutout, photo
@@ -74,6 +74,10 @@ def test_masks_agree_with_those_of_eth80(real_data):
     overlaps = []
     for file in sorted((real_data / "eth80").glob("*/*.jpg"))[::4]:
         truth = next((real_data / "eth80-masks").rglob(f"{file.stem}*"))
-        ours, theirs = find_mask(load_photo(file).rgb) > 0, load_photo(truth).rgb[..., 0] > 127
+        theirs = load_photo(truth).rgb[..., 0] > 127
+        item, (x, y, width, height) = PhotoItems(load_photo(file).rgb).main()
+        placed = Image.new("L", theirs.shape[::-1])
+        placed.paste(Image.fromarray(item.mask * 255).resize((width, height)), (x, y))
+        ours = np.asarray(placed) > 127
         overlaps.append((ours & theirs).sum() / (ours | theirs).sum())
     assert np.mean(overlaps) >= 0.94

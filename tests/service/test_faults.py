@@ -73,6 +73,28 @@ def test_a_signal_in_the_middle_of_a_pulse_rests_everything_and_leaves_no_child(
         os.kill(gate_pid, 0)
 
 
+@pytest.mark.parametrize(
+    ("target", "cause"),
+    [
+        ("sorter.station.recorder.Recorder._write", "history recorder has stopped"),
+        ("sorter.gates.link.ProcessGates._listen", "link to the gate process has stopped"),
+    ],
+)
+def test_a_dead_thread_ends_the_process_with_the_outputs_at_rest(rig, target, cause):
+    module, owner, method = target.rsplit(".", 2)
+    dying = (
+        f"import os, threading; from {module} import {owner} as Owner; true = Owner.{method};"
+        f"is_due = lambda: os.path.exists({str(rig.folder / 'die')!r});"
+        "is_main = lambda: threading.current_thread() is threading.main_thread();"
+        f"Owner.{method} = lambda *a: 1 / 0 if is_due() and not is_main() else true(*a);"
+        "from sorter.cli.main import main; main()"
+    )
+    rig.start("-c", dying, "run").whole_pulse()
+    (rig.folder / "die").touch()
+    assert rig.process.wait(30) == 1 and cause in rig.sorter("status", ok=False)
+    assert (rig.levels(GATE)[-1], rig.levels(READY)) == (0, ONCE)
+
+
 def test_a_camera_that_will_not_close_ends_the_process_with_the_outputs_at_rest(rig):
     rig.start().whole_pulse()
     rig.switch("stuck", True)

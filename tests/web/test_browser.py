@@ -101,7 +101,7 @@ def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station
     expect(page.locator("main")).to_contain_text("refined by 2 marks")
 
     go(page, "Unknown items")
-    group = page.locator("section", has_text="Prototypes like a new class").first
+    group = page.locator("section", has_text="Looks like a new class").first
     group.get_by_label("Class, old or new").fill(MARKUP)
     look(page, "unknown")
     group.get_by_role("button", name="Teach the ticked").click()

@@ -38,13 +38,14 @@ def teach(
     if strictness is None:
         strictness = earlier.strictness if earlier else 0
     recipe = Recipe(name, tuple(examples), method, strictness, size, routes, belt)
-    report = recipes.save(recipe, f"taught from {len(examples)} photos", activate)
+    report = recipes.save(recipe, f"taught from photos of {len(examples)} items", activate)
     print_report(report, data_folder(data), activate, as_json)
 
 
 @app.command()
 def classify(
     files: Annotated[list[Path], typer.Argument(help="Photos, each of one item.")],
+    each: Annotated[bool, typer.Option(help="Judge every item in a photo of several.")] = False,
     recipe: Annotated[str | None, typer.Option(help="Another than the one in force.")] = None,
     data: DataOption = None,
     as_json: JsonOption = False,
@@ -55,7 +56,7 @@ def classify(
     from sorter.store.photos import printable
 
     unread, notes = 0, set()
-    for file, verdict, note in classify_files(data_folder(data), files, recipe):
+    for file, verdict, box, note in classify_files(data_folder(data), files, recipe, each):
         name = printable(str(file))
         if note and note not in notes:
             notes.add(note)
@@ -69,8 +70,9 @@ def classify(
                     {"file": name, **nothing, "reason": "unreadable", "detail": str(verdict)}
                 )
         elif as_json:
-            print_json({"file": name, **verdict.fields()})
+            print_json({"file": name, **verdict.fields(), **({"box": box} if each else {})})
         else:
+            name += f" at {box.x + box.width // 2},{box.y + box.height // 2}" if box else ""
             out.print(f"{name}: {verdict.label or f'rejected, {verdict.reason}: {verdict.detail}'}")
     raise typer.Exit(int(unread > 0))
 

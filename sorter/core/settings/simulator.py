@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from sorter.core.settings.base import Name, Section
 
-FaultKind = Literal["dark", "covered", "jam", "repeat"]
+FaultKind = Literal["dark", "covered", "jam", "repeat", "dust"]
 _Share = Annotated[float, Field(ge=0, le=1)]
 _Level = Annotated[int, Field(ge=0, le=255)]
 _Points = tuple[tuple[Annotated[float, Field(ge=0)], Annotated[float, Field(ge=0, le=5000)]], ...]
@@ -27,6 +27,7 @@ class SimulatedFault(Section):
 
 class SimulatorSettings(Section):
     seed: int = Field(0, ge=0)
+    random: bool = False  # the seed picks belt, light, view and crowding, unless they are given
 
     speed_mm_s: float = Field(400, ge=1, le=5000)
     speed_profile: _Points = ()  # (seconds, mm/s), joined by straight lines
@@ -46,6 +47,12 @@ class SimulatorSettings(Section):
     belt_rgb: tuple[_Level, _Level, _Level] = (44, 74, 118)
     texture: float = Field(5, ge=0, le=40)  # standard deviation in levels; 0 is perfectly plain
     seam: bool = True
+    pattern: Literal["none", "joints", "holes"] = "none"  # of a modular or a perforated belt
+    hot_spot: float = Field(0, ge=0, le=1)  # extra light under a lamp
+    perspective: float = Field(0, ge=0, le=0.5)  # how much nearer one end of the view is
+    shake_px: float = Field(0, ge=0, le=50)
+    spin_deg_s: float = Field(0, ge=0, le=2000)  # the fastest that an item rolls on the spot
+    encoder_scale: float = Field(1, gt=0, le=10)  # what the encoder says, over the truth
     shadow: _Share = 0.35  # of the light lost beside an item
     noise: float = Field(2, ge=0, le=25)  # standard deviation in levels
     exposure_ms: float = Field(1, ge=0, le=20)  # sets the motion blur

@@ -5,15 +5,16 @@ a sharp edge shuts off from the border, and its outline is the cheapest one that
 Evidence runs from -1, surely backdrop, to 1.
 """
 
+import cv2
 import numpy as np
 
 from sorter.core.pictures import Floats, Pixels
+from sorter.detection.evidence import UNIT, Evidence
 from sorter.detection.stills.backdrop import Flags, border, corners
 from sorter.detection.stills.fields import (
     barriers,
     blurred,
     cheapest_region,
-    off_colour,
     slope,
     spread,
 )
@@ -21,6 +22,7 @@ from sorter.detection.stills.fields import (
 _PALETTE = 16
 _EVEN = 200.0  # the level that the bare belt is given, once divided out
 _DARK = 40.0  # added before taking ratios, so that noise in black stays small
+_PATTERN = 3  # an edge must be this much sharper than those of the backdrop itself
 _GAP_PX = 4  # half of the widest break in an edge that still shuts
 _THIN_PX = 3  # half the width of a seam or a rail
 _FAINTEST_EDGE = 0.007  # as a change of the logarithm of light in one pixel
@@ -39,21 +41,24 @@ def item_mask(photo: Floats, bare: Floats | None) -> Pixels:
     known = corners(photo)
     seeds = _seeds(photo, known)
     faintest = max(_FAINTEST_EDGE, 3 * float(np.median(steepness[seeds > 0])))
+    pattern = _PATTERN * _pattern(photo, steepness)
     shut_off = barriers(spread(steepness, _GAP_PX), seeds)
 
     soft = np.array([blurred(plane, 1) for plane in photo])
     palette = [known, _sample(soft, seeds > 0, known), _sample(soft, shut_off < faintest, known)]
     off = off_colour(soft, np.concatenate(palette), 0.1) * calm
+    # Dark parts differ by few levels, whatever their hue.
+    off *= np.maximum((known.mean() + _DARK) / (soft.mean(axis=0) + _DARK), 1) ** 0.5
     by_colour = _colour_evidence(off, seeds)
 
     shut_off = spread(spread(shut_off, -_GAP_PX - _THIN_PX), _THIN_PX)
     firm = float(np.percentile(shut_off, 99.7))
-    enclosed = shut_off > max(faintest, 0.3 * firm)
+    enclosed = shut_off > max(faintest, pattern, 0.3 * firm)
     coloured = float((by_colour[enclosed] > 0).mean()) if enclosed.any() else 1.0
     # Where colour finds the item, fainter edges may only be those of hard shadows.
     trust = float(np.interp(coloured, (0.2, 0.6), (0, 1)))
     sharp = max(faintest, (0.2 + 0.12 * trust) * firm)
-    by_edge = (shut_off / sharp - 1).clip(-1, 1)
+    by_edge = (shut_off / max(sharp, pattern) - 1).clip(-1, 1)
     gain = np.maximum(by_colour, by_edge + 0.5 * trust * (by_colour - by_edge))
     gain = np.where(gain < 0, _AGAINST * gain, gain)
     if bare is not None and enclosed.any():
@@ -62,6 +67,33 @@ def item_mask(photo: Floats, bare: Floats | None) -> Pixels:
         by_darkness = 0.2 * (1 - trust) * (darker / usual - 0.85).clip(-1, 0.5)
         gain = np.maximum(gain, by_darkness - 0.3 * trust)
     return _cut(gain, _OUTLINE_COST * (0.08 + 1 / (1 + (steepness / sharp) ** 2)))
+
+
+def off_colour(photo: Floats, palette: Floats, darkest: float) -> Floats:
+    """How far each pixel is from the nearest palette colour, in light or shade, in about levels."""
+    seen, evidence = (photo + 0.5).clip(0, 255).astype(np.uint8), Evidence(photo.shape[1:])
+    bare, limits = np.empty_like(seen), np.full_like(seen, UNIT)
+    limits[1] = 255  # shadow is no difference
+    off = np.full(photo.shape[1:], 255, np.uint8)
+    lights = [np.ones(side, np.float32) for side in seen.shape]
+    for colour in np.unique(palette.clip(0, 255).round().astype(np.uint8), axis=0):
+        bare[:] = colour[:, None, None]
+        evidence.compare(seen, bare, limits, *lights)
+        np.minimum(off, evidence.strength, out=off)
+    deep = np.maximum(darkest * palette.mean(axis=1).min() - photo.mean(axis=0), 0)
+    levels: Floats = 2 * np.maximum(off, deep).astype(np.float32)
+    return levels
+
+
+def _pattern(photo: Floats, steepness: Floats) -> float:
+    """How sharp the backdrop's own edges are. Its joints reach every side; no item does."""
+    broad = np.array(
+        [cv2.medianBlur(plane.clip(0, 255).astype(np.uint8), 9) for plane in photo], np.float32
+    )
+    steepness = steepness - spread(_steepness(broad), 3)
+    rows, columns = (max(side // 8, 1) for side in steepness.shape)
+    sides = steepness[:rows], steepness[-rows:], steepness[:, :columns], steepness[:, -columns:]
+    return min(float(np.percentile(side, 98)) for side in sides)
 
 
 def _cut(gain: Floats, cost: Floats) -> Pixels:

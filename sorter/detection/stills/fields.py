@@ -86,22 +86,6 @@ def cheapest_region(gain: Floats, edge_cost: Floats) -> Pixels:
 
 
 @kernel
-def off_colour(photo: Floats, palette: Floats, darkest: float) -> Floats:
-    """Distance in levels to the nearest palette colour, in full light or in any shadow."""
-    planes = photo.reshape(3, -1)
-    red, green, blue = planes[0], planes[1], planes[2]
-    out = np.full(len(red), 1e9, np.float32)
-    for r, g, b in palette:
-        inverse = np.float32(1) / (r * r + g * g + b * b + np.float32(1))
-        for i in range(len(out)):
-            share = (red[i] * r + green[i] * g + blue[i] * b) * inverse
-            share = min(max(share, np.float32(darkest)), np.float32(1.25))
-            dr, dg, db = red[i] - share * r, green[i] - share * g, blue[i] - share * b
-            out[i] = min(out[i], np.sqrt(dr * dr + dg * dg + db * db))
-    return out.reshape(photo.shape[1:])
-
-
-@kernel
 def spread(plane: Floats, reach: int) -> Floats:
     """The highest value within about `reach` pixels or, if that is negative, the lowest."""
     height, width = plane.shape

@@ -8,7 +8,7 @@ import numpy as np
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Cutout, Floats, Pixels
 from sorter.detection.resizing import shrunk
-from sorter.detection.shape import moments
+from sorter.recognition.size import moments
 
 SIDE = 56
 RADIUS = 22.0  # of a disc, or half the length of an ellipse
@@ -34,7 +34,7 @@ class Patch(NamedTuple):
 
 def make_patch(cutout: Cutout) -> Patch:
     if max(cutout.mask.shape) > LONGEST_SIDE_PX:
-        cutout = shrunk(cutout, LONGEST_SIDE_PX - 16)
+        cutout = shrunk(cutout, LONGEST_SIDE_PX)
     planes = np.zeros((2 * LEVELS + 5, _CELLS), np.float32)
     mask, light = planes[:LEVELS], planes[LEVELS : 2 * LEVELS]
     red, yellow, weight = planes[-5:-3], planes[-3:-1], planes[-1]

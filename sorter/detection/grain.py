@@ -4,7 +4,7 @@ import numpy as np
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Frame, Pixels
-from sorter.detection.belt.grid import Grid
+from sorter.detection.grid import Grid
 
 _LANES = 6
 _LEAST_LIKENESS = 0.3

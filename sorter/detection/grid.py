@@ -1,46 +1,60 @@
 """The region of a frame as coarse cells. Items are found here, and only then seen in full."""
 
+import math
+from collections.abc import Sequence
+
 import numpy as np
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Box, Frame, Pixels
-from sorter.detection.belt.holes import paint_over
 from sorter.detection.regions import MARGIN, blank_mask
 
-CELLS_ALONG = 160  # the longer side, unless smaller items need finer cells
-_CELLS_PER_SMALLEST_ITEM = 4
+USUAL_CELLS = 160 * 120  # unless smaller items need finer ones
+CELLS_PER_SMALLEST_ITEM = 4  # across it
 
 
 class Grid:
     """Planes are laid out like a `blank_mask`, so one flat index serves them all."""
 
-    def __init__(self, region: Box, min_item_px: int | None = None) -> None:
+    def __init__(self, region: Box, smallest_px: float | None = None) -> None:
         self.region = region
-        self.cell_px = max(1, round(max(region.width, region.height) / CELLS_ALONG))
-        smallest_px = min_item_px or _CELLS_PER_SMALLEST_ITEM * self.cell_px
-        self.cell_px = max(1, min(self.cell_px, smallest_px // _CELLS_PER_SMALLEST_ITEM))
-        self.min_cells = round(0.7 * (smallest_px / self.cell_px) ** 2)
+        cell_px = round(math.sqrt(region.width * region.height / USUAL_CELLS))
+        if smallest_px is not None:
+            cell_px = min(cell_px, int(smallest_px / CELLS_PER_SMALLEST_ITEM))
+        self.cell_px = max(1, min(cell_px, min(region[2:]) // 8))
         self.columns, self.rows = region.width // self.cell_px, region.height // self.cell_px
         self.shape = self.blank().shape
         self.inside = np.s_[..., MARGIN : MARGIN + self.rows, MARGIN : MARGIN + self.columns]
         self.seen: Pixels = np.zeros((3, *self.shape), np.uint8)
-        self.hole_pitch = 0  # in cells, on a perforated belt
         # The pixel at the top left corner of cell (0, 0), which lies in the margin.
         self.left_px = region.x - MARGIN * self.cell_px
         self.top_px = region.y - MARGIN * self.cell_px
         self.covered = Box(
             region.x, region.y, self.columns * self.cell_px, self.rows * self.cell_px
         )
+        self.view_px = math.sqrt(self.covered.width * self.covered.height)
 
     def blank(self) -> Pixels:
         return blank_mask(self.rows, self.columns)
+
+    def cell_at(self, x: float, y: float) -> tuple[int, int] | None:
+        """The row and column of a pixel, if it is in view."""
+        row, column = int(y - self.top_px) // self.cell_px, int(x - self.left_px) // self.cell_px
+        return (row, column) if 0 <= row < self.shape[0] and 0 <= column < self.shape[1] else None
+
+    def window(self, edges_px: Sequence[float], rim_px: float) -> tuple[slice, slice]:
+        """The cells within a left, top, right and bottom edge, and a rim round them."""
+        left, top, right, bottom = edges_px
+        x, y, cell = self.left_px, self.top_px, self.cell_px
+        return (
+            slice(max(int(top - rim_px - y) // cell, 0), max(int(bottom + rim_px - y) // cell, 0)),
+            slice(max(int(left - rim_px - x) // cell, 0), max(int(right + rim_px - x) // cell, 0)),
+        )
 
     def sample(self, frame: Frame) -> None:
         """Fill `seen` with the mean of eight pixels of each cell."""
         x, y = self.region[:2]
         _sample(frame.rows, frame.pixel_bytes, x, y, self.cell_px, self.columns, self.seen)
-        if self.hole_pitch:
-            paint_over(self.seen, self.columns, (self.hole_pitch + 1) // 2)
 
 
 @inlined

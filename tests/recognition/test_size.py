@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from sorter.core.pictures import Cutout
-from sorter.detection.shape import lobes, measure_size
+from sorter.recognition.size import measure_size
 
 Y, X = np.mgrid[:120, :120]
 
@@ -13,10 +13,6 @@ def turned(angle_deg):
     cos, sin = math.cos(math.radians(angle_deg)), math.sin(math.radians(angle_deg))
     x, y = X - 60.2, Y - 59.7
     return x * cos + y * sin, y * cos - x * sin
-
-
-def disc(x, y, radius):
-    return np.hypot(X - x, Y - y) <= radius
 
 
 @pytest.mark.parametrize("angle_deg", [0, 17, 45, 90, 130])
@@ -28,25 +24,6 @@ def test_known_shapes_measure_the_same_at_any_angle(kind, angle_deg):
     size = measure_size(cutout, 0.25)
     assert (size.length_mm, size.width_mm) == pytest.approx((40, 20), abs=0.8)
     assert size.area_mm2 == pytest.approx(800 if kind == "box" else 200 * math.pi, rel=0.02)
-
-
-@pytest.mark.parametrize(
-    ("mask", "count"),
-    [
-        (disc(60, 60, 30), 1),
-        ((abs(turned(30)[0]) < 50) & (abs(turned(30)[1]) < 8), 1),
-        (disc(40, 60, 30) | disc(85, 60, 9) | ((abs(Y - 60) < 4) & (abs(X - 70) < 12)), 1),
-        (disc(60, 60, 45) & ~disc(60, 40, 45), 1),
-        (disc(38, 60, 23) | disc(82, 60, 23), 2),
-        (disc(40, 45, 28) | disc(74, 73, 17), 2),
-        (disc(25, 60, 18) | disc(60, 62, 18) | disc(90, 80, 18), 3),
-    ],
-    ids=["disc", "rod", "stalk", "crescent", "pair", "unequal pair", "chain"],
-)
-def test_only_a_waist_between_like_bulges_means_touching(mask, count):
-    centres = lobes(mask.astype(np.uint8))
-    assert len(centres) == count
-    assert count == 1 or all(mask[round(y), round(x)] for x, y in centres)
 
 
 @pytest.mark.parametrize("angle_deg", [0, 30, 75])

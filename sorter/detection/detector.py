@@ -1,0 +1,202 @@
+"""Frames in; crossings, belt position and what is wrong with the view out."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.errors import SorterError
+from sorter.core.pictures import BeltReference, Box, Cutout, Frame
+from sorter.core.settings.belt import BeltSettings
+from sorter.detection.blind_check import BlindCheck
+from sorter.detection.blobs import Blob
+from sorter.detection.counter import Counter, Crossing
+from sorter.detection.foreground import Foreground
+from sorter.detection.goods import Goods, TaughtGoods
+from sorter.detection.grid import Grid
+from sorter.detection.jams import Jams
+from sorter.detection.motion import Motion
+from sorter.detection.paper import PaperMeter
+from sorter.detection.tracks import Track
+from sorter.detection.view_check import DARK, ViewCheck
+
+JAM = "an item is stuck in view while the belt runs"
+ENCODER = "the encoder does not follow the belt: check its wiring and mm_per_count"
+
+_LONGEST_PAUSE_S, _LONGEST_RUN = 0.036, 0.05  # between two looks; the second is of the view
+_PATIENCE_RUN = 0.12  # of the view: how far the belt runs before what stays becomes belt
+_PATIENCE_S = 0.4, 2.0  # at least, and at most
+_FAULT_AFTER_S = 0.2  # a shorter loss of sight is a dropout
+_MOST_CHANGED = 0.7  # of the view
+_REPLACED_S, _FILLED_S = 0.1, 2.0  # how long it may be, with nothing moving and with goods
+
+
+class Detector:
+    """With `minds_specks`, whatever passes unseen would pass as good."""
+
+    def __init__(
+        self, belt: BeltSettings, frame: Frame, taught: TaughtGoods | None, minds_specks: bool
+    ) -> None:
+        self.size_px, self.time_s = frame.size_px, frame.time_s  # of the last look
+        self._belt, self._minds_specks = belt, minds_specks
+        self.grid = grid = self._grid_for(taught)
+        self.foreground = Foreground(frame, grid, taught.belt if taught else None)
+        self.view_check = ViewCheck(self.foreground)
+        self.blind_check = BlindCheck(grid)
+        self.goods = Goods(grid, belt.min_item_px, minds_specks)
+        self.motion = Motion(belt, self.foreground, self.goods)
+        self.jams = Jams(self.foreground, self.goods)
+        self.counter = Counter(self.goods, frame.time_s)
+        self._filled_s = self._replaced_s = self._faulty_s = 0.0
+        self._paper: PaperMeter | None = None
+        self.load(taught)
+        self.view_fault = self.view_check.fault(0, False)
+
+    def suits(self, taught: TaughtGoods | None) -> bool:
+        """Whether its cells are fine enough for these goods."""
+        return self._grid_for(taught).cell_px >= self.grid.cell_px
+
+    def load(self, taught: TaughtGoods | None) -> None:
+        self._taught = taught
+        self.view_check.set_taught(taught.belt if taught else None)
+        self.counter.is_one_item = taught.is_one_item if taught else None
+        smallest_px = self._smallest_px(taught)
+        self.goods.taught_area = math.inf if smallest_px is None else math.pi / 4 * smallest_px**2
+        least_px = self._belt.min_item_px or smallest_px
+        self.foreground.largest_hole_px2 = math.inf if least_px is None else 0.6 * least_px**2
+
+    @property
+    def fault(self) -> str | None:
+        """Why what it says cannot be trusted now."""
+        if self.view_fault:
+            return self.view_fault
+        if self.jams.is_jammed:
+            return JAM
+        if self.motion.encoder_disagrees:
+            return ENCODER
+        has_sizes = self._taught is not None or self.goods.usual_weight > 0
+        minds_specks = self._belt.min_item_px is None and (self._minds_specks or not has_sizes)
+        return self.blind_check.fault(minds_specks)
+
+    def can_skip(self, time_s: float, frame_s: float) -> bool:
+        """A fast camera shows little that is new in a frame, unless an item crosses in it."""
+        flow, odometer, since_s = self.motion.flow, self.motion.odometer, time_s - self.time_s
+        if since_s + frame_s > _LONGEST_PAUSE_S or flow is None:
+            return False
+        if abs(odometer.speed_px_s) * (since_s + frame_s) > _LONGEST_RUN * self.grid.view_px:
+            return False
+        reach_px = odometer.speed_px_s * since_s
+        tracks = self.motion.tracker.tracks
+        return not any(
+            -reach_px <= flow.along(t.blob.x, t.blob.y) < 0 for t in tracks if t.travelled
+        )
+
+    def look(self, frame: Frame, encoder_mm: float | None, wants_position: bool) -> list[Crossing]:
+        elapsed_s, self.time_s = frame.time_s - self.time_s, frame.time_s
+        foreground, motion, goods = self.foreground, self.motion, self.goods
+        blobs = foreground.find(frame, elapsed_s, motion.tracker.expected_centres(elapsed_s))
+        motion.update(frame, blobs, elapsed_s, encoder_mm, wants_position)
+        tracks, odometer = motion.tracker.tracks, motion.odometer
+        step_px = odometer.speed_px_s * elapsed_s
+        crossings = []
+        if tracks:
+            goods.weigh(tracks)
+            foreground.blobs.usual_area = goods.usual_area
+        self.jams.update(tracks, elapsed_s, step_px if odometer.is_known else 0.0)
+        if motion.flow:
+            crossings = self.counter.update(
+                tracks, lambda blobs: self._view(frame, blobs), motion.flow, odometer.position_px,
+                step_px,
+            )  # fmt: skip
+        for crossing in crossings:
+            if not motion.tracker.fills_view(crossing.blob):
+                goods.note(crossing.tracks[0])
+                self.view_check.prove()
+        if self.blind_check.is_due(elapsed_s):
+            items = [track.blob for track in tracks if goods.is_item(track)]
+            axis = motion.flow.axis if motion.flow else None
+            self.blind_check.look(items, foreground.perforations.width, axis)
+        self._learn(elapsed_s)
+        return crossings
+
+    def lose_sight(self, time_s: float) -> None:
+        """What happened before this time is unknown."""
+        self.motion.lose_sight()
+        self.time_s = self.counter.start_s = time_s
+
+    def outline_of(self, track: Track, time_s: float) -> tuple[tuple[int, int], ...]:
+        """In frame pixels, at a time that may lie after the last look."""
+        points, (x, y, width, height) = self.foreground.boundary(track.blob), self.grid.covered
+        low, high, near = (x, y), (x + width - 1, y + height - 1), self.grid.cell_px
+        moved = np.rint(points + np.multiply(track.velocity, time_s - self.time_s)).clip(low, high)
+        moved = np.where(points - low < near, low, np.where(high - points < near, high, moved))
+        return tuple(map(tuple, moved.astype(int).tolist()))
+
+    def belt_reference(self, as_taught: bool) -> BeltReference:
+        """The bare belt, under the light to which views are corrected or else under today's."""
+        rgb = self.foreground.bare_rgb() * (self.view_check.correction() if as_taught else 1) + 0.5
+        return BeltReference(
+            np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.grid.region
+        )
+
+    def paper_view(self, frame: Frame, blob: Blob) -> Cutout | None:
+        """The paper's method cuts its own view: a fixed threshold against a fixed picture."""
+        self._paper = self._paper or PaperMeter(self._bare_frame(frame), self.grid.covered)
+        inside = [
+            found
+            for found in self._paper.measure(frame, min_area_px=9)
+            if blob.left <= found.box.x + found.box.width / 2 <= blob.right
+            and blob.top <= found.box.y + found.box.height / 2 <= blob.bottom
+        ]
+        largest = max(inside, key=lambda found: found.box.width * found.box.height, default=None)
+        return None if largest is None else self._paper.cut_out(frame, largest)
+
+    def _learn(self, elapsed_s: float) -> None:
+        foreground, model, check = self.foreground, self.foreground.model, self.view_check
+        riding = [track.blob for track in self.motion.tracker.tracks if track.is_held]
+        is_filled = foreground.blobs.changed_share > _MOST_CHANGED
+        self._filled_s = self._filled_s + elapsed_s if is_filled else 0.0
+        is_carried = is_filled and any(map(self.motion.tracker.fills_view, riding))
+        self._replaced_s = self._replaced_s + elapsed_s if is_filled and not is_carried else 0.0
+        fault = check.fault(elapsed_s, self._taught is not None)
+        self._faulty_s = self._faulty_s + elapsed_s if fault else 0.0
+        self.view_fault = fault if self._faulty_s > _FAULT_AFTER_S or self.view_fault else None
+        gains = model.light.gain.tolist()
+        if self._replaced_s > max(_REPLACED_S, 2.5 * elapsed_s) or self._filled_s > _FILLED_S:
+            foreground.start_again()
+            self.motion.tracker.tracks, self._paper = [], None
+            self._replaced_s = self._filled_s = 0.0
+            check.view_replaced()
+        elif fault != DARK or max(gains) > 0.5:
+            if max(gains) > 1.33 or (min(gains) < 0.75 and not fault):
+                model.fold_gain()
+                check.measure()
+            foreground.hold([*riding, *self.jams.blobs])
+            odometer = self.motion.odometer
+            run_s = _PATIENCE_RUN * self.grid.view_px / (abs(odometer.speed_px_s) + 1e-9)
+            foreground.model.learn(elapsed_s, min(max(run_s, _PATIENCE_S[0]), _PATIENCE_S[1]))
+
+    def _view(self, frame: Frame, blobs: Sequence[Blob]) -> Cutout:
+        return self.foreground.cut_out(frame, blobs, self.view_check.correction())
+
+    def _smallest_px(self, taught: TaughtGoods | None) -> float | None:
+        share = taught and taught.smallest_share
+        return share * max(self.size_px) if share else None
+
+    def _grid_for(self, taught: TaughtGoods | None) -> Grid:
+        width, height = self.size_px
+        region = Box(*self._belt.region) if self._belt.region else Box(0, 0, width, height)
+        if region.x + region.width > width or region.y + region.height > height:
+            raise SorterError(
+                f"belt.region: {list(region)} is not inside the {width}x{height} picture"
+            )
+        taught_px = self._smallest_px(taught)
+        return Grid(region, self._belt.min_item_px or (taught_px and 0.7 * taught_px))
+
+    def _bare_frame(self, like: Frame) -> Frame:
+        x, y, width, height = self.grid.covered
+        small = Image.fromarray(self.foreground.bare_rgb().clip(0, 255).astype(np.uint8))
+        pixels = np.zeros((*like.rgb.shape[:2], like.pixel_bytes), np.uint8)
+        pixels[y : y + height, x : x + width, :3] = np.asarray(small.resize((width, height)))
+        return Frame.from_rgb(0, 0, pixels)

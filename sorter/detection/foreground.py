@@ -1,0 +1,128 @@
+"""Whatever in a frame is not belt."""
+
+from collections.abc import Iterable, Sequence
+
+import cv2
+import numpy as np
+
+from sorter.core.jit import kernel
+from sorter.core.pictures import BeltReference, Box, Cutout, Floats, Frame, Ints, Pixels
+from sorter.detection import outline
+from sorter.detection.belt_model import BeltModel
+from sorter.detection.blobs import Blob, BlobFinder, Doubles, joined
+from sorter.detection.colour_odds import ColourOdds
+from sorter.detection.evidence import Evidence
+from sorter.detection.grid import Grid
+from sorter.detection.perforations import Perforations
+
+_MOST_UNLIKE = 0.75  # of the view; beyond it, the belt is not the taught one
+
+
+class Foreground:
+    """Starts from one frame. Blob numbers hold until the next `find`."""
+
+    def __init__(self, frame: Frame, grid: Grid, taught: BeltReference | None = None) -> None:
+        self.grid = grid
+        grid.sample(frame)
+        self.evidence = Evidence(grid.shape)
+        self.perforations = Perforations(grid)
+        self.blobs = BlobFinder(grid)
+        self.largest_hole_px2 = np.inf
+        self.start_again()
+        if taught is not None and taught.region == grid.region:
+            self._start_from(taught)
+
+    def start_again(self) -> None:
+        """Take the last frame for the belt."""
+        self.model = BeltModel(self.grid, self.grid.seen)
+        self.odds = ColourOdds(self.grid, self.model)
+
+    def _start_from(self, taught: BeltReference) -> None:
+        """One frame cannot tell a full belt from its goods, but the recipe knows the belt."""
+        grid, bare = self.grid, self.grid.seen.copy()
+        rgb = cv2.resize(taught.rgb, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
+        bare[grid.inside] = np.moveaxis(rgb, 2, 0)
+        first_frames, self.model = self.model, BeltModel(grid, bare)
+        self._compare()
+        if np.count_nonzero(self.evidence.tone) > _MOST_UNLIKE * grid.rows * grid.columns:
+            self.model = first_frames
+        self.odds = ColourOdds(grid, self.model)
+
+    def _compare(self) -> None:
+        model, light = self.model, self.model.light
+        light.follow(model.bare, model.held)
+        self.evidence.compare(
+            self.grid.seen, model.bare, model.limits, light.gain, light.by_row, light.by_column
+        )
+
+    def find(
+        self, frame: Frame, elapsed_s: float, expected: Sequence[tuple[float, float]] = ()
+    ) -> list[Blob]:
+        """`expected` are the places at which things are known to be."""
+        grid, model, light = self.grid, self.model, self.model.light
+        grid.sample(frame)
+        self._compare()
+        self.odds.apply(self.evidence.tone, elapsed_s)
+        self.perforations.apply(self.evidence.tone, elapsed_s, self.largest_hole_px2)
+        blobs = self.blobs.find(self.evidence, expected)
+        if not blobs:
+            return blobs
+        boxes = np.array([blob[:7] for blob in blobs])
+        boxes[:, 3:] = (boxes[:, 3:] - (grid.left_px, grid.top_px) * 2) / grid.cell_px
+        ghosts = _ghosts(grid.seen, model.bare, light.gain, self.blobs.numbers, boxes, grid.columns)
+        return [blob for blob, is_ghost in zip(blobs, ghosts.tolist(), strict=True) if not is_ghost]
+
+    def hold(self, blobs: Iterable[Blob]) -> None:
+        """Keep these, and the shadows beside them, from being learnt as belt."""
+        grid, held = self.grid, self.model.held
+        held.fill(0)
+        for blob in blobs:
+            held[grid.window(blob[3:7], 2 * grid.cell_px)] = 1
+
+    def cut_out(self, frame: Frame, blobs: Sequence[Blob], light: Floats) -> Cutout:
+        """These blobs of the last frame, as one item. Colours are multiplied by `light`."""
+        grid, cell_px = self.grid, self.grid.cell_px
+        rows, columns = window = grid.window(joined(blobs)[3:7], outline.RIM * cell_px)
+        numbers = self.blobs.numbers[window]
+        rough = (numbers != 0) * np.uint8(outline.OTHER)
+        for blob in blobs:
+            rough[numbers == blob.number] = outline.ITEM
+        outline.peel(rough, self.evidence.levels[window].copy())
+        x, y = grid.left_px + columns.start * cell_px, grid.top_px + rows.start * cell_px
+        box = Box(x, y, rough.shape[1] * cell_px, rough.shape[0] * cell_px)
+        return outline.cut_out(frame.pixels, box, rough, light)
+
+    def boundary(self, blob: Blob) -> Ints:
+        """In frame pixels."""
+        grid = self.grid
+        rows, columns = window = grid.window(blob[3:7], 0)
+        mask = (self.blobs.numbers[window] == blob.number).view(np.uint8)
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        cells = max(contours, key=len)[:, 0] + (columns.start, rows.start)
+        points: Ints = cells * grid.cell_px + grid.cell_px // 2 + (grid.left_px, grid.top_px)
+        return points
+
+    def bare_rgb(self) -> Floats:
+        """The belt under the present light, one pixel a cell."""
+        rgb: Floats = np.moveaxis(self.model.mean[self.grid.inside], 0, 2) * self.model.light.gain
+        return rgb
+
+
+@kernel
+def _ghosts(
+    seen: Pixels, bare: Pixels, gain: Floats, numbers: Ints, boxes: Doubles, columns: int
+) -> Pixels:
+    """Blobs whose edge is in the model and not in the picture: mistakes that have yet to heal."""
+    is_ghost = np.zeros(len(boxes), np.uint8)
+    for i, (number, _, _, left, top, right, bottom) in enumerate(boxes):
+        in_picture = in_model = 0.0
+        for y in range(max(int(top), 4), min(int(bottom), len(numbers) - 4)):
+            for x in range(max(int(left), 4) + y % 2, min(int(right), columns), 2):
+                for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
+                    if not numbers[y + dy, x + dx] and numbers[y, x] == number:
+                        for c in range(3):
+                            inner, outer = (c, y - dy, x - dx), (c, y + 2 * dy, x + 2 * dx)
+                            in_picture += abs(np.float32(seen[inner]) - seen[outer])
+                            in_model += gain[c] * abs(np.float32(bare[inner]) - bare[outer])
+        is_ghost[i] = in_model > 3 * in_picture
+    return is_ghost

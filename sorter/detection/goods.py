@@ -1,0 +1,73 @@
+"""What is known of the goods, from the recipe and from those that have gone by."""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from sorter.core.pictures import BeltReference, Cutout
+from sorter.detection.grid import CELLS_PER_SMALLEST_ITEM, Grid
+from sorter.detection.tracks import Track
+
+_REMEMBERED = 32
+_SCRAP = 1 / 10  # of the usual item's weight of evidence
+
+
+@dataclass(frozen=True, slots=True)
+class TaughtGoods:
+    belt: BeltReference | None = None
+    smallest_share: float | None = None  # its diameter, over the longer side of the frame
+    is_one_item: Callable[[Cutout], bool] | None = None  # given if any class has a waist
+
+
+class Goods:
+    """Tells items from scraps of noise, print and dirt, which are far slighter than the usual one.
+
+    A crisp little thing that rides along alone is an item all the same.
+    """
+
+    def __init__(self, grid: Grid, min_item_px: int | None, takes_specks: bool) -> None:
+        self._least_area = 0.7 * (min_item_px or CELLS_PER_SMALLEST_ITEM * grid.cell_px) ** 2
+        self._takes_specks = takes_specks and min_item_px is None
+        self._counted: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED)
+        self.usual_weight = self.usual_area = 0.0
+        self.taught_area = math.inf  # of the smallest
+
+    @property
+    def least_weight(self) -> float:
+        return min(_SCRAP * self.usual_weight, self.taught_area / 2)
+
+    def note(self, track: Track) -> None:
+        self._counted.append((track.weight, track.blob.area))
+
+    def weigh(self, tracks: Iterable[Track]) -> None:
+        """The usual item is the one in the middle of all the evidence, not of all the things."""
+        weights = sorted(
+            [*self._counted, *((t.weight, t.blob.area) for t in tracks if t.is_riding)]
+        )
+        remaining = sum([math.sqrt(weight) for weight, _ in weights]) * 0.6
+        for self.usual_weight, self.usual_area in weights:
+            remaining -= math.sqrt(self.usual_weight)
+            if remaining <= 0:
+                break
+
+    def stands_alone(self, track: Track) -> bool:
+        """Whether it is an item even right beside a far larger one."""
+        area = track.blob.area
+        is_large = self._takes_specks or area >= 4 * self._least_area
+        return area >= 0.7 * self.taught_area or (track.is_crisp and is_large)
+
+    def is_item(self, track: Track) -> bool:
+        blob = track.blob
+        if not track.is_riding:
+            return False
+        is_plain = blob.area * (blob.contrast - 1) >= self._least_area * (3 - 2 * track.steadiness)
+        if (
+            blob.area >= self._least_area
+            and is_plain
+            and track.weight >= self.least_weight * (2 - track.steadiness)
+        ):
+            return True
+        if self._takes_specks and blob.area < self._least_area:  # too few cells to have a shape
+            return blob.contrast > 2 and track.steadiness > 0.3
+        return track.is_crisp and blob.area >= self._least_area

@@ -1,0 +1,112 @@
+"""Whether the camera can see the belt, and how the light on it differs from when it was taught."""
+
+import numpy as np
+
+from sorter.core.pictures import BeltReference, Floats, Pixels
+from sorter.detection.foreground import Foreground
+
+DARK = "the picture is dark: the lights have failed, or the lens is covered"
+BLOCKED = "the belt is hidden: the lens is covered, or the camera or a lamp has moved"
+OTHER_LIGHT = "the light is too unlike that of teaching: mend the lamp, or run `sorter new-belt`"
+
+_DIMMEST = 0.4  # of the usual light
+_MOST_TINT = 1.4  # between the most and the least changed channel
+_CORRECTABLE, _CORRECTABLE_TINT = 1.8, 1.25
+_BLACK_LEVEL = 5
+_USUAL_LIGHT_S = 20.0
+_LEVEL_S = 0.5
+_OFFSET = 2  # levels added before dividing, as black says little about the light
+
+
+class ViewCheck:
+    """The belt model learns whatever it is shown, a lens cap too. This remembers the real belt."""
+
+    def __init__(self, foreground: Foreground) -> None:
+        self._foreground = foreground
+        self._since_s = 0.0
+        self._is_black = False
+        self.measure()
+        self._usual = self._first = self._level()
+        self._taught: Floats | None = None
+        self._is_same_camera = self._is_proven = self._was_replaced = False
+
+    def set_taught(self, taught: BeltReference | None) -> None:
+        self._taught = None if taught is None else _median_level(taught.rgb) + _OFFSET
+        self._is_same_camera = taught is not None and taught.region == self._foreground.grid.region
+
+    def measure(self) -> None:
+        """After any jump of the model."""
+        grid, model = self._foreground.grid, self._foreground.model
+        self._model_level = _median_level(np.moveaxis(model.mean[grid.inside], 0, 2))
+        self._is_black = bool(
+            grid.seen.max() < 3 * _BLACK_LEVEL > 3 * grid.seen[grid.inside].mean()
+        )
+
+    def view_replaced(self) -> None:
+        self.measure()
+        self._was_replaced = self._is_proven and not _is_near(
+            self._usual / self._level(), 1.15, 1.1
+        )
+
+    def prove(self) -> None:
+        """Goods are seen to ride by, so this is the belt."""
+        self._usual, self._was_replaced = self._level(), False
+        if not self._is_proven:
+            self._first, self._is_proven = self._usual, True
+
+    def fault(self, elapsed_s: float, is_judging: bool) -> str | None:
+        """`is_judging` says that there is a recipe, whose colours depend on the light."""
+        self._since_s += elapsed_s
+        if is_due := self._since_s > _LEVEL_S:
+            self._since_s = 0.0
+            self.measure()
+        level = self._level()
+        change = (level / self._usual).tolist()
+        if self._is_black or max(change) < _DIMMEST:
+            return DARK
+        is_tinted = max(change) > _MOST_TINT * min(change)
+        if (is_tinted and (self._is_proven or min(change) < 1)) or self._was_replaced:
+            return BLOCKED
+        if is_due:
+            rate = _LEVEL_S / _USUAL_LIGHT_S if self._is_proven or max(change) < 1.5 else 1
+            self._usual = self._usual + rate * (level - self._usual)
+        if is_judging and (self._is_same_camera or self._is_proven) and self._correction() is None:
+            return OTHER_LIGHT
+        return None
+
+    def correction(self) -> Floats:
+        """What to multiply red, green and blue by, to see items under the light of teaching."""
+        correction = self._correction()
+        return np.ones(3, np.float32) if correction is None else correction
+
+    def differs_from_taught(self) -> bool:
+        return self._taught is not None and not _is_near(self._taught / self._level())
+
+    def _correction(self) -> Floats | None:
+        """None where the belt is too unlike its reference for light to be undone."""
+        level = self._level()
+        if self._taught is not None and _is_near(ratio := self._taught / level):
+            return ratio
+        return (
+            ratio if not self._is_same_camera and _is_near(ratio := self._first / level) else None
+        )
+
+    def _level(self) -> Floats:
+        return self._model_level * self._foreground.model.light.gain + np.float32(_OFFSET)
+
+
+def _is_near(
+    ratio: Floats, most: float = _CORRECTABLE, most_tint: float = _CORRECTABLE_TINT
+) -> bool:
+    ratios = ratio.tolist()
+    low, high = min(ratios), max(ratios)
+    return bool(low > 1 / most and high < most and high < most_tint * low)
+
+
+def _median_level(rgb: Floats | Pixels) -> Floats:
+    """The mean colour of the middle half by brightness, which an item in view hardly shifts."""
+    step = max(1, max(rgb.shape[:2]) // 24)
+    colours = rgb[step // 2 :: step, step // 2 :: step].reshape(-1, 3).astype(np.float32)
+    order = np.argsort(colours[:, 1])
+    level: Floats = colours[order[len(order) // 4 : len(order) - len(order) // 4]].mean(axis=0)
+    return level

@@ -1,0 +1,141 @@
+"""The default foreground, on scenes whose truth is known."""
+
+import numpy as np
+import pytest
+
+from sorter.core.pictures import Box, Frame
+from sorter.detection.evidence import BRIGHTER, COLOURED, Evidence
+from sorter.detection.foreground import Foreground
+from sorter.detection.grid import Grid
+
+WIDTH, HEIGHT = 320, 240
+Y, X = np.mgrid[:HEIGHT, :WIDTH]
+BELT, RED = np.array([120, 125, 130]), (200, 50, 40)
+
+
+def frame(*things, light=1.0, seed=0):
+    rgb = np.tile(BELT.astype(float), (HEIGHT, WIDTH, 1))
+    for where, colour in things:
+        rgb[where] = colour
+    rgb = rgb * light + np.random.default_rng(seed).normal(0, 2, rgb.shape)
+    return Frame.from_rgb(seed, seed / 30, rgb.clip(0, 255).astype(np.uint8))
+
+
+def disc(x, y, radius):
+    return np.hypot(X - x, Y - y) < radius
+
+
+def started(first):
+    return Foreground(first, Grid(Box(0, 0, WIDTH, HEIGHT)))
+
+
+def find(foreground, picture):
+    return foreground.find(picture, 1 / 30)
+
+
+@pytest.fixture
+def foreground():
+    return started(frame())
+
+
+@pytest.mark.parametrize(("pixel_bytes", "padding"), [(3, 0), (3, 5), (4, 0), (4, 64)])
+@pytest.mark.parametrize("region", [Box(0, 0, 640, 200), Box(13, 7, 501, 150), Box(3, 3, 90, 60)])
+def test_cells_are_the_mean_of_their_taps_in_every_layout(pixel_bytes, padding, region):
+    rows = np.random.default_rng(0).integers(0, 256, (200, 640 * pixel_bytes + padding), np.uint8)
+    picture, grid = Frame(0, 0, rows, 640, pixel_bytes), Grid(region)
+    grid.sample(picture)
+    cell, (x, y, width, height) = grid.cell_px, grid.covered
+    cells = picture.rgb[y : y + height, x : x + width].reshape(
+        grid.rows, cell, grid.columns, cell, 3
+    )
+    taps = cells[:, [cell // 4, 3 * cell // 4]][:, :, :, [k * cell // 8 for k in (1, 3, 5, 7)]]
+    expected = np.moveaxis(taps.mean(axis=(1, 3)), 2, 0)
+    assert np.abs(grid.seen[grid.inside] - expected).max() <= 1.5  # three roundings up
+
+
+def test_comparing_matches_numpy():
+    rng, evidence = np.random.default_rng(0), Evidence((80, 100))
+    bare = rng.integers(60, 170, (3, 80, 100)).astype(np.uint8)
+    limits = rng.integers(6, 16, bare.shape).astype(np.uint8)
+    lights = [rng.uniform(0.9, 1, side).astype(np.float32) for side in bare.shape]
+    lit = bare * np.einsum("c,y,x->cyx", *lights)
+    seen = np.rint(lit * rng.choice([1, 1, 1, 0.6, 1.3], (80, 100)))
+    seen[0, ::7] += 20
+    evidence.compare(seen.astype(np.uint8), bare, limits, *lights)
+
+    bare = lit
+    share = (seen.sum(axis=0) + 3) / (bare.sum(axis=0) + 3)
+    lighter = (seen - bare).mean(axis=0)
+    by_light = np.abs(lighter) / np.where(lighter > 0, limits[0], limits[1])
+    slack = np.minimum(0.08 * np.abs(lighter), 0.02 * seen.sum(axis=0))
+    by_tint = np.abs(seen - share * bare).max(axis=0) / (limits[2] + slack)
+    tone = np.where(by_light > 1, np.where(lighter > 0, BRIGHTER, 100 * (1 - share)), 0)
+    tone = np.where(by_tint > 1, COLOURED, tone).astype(int)
+    assert {0, BRIGHTER, COLOURED, 39} <= set(tone.ravel())
+    assert (evidence.tone == tone).mean() > 0.99  # single precision, at the limits
+    strength = 16 * np.maximum(by_light, by_tint)
+    assert (np.abs(evidence.strength - strength) <= 1.01).mean() > 0.99
+    assert np.abs(evidence.levels - np.abs(seen - bare).max(axis=0)).max() <= 1.01
+
+
+@pytest.mark.parametrize("colour", [RED, (20, 20, 22), (240, 240, 240), (140, 125, 95)])
+@pytest.mark.parametrize("light", [0.7, 1, np.array([1.15, 1.05, 0.95])])
+def test_a_disc_is_found_whole_and_where_it_is_under_any_light(foreground, colour, light):
+    assert find(foreground, frame(light=light, seed=1)) == []
+    picture = frame((disc(100, 90, 30), colour), light=light, seed=2)
+    (blob,) = find(foreground, picture)
+    assert (blob.x, blob.y) == pytest.approx((100.5, 90.5), abs=1)
+    cutout = foreground.cut_out(picture, [blob], 1 / foreground.model.light.gain)
+    assert cutout.mask.sum() * cutout.scale**2 == pytest.approx(np.pi * 30**2, rel=0.04)
+    assert np.median(cutout.rgb[cutout.mask > 0], axis=0) == pytest.approx(colour, abs=20)
+
+
+def test_a_shadow_is_left_out(foreground):
+    (blob,) = find(foreground, frame((disc(115, 100, 30), 0.65 * BELT), (disc(100, 90, 30), RED)))
+    assert blob.area == pytest.approx(np.pi * 30**2, rel=0.12)
+
+
+def test_holes_are_filled_and_pieces_within_one_outline_joined(foreground):
+    stripe = (np.abs(X - 220.5) < 3) & disc(220, 120, 30)
+    things = (disc(90, 120, 30) | disc(220, 120, 30), RED), (disc(90, 120, 12), BELT)
+    areas = [blob.area for blob in find(foreground, frame(*things, (stripe, 0.7 * BELT)))]
+    assert areas == pytest.approx([np.pi * 30**2] * 2, rel=0.1)
+
+
+def test_a_seam_is_no_item_and_hides_none(foreground):
+    seam = np.abs(X - 150) < 4, 0.6 * BELT
+    assert find(foreground, frame(seam)) == []
+    (blob,) = find(foreground, frame(seam, (disc(150, 90, 30), RED)))
+    assert blob.area == pytest.approx(np.pi * 30**2, rel=0.15)
+
+
+def test_bands_of_flicker_and_a_patch_of_sun_are_no_items(foreground):
+    bands = 1 + 0.25 * np.sin(Y[..., None] / 15)
+    sun = 1 + 0.3 * np.exp(-(np.hypot(X - 120, Y - 100)[..., None] ** 2) / 80**2)
+    for light in bands, sun:
+        (blob,) = find(foreground, frame((disc(100, 90, 20), RED), light=light))
+        assert blob.area == pytest.approx(np.pi * 20**2, rel=0.2)
+
+
+@pytest.mark.parametrize("is_held", [True, False])
+def test_what_stays_becomes_belt_unless_it_is_held(foreground, is_held):
+    stopped = frame((disc(100, 90, 30), RED))
+    for _ in range(600):
+        blobs = find(foreground, stopped)
+        foreground.hold(blobs if is_held else [])
+        foreground.model.learn(0.1, patience_s=1)
+    assert [blob.area for blob in blobs] == pytest.approx([np.pi * 30**2] * is_held, rel=0.1)
+
+
+def test_an_item_in_the_first_frame_leaves_no_ghost():
+    foreground = started(frame((disc(100, 90, 30), RED)))
+    (blob,) = find(foreground, frame((disc(180, 90, 30), RED), seed=1))
+    assert blob.x == pytest.approx(180, abs=2)
+
+
+@pytest.mark.parametrize("radius", [20, 60, 74, 78, 88, 110])
+def test_a_cutout_keeps_the_cameras_pixels_up_to_192(foreground, radius):
+    picture = frame((np.hypot((X - 160) / radius, (Y - 120) / 18) < 1, RED))
+    cutout = foreground.cut_out(picture, find(foreground, picture), np.ones(3, np.float32))
+    assert max(cutout.mask.shape) == pytest.approx(min(2 * radius + 10, 192), abs=3)
+    assert cutout.mask.sum() * cutout.scale**2 == pytest.approx(np.pi * radius * 18, rel=0.04)

@@ -1,0 +1,116 @@
+"""Whatever makes the line untrustworthy is named, fills no wrong bin, and clears by itself."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sorter.core.pictures import Frame
+from sorter.core.settings import Settings
+from sorter.detection.blind_check import TOO_SMALL, UNSEEN
+from sorter.detection.detector import ENCODER, JAM
+from sorter.detection.foreground import Foreground
+from sorter.detection.view_check import BLOCKED, DARK, OTHER_LIGHT
+from sorter.line.dust import DUSTY
+from sorter.line.faults import CLOCK, FRAMES_LOST
+from sorter.line.replay import Replay
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import machine_for, sort, teach
+from tests.lines import KINDS, small_line
+
+ENCODED = {"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}}
+EJECTOR = {
+    "routes": [{"class": KINDS[0], "gate": None}],
+    "reject_gate": "bin 1",
+    "signals": {"ready_pin": 4},
+}
+
+
+def during(kind):
+    return {"faults": [{"kind": kind, "from_s": 4, "to_s": 12}]}
+
+
+@pytest.mark.parametrize(
+    ("changes", "fault"),
+    [
+        (during("dark"), DARK),
+        (during("covered"), BLOCKED),
+        (during("jam"), JAM),
+        (during("jam") | {"lateral_spread": 1, "items_per_s": 3.2}, JAM),
+        (during("dust"), DUSTY),
+        ({"light_profile": [(2, 1), (6, 0.5), (12, 0.5), (12.1, 1)]}, OTHER_LIGHT),
+    ],
+    ids=["dark", "covered", "jam", "jam in the flow", "dust", "fading lamp"],
+)
+def test_a_fault_stands_as_long_as_its_cause(program, changes, fault):
+    scene, faults = Scene.from_settings(small_line(), items=60, **changes), []
+    trial = sort(small_line(), scene, program, watch=lambda _, __, line: faults.append(line.fault))
+    assert trial.status.faults == [fault]
+    assert set(faults[7 * 30 : 12 * 30]) == {fault} and not any(faults[13 * 30 :])
+    assert trial.score.wrong_bin == 0 and trial.score.right_bin >= 28
+
+
+@pytest.mark.parametrize("scale", [0.7, 0.85, 1.15, 1.3])
+@pytest.mark.parametrize("texture", [0, 5])
+def test_an_encoder_with_a_wrong_scale_fires_nothing(trial, scale, texture):
+    score, status = trial(small_line(belt=ENCODED), encoder_scale=scale, texture=texture, items=20)
+    assert status.faults == [ENCODER] and score.wrong_bin == status.outcomes["fired"] == 0
+
+
+def test_an_encoder_that_is_slightly_off_is_warned_of(trial):
+    _, status = trial(small_line(belt=ENCODED), encoder_scale=1.06, items=20)
+    assert status.faults == [] and "6%" in status.warning
+
+
+def test_heavy_frame_loss_is_a_fault(trial):
+    score, status = trial(dropped_share=0.75)
+    assert status.fault == FRAMES_LOST and score.wrong_bin == 0
+
+
+def test_counting_goes_on_after_the_clock_jumps_back():
+    belt = SimulatedBelt(Scene.from_settings(small_line(), items=40), start_s=1000)
+    replay = Replay(small_line())
+    while frame := belt.read():
+        replay.step(frame if frame.index < 150 else replace(frame, time_s=frame.time_s - 500))
+    status = replay.line.status()
+    assert (status.faults, status.fault) == ([CLOCK], None) and status.counted >= 39
+
+
+def test_a_detector_that_finds_nothing_is_found_out(trial, monkeypatch):
+    find = Foreground.find
+    monkeypatch.setattr(Foreground, "find", lambda *args: find(*args)[:0])
+    _, status = trial(items=20)
+    assert status.counted == 0 and status.faults == [UNSEEN]
+
+
+@pytest.mark.parametrize("item_mm", [3, 5, 7, 10, 14])
+def test_small_goods_never_pass_an_ejector_in_silence(trial, item_mm):
+    score, status = trial(small_line(**EJECTOR), item_mm=item_mm, items=30, min_gap_mm=60)
+    assert score.missed == 0 or TOO_SMALL in status.faults
+    assert item_mm < 10 or (score.missed, status.faults) == (0, [])
+
+
+def test_small_goods_that_were_taught_are_found_without_a_setting():
+    lesson = machine_for(KINDS[:2], belt={"mm_per_px": 0.7, "min_item_px": 8})
+    scene = Scene.from_settings(lesson, item_mm=8, items=20, stranger_share=0)
+    trial = sort(machine_for(KINDS[:2]), scene, teach(lesson, scene, count=8))
+    assert trial.status.counted == 20 and trial.score.right_bin >= 17
+
+
+def test_a_bare_belt_with_a_pattern_raises_nothing():
+    for pattern in "joints", "holes":
+        scene = Scene(kinds=(), pattern=pattern, belt_rgb=(170, 170, 160), duration_s=6)
+        status = sort(Settings(), scene, None).status
+        assert (status.counted, status.faults) == (0, [])
+
+
+def test_a_start_in_the_dark_clears_when_the_lights_come_on():
+    replay, belt = Replay(Settings()), SimulatedBelt(Scene(items=10, width_px=320, mm_per_px=1.4))
+    while frame := belt.read():
+        is_dark = frame.index < 15
+        replay.step(
+            Frame.from_rgb(frame.index, frame.time_s, frame.rgb // np.uint8(1 + 60 * is_dark))
+        )
+    status = replay.line.status()
+    assert (status.faults[0], status.fault, status.counted) == (DARK, None, 10)

@@ -1,0 +1,57 @@
+"""Belts that a model of the first frame gets wrong, and goods that look like two."""
+
+import numpy as np
+import pytest
+
+from sorter.core.pictures import Frame
+from sorter.core.settings import Settings
+from sorter.line.replay import Replay
+from sorter.recognition.program import Program, Shapes
+from sorter.recognition.recogniser import train
+from sorter.station.lesson import Lesson
+
+Y, X = np.mgrid[:240, :320]
+CREAM, BROWN = (205, 200, 178), (75, 45, 30)
+
+
+def run(draw, frames, program=None, lamp=1.0):
+    """`draw` says where goods are, given the position along the belt. It runs 5 pixels a frame."""
+    replay, rng, items = Replay(Settings(), program), np.random.default_rng(0), []
+    for index in range(frames):
+        rgb = np.where(draw(5 * index - X + 160.0)[..., None], BROWN, CREAM) * lamp
+        rgb = (rgb + rng.normal(0, 1.5, rgb.shape)).clip(0, 255).astype(np.uint8)
+        items += replay.step(Frame.from_rgb(index, index / 30, rgb)).decided
+    assert replay.line.status().faults == []
+    return items
+
+
+@pytest.mark.parametrize("glow", [0, 0.5])
+def test_rows_of_dark_goods_are_counted_from_a_full_belt_under_any_lamp(glow):
+    lamp = 0.8 + glow * np.exp(-(np.hypot(X - 150, Y - 120)[..., None] ** 2) / 60**2)
+    items = run(lambda at: np.hypot(at % 40 - 20, Y % 40 - 20) < 11, 97, lamp=lamp)
+    assert [i.frame_index for i in items if i.frame_index > 15] == [*np.repeat(range(20, 96, 8), 6)]
+
+
+def test_rods_across_the_belt_are_no_seams():
+    items = run(lambda at: (at > 200) & (at % 250 < 8) & (abs(Y - 120) < 95), 220)
+    assert [item.frame_index for item in items] == pytest.approx([51, 101, 151, 201], abs=1)
+
+
+def test_washers_stay_whole():
+    items = run(lambda at: (at > 200) & (abs(np.hypot(at % 100 - 50, Y - 120) - 22) < 6), 140)
+    assert [item.size.length_px for item in items] == pytest.approx([56] * 5, abs=1.5)
+
+
+def peanuts(at):
+    bulges = (np.hypot(at % 120 - 60 - dx, Y - 120 - dx / 3) < 15 for dx in (-13, 13))
+    return (at > 240) & np.logical_or(*bulges)
+
+
+def test_goods_with_a_narrow_waist_are_one_item_once_they_are_taught():
+    lesson = Lesson("peanut")
+    for item in (untaught := run(peanuts, 190)):
+        lesson.add(item)
+    examples = lesson.examples(lesson.ids(waisted_too=True))
+    assert (len(untaught), len(examples), lesson.ids()) == (12, 6, [])
+    program = Program("nuts@1", train(examples).recogniser, shapes=Shapes.of(examples))
+    assert [item.verdict.label for item in run(peanuts, 190, program)] == ["peanut"] * 6
