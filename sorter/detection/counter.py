@@ -52,8 +52,10 @@ class _Counted(NamedTuple):
 
 
 class Counter:
-    def __init__(self, goods: Goods, start_s: float) -> None:
-        self._goods, self.start_s = goods, start_s
+    def __init__(
+        self, goods: Goods, is_reflection: Callable[[Blob, Blob], bool], start_s: float
+    ) -> None:
+        self._goods, self._is_reflection, self.start_s = goods, is_reflection, start_s
         self._progress: dict[Track, _Progress] = {}
         self._counted: deque[_Counted] = deque()
         self.is_one_item: Callable[[Cutout], bool] | None = None
@@ -147,8 +149,11 @@ class Counter:
         return ()
 
     def _is_fragment(self, track: Track) -> bool:
-        """A lesser piece that rides along in or just beside an item: a stalk, a lead, a label."""
+        """A lesser piece that rides along with an item: a stalk, a lead, a reflection."""
         blob = track.blob
+        brighter = (t.blob for t in self._clump_of(track) if t.blob.contrast > 2 * blob.contrast)
+        if any(self._is_reflection(blob, other) for other in brighter):
+            return True
         if self._goods.stands_alone(track):
             return False
         for other in self._progress:
@@ -160,7 +165,9 @@ class Counter:
                     whole.left - blob.right, blob.left - whole.right,
                     whole.top - blob.bottom, blob.top - whole.bottom,
                 )  # fmt: skip
-                if gap < _FRAGMENT_GAP * math.sqrt(blob.area):
+                if gap < _FRAGMENT_GAP * math.sqrt(
+                    max(blob.area, min(whole.area, 20 * blob.area) / 4)
+                ):
                     return True
         return False
 

@@ -18,7 +18,7 @@ from sorter.detection.grid import Grid
 from sorter.detection.jams import Jams
 from sorter.detection.motion import Motion
 from sorter.detection.paper import PaperMeter
-from sorter.detection.tracks import Track
+from sorter.detection.tracks import COAST_S, Track
 from sorter.detection.view_check import DARK, ViewCheck
 
 JAM = "an item is stuck in view while the belt runs"
@@ -47,8 +47,8 @@ class Detector:
         self.goods = Goods(grid, belt.min_item_px, minds_specks)
         self.motion = Motion(belt, self.foreground, self.goods)
         self.jams = Jams(self.foreground, self.goods)
-        self.counter = Counter(self.goods, frame.time_s)
-        self._filled_s = self._replaced_s = self._faulty_s = 0.0
+        self.counter = Counter(self.goods, self.foreground.is_reflection, frame.time_s)
+        self._filled_s = self._replaced_s = self._faulty_s = self._since_large_s = 0.0
         self._paper: PaperMeter | None = None
         self.load(taught)
         self.view_fault = self.view_check.fault(0, False)
@@ -114,7 +114,9 @@ class Detector:
                 goods.note(crossing.tracks[0])
                 self.view_check.prove()
         if self.blind_check.is_due(elapsed_s):
-            items = [track.blob for track in tracks if goods.is_item(track)]
+            items = [
+                track.blob for track in tracks if goods.is_item(track) or goods.is_bar(track.blob)
+            ]
             axis = motion.flow.axis if motion.flow else None
             self.blind_check.look(items, foreground.perforations.width, axis)
         self._learn(elapsed_s)
@@ -154,7 +156,14 @@ class Detector:
 
     def _learn(self, elapsed_s: float) -> None:
         foreground, model, check = self.foreground, self.foreground.model, self.view_check
-        riding = [track.blob for track in self.motion.tracker.tracks if track.is_held]
+        held = [track for track in self.motion.tracker.tracks if track.is_held]
+        riding = [track.blob for track in held]
+        largest_px2 = max([t.blob.area for t in held if t.outline_moves], default=0.0)
+        self._since_large_s += elapsed_s
+        if largest_px2 > self.grid.view_px**2 / 8:
+            foreground.large_px2, self._since_large_s = largest_px2 / 2, 0.0
+        elif self._since_large_s > COAST_S:
+            foreground.large_px2 = np.inf
         is_filled = foreground.blobs.changed_share > _MOST_CHANGED
         self._filled_s = self._filled_s + elapsed_s if is_filled else 0.0
         is_carried = is_filled and any(map(self.motion.tracker.fills_view, riding))

@@ -27,7 +27,7 @@ class Foreground:
         self.evidence = Evidence(grid.shape)
         self.perforations = Perforations(grid)
         self.blobs = BlobFinder(grid)
-        self.largest_hole_px2 = np.inf
+        self.largest_hole_px2 = self.large_px2 = np.inf
         self.start_again()
         if taught is not None and taught.region == grid.region:
             self._start_from(taught)
@@ -70,7 +70,9 @@ class Foreground:
         boxes = np.array([blob[:7] for blob in blobs])
         boxes[:, 3:] = (boxes[:, 3:] - (grid.left_px, grid.top_px) * 2) / grid.cell_px
         ghosts = _ghosts(grid.seen, model.bare, light.gain, self.blobs.numbers, boxes, grid.columns)
-        return [blob for blob, is_ghost in zip(blobs, ghosts.tolist(), strict=True) if not is_ghost]
+        # A large item in front of clutter has the clutter's edges in its outline.
+        pairs = zip(blobs, ghosts.tolist(), strict=True)
+        return [blob for blob, is_ghost in pairs if not is_ghost or blob.area > self.large_px2]
 
     def hold(self, blobs: Iterable[Blob]) -> None:
         """Keep these, and the shadows beside them, from being learnt as belt."""
@@ -91,6 +93,18 @@ class Foreground:
         x, y = grid.left_px + columns.start * cell_px, grid.top_px + rows.start * cell_px
         box = Box(x, y, rough.shape[1] * cell_px, rough.shape[0] * cell_px)
         return outline.cut_out(frame.pixels, box, rough, light)
+
+    def is_reflection(self, faint: Blob, other: Blob) -> bool:
+        """Whether it departs from the belt just as the other does, but far less."""
+        changes = []
+        for blob in faint, other:
+            rows, columns = self.grid.window(blob[3:7], 0)
+            cells = self.blobs.numbers[rows, columns] == blob.number
+            seen, bare = (p[:, rows, columns][:, cells] for p in (self.grid.seen, self.model.bare))
+            changes.append(seen.mean(axis=1) - self.model.light.gain * bare.mean(axis=1))
+        share = changes[0] @ changes[1] / (changes[1] @ changes[1])
+        off = np.linalg.norm(changes[0] - share * changes[1]) / np.linalg.norm(changes[0])
+        return bool(0 < share < 0.4 and off < 0.35)
 
     def boundary(self, blob: Blob) -> Ints:
         """In frame pixels."""

@@ -6,9 +6,12 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from sorter.core.pictures import BeltReference, Cutout
+from sorter.detection.blobs import Blob
 from sorter.detection.grid import CELLS_PER_SMALLEST_ITEM, Grid
 from sorter.detection.tracks import Track
 
+_STAIN_CONTRAST = 3.5
+_BAR_SPAN, _BAR_WIDTH = 0.85, 0.1  # of the view, and of its length
 _REMEMBERED = 32
 _SCRAP = 1 / 10  # of the usual item's weight of evidence
 
@@ -28,6 +31,7 @@ class Goods:
 
     def __init__(self, grid: Grid, min_item_px: int | None, takes_specks: bool) -> None:
         self._least_area = 0.7 * (min_item_px or CELLS_PER_SMALLEST_ITEM * grid.cell_px) ** 2
+        self._view = grid.covered
         self._takes_specks = takes_specks and min_item_px is None
         self._counted: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED)
         self.usual_weight = self.usual_area = 0.0
@@ -51,6 +55,13 @@ class Goods:
             if remaining <= 0:
                 break
 
+    def is_bar(self, blob: Blob) -> bool:
+        """A seam, a cleat or the gap between two rollers: thin, and right across the view."""
+        _, _, width, height = self._view
+        span = max((blob.right - blob.left) / width, (blob.bottom - blob.top) / height)
+        is_thin = blob.area < _BAR_WIDTH * (span * min(width, height)) ** 2
+        return span > _BAR_SPAN and is_thin and blob.fill > 0.85
+
     def stands_alone(self, track: Track) -> bool:
         """Whether it is an item even right beside a far larger one."""
         area = track.blob.area
@@ -59,7 +70,7 @@ class Goods:
 
     def is_item(self, track: Track) -> bool:
         blob = track.blob
-        if not track.is_riding:
+        if not track.is_riding or self.is_bar(blob):
             return False
         is_plain = blob.area * (blob.contrast - 1) >= self._least_area * (3 - 2 * track.steadiness)
         if (
@@ -70,4 +81,5 @@ class Goods:
             return True
         if self._takes_specks and blob.area < self._least_area:  # too few cells to have a shape
             return blob.contrast > 2 and track.steadiness > 0.3
-        return track.is_crisp and blob.area >= self._least_area
+        is_stain = blob.contrast < _STAIN_CONTRAST and blob.area < 4 * self._least_area
+        return track.is_crisp and blob.area >= self._least_area and not is_stain

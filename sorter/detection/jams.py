@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from weakref import WeakSet
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Jams:
 
     def __init__(self, foreground: Foreground, goods: Goods) -> None:
         self._foreground, self._goods = foreground, goods
-        self._items: WeakSet[Track] = WeakSet()
+        self._items: WeakKeyDictionary[Track, Blob] = WeakKeyDictionary()
         self._stopped: list[_Stopped] = []
 
     @property
@@ -55,12 +55,15 @@ class Jams:
                 stopped.gone_s += elapsed_s
         self._stopped = [s for s in self._stopped if s.gone_s <= min(_GONE_S, s.still_s / 2)]
         for track in tracks:
-            is_sure = track.standing > 0.7 and track.steadiness > 0.5
-            if is_sure and track not in self._items and self._goods.is_item(track):
-                self._items.add(track)
-            is_stuck = track.is_seen and math.hypot(*track.velocity) * elapsed_s < 0.3 * abs(run_px)
-            if is_stuck and track in self._items and len(self._stopped) < _MOST_STOPPED:
-                self._note(track.blob)
+            if track not in self._items and min(track.standing, track.steadiness + 0.2) > 0.7:
+                if self._goods.is_item(track):
+                    self._items[track] = track.blob
+            elif track.is_seen and math.hypot(*track.velocity) * elapsed_s < 0.3 * abs(run_px):
+                # A track may have slipped from its item to a stain of light.
+                item, blob = self._items.get(track), track.blob
+                is_same = item and blob.contrast > 0.6 * item.contrast and blob.area > item.area / 2
+                if is_same and blob.fill > 0.8 and len(self._stopped) < _MOST_STOPPED:
+                    self._note(blob)
 
     def _is_jam(self, stopped: _Stopped) -> bool:
         view_px = self._foreground.grid.view_px

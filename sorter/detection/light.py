@@ -9,6 +9,7 @@ from sorter.detection.grid import Grid
 _PROBES = 256
 _LINE_PROBES = 12
 _CLIPPED = 245
+_NOISE_LEVELS = 3
 _ALIKE = 0.12  # two probes whose light changed within this share of each other agree
 
 
@@ -34,40 +35,45 @@ class Light:
 @kernel
 def _follow_gain(seen: Pixels, bare: Pixels, held: Pixels, probes: Ints, gain: Floats) -> None:
     now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), held.reshape(-1)
-    pairs = np.empty((len(probes), 2, 3), np.float32)
-    changes = np.empty(len(probes), np.float32)
-    count = near = 0
+    pairs = np.empty((2, 3, len(probes)), np.float32)
+    count = 0
     for at in probes:
-        if taken[at]:
-            continue
-        total = expected = np.float32(12)
-        for c in range(3):
+        for c in range(0 if taken[at] else 3):
             level, usual = np.float32(now[c, at]), np.float32(then[c, at])
             # What is clipped may really be any brighter.
             if level >= _CLIPPED:
                 usual = min(usual, level / gain[c])
             elif usual >= _CLIPPED:
                 usual = max(usual, level / gain[c])
-            pairs[count, 0, c], pairs[count, 1, c] = level, usual
-            total += level
-            expected += usual * gain[c]
-        changes[count] = total / expected
-        near += abs(changes[count] - 1) < _ALIKE / 2
-        count += 1
-    if count < len(probes) // 16:
-        return
+            # Black says little about the light.
+            pairs[0, c, count], pairs[1, c, count] = level + np.float32(2), usual + np.float32(2)
+        count += not taken[at]
+    levels, usuals = pairs[0, :, :count], pairs[1, :, :count]
     # Light changes the whole view. While a good part is as it was, the rest is goods.
-    middle = 1.0 if 4 * near > count else np.median(changes[:count])
-    agreeing = np.abs(changes[:count] - middle) < _ALIKE * middle
-    if 4 * agreeing.sum() < count:
+    if count < len(probes) // 16 or _refine(levels, usuals, gain, _ALIKE / 2, count // 3, gain):
         return
-    for c in range(3):
-        total = expected = np.float32(0)
-        for i in range(count):
-            if agreeing[i]:
-                total += pairs[i, 0, c] + np.float32(2)  # black says little about the light
-                expected += pairs[i, 1, c] + np.float32(2)
-        gain[c] = total / expected
+    guess = np.array([np.median(levels[c] / usuals[c]) for c in range(3)], np.float32)
+    _refine(levels, usuals, guess, _ALIKE, max(count // 3, len(probes) // 5), gain)
+
+
+@kernel
+def _refine(
+    levels: Floats, usuals: Floats, guess: Floats, slack: float, least: int, gain: Floats
+) -> bool:
+    """Set the gain from the probes that agree with a guess, if there are enough of them."""
+    sums, agreeing = np.zeros((2, 3)), 0
+    for i in range(levels.shape[1]):
+        off = 0.0
+        for c in range(3):
+            lit = guess[c] * usuals[c, i]
+            off = max(off, abs(levels[c, i] - lit) / (lit + _NOISE_LEVELS / _ALIKE))
+        agreeing += off < slack
+        for c in range(3 if off < 1.5 * _ALIKE else 0):
+            sums[0, c] += levels[c, i]
+            sums[1, c] += usuals[c, i]
+    if agreeing > least:
+        gain[:] = sums[0] / sums[1]
+    return agreeing > least
 
 
 @inlined

@@ -74,6 +74,10 @@ class Track:
         )
 
     @property
+    def outline_moves(self) -> bool:
+        return math.hypot(*self.drift) > 0.2 * math.hypot(*self.velocity) and self.standing > 0.6
+
+    @property
     def weight(self) -> float:
         """How much evidence there is of it."""
         return self.blob.area * min(self.blob.contrast, 4)
@@ -167,9 +171,8 @@ class Tracker:
         most_px = 1.5 * math.hypot(dx, dy) + self._slack_px
         per_s = min(1.0, most_px / (math.hypot(*by_centre) + 1e-9)) / elapsed_s
         rate = max(1 / track.moves, 0.3)
-        if (
-            new.border or track.moves == 1 or 0.7 < new.area / old.area < 1.4
-        ):  # not parted or joined
+        is_same = 0.7 < new.area / old.area < 1.4  # neither parted nor joined
+        if is_same or new.border or track.moves == 1:
             track.drift = _towards(track.drift, (by_centre[0] * per_s, by_centre[1] * per_s), rate)
         x, y = track.run_px = track.run_px[0] + dx, track.run_px[1] + dy
         if track.moves > 1 and math.hypot(x, y) > _TRAVEL * self._view_px:
@@ -191,7 +194,13 @@ class Tracker:
         own_px = min(vx * along_x + vy * along_y, by_outline) * elapsed_s
         gained = min(own_px / memory_px, 0.4)
         lost = min(max(max(belt_px, speed * elapsed_s) - 2 * own_px, 0) / memory_px, 0.4)
-        if self.fills_view(track.blob):  # so its outline cannot move
+        blob, (left, top, right, bottom) = track.blob, self._edges
+        ends = (
+            (blob.top - top, bottom - blob.bottom)
+            if abs(along_y) > abs(along_x)
+            else (blob.left - left, right - blob.right)
+        )
+        if max(ends) < _MEMORY * self._view_px:  # it is as long as the view, so its outline stays
             gained, lost = max(gained, 0), lost / 4
         track.standing = max(
             track.standing + gained * (1 - track.standing) - lost * track.standing, 0

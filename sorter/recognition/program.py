@@ -14,6 +14,7 @@ from sorter.core.settings.routes import Route
 from sorter.detection.goods import TaughtGoods
 from sorter.detection.splitting import has_waist
 
+_LIKE_ONE_ITEM = 1.5  # reject limits; an odd peanut is still one peanut
 _WAISTED_SHARE = 0.2
 
 
@@ -62,6 +63,7 @@ class Program:
         waisted, smallest_share = self.shapes
 
         def is_one_item(cutout: Cutout) -> bool:
-            return self.decider.decide([cutout])[0].label in waisted
+            verdict = self.decider.decide([cutout])[0]
+            return verdict.nearest in waisted and (verdict.distance or 0) < _LIKE_ONE_ITEM
 
         return TaughtGoods(self.belt, smallest_share, is_one_item if waisted else None)

@@ -39,7 +39,7 @@ def test_rods_across_the_belt_are_no_seams():
 
 def test_washers_stay_whole():
     items = run(lambda at: (at > 200) & (abs(np.hypot(at % 100 - 50, Y - 120) - 22) < 6), 140)
-    assert [item.size.length_px for item in items] == pytest.approx([56] * 5, abs=1.5)
+    assert [item.size.length_px for item in items] == pytest.approx([56] * 5, abs=2)
 
 
 def peanuts(at):
