@@ -18,8 +18,8 @@ belt:
   # max_speed_mm_s: 500   # sets the longest exposure, and how near a gate may be
   # region: [0, 0, 640, 480]  # x, y, width, height; by default the whole picture
   # direction: right      # or left, down, up; by default it is measured
-  # steady: false         # true if the speed never changes, so it may be assumed on a plain belt
-  # min_item_px: 16       # by default a fortieth of the region's longer side
+  # steady: false         # true if the speed never changes, not even to stop
+  # min_item_px: 16       # by default a thirty-fifth of the view, or less for taught goods
   # encoder: {pin: 20, pin_b: 21, mm_per_count: 0.5}  # by default none; pin_b is optional
 
 gates:
