@@ -24,6 +24,7 @@ simulator:
   # item_mm: null         # one length for every kind
   # size_spread: 0.04
   # lateral_spread: 0.5
+  # flawed_share: 0       # these get a brown patch
   # touching_share: 0
   # bare_start_s: 1
   # start_loaded: false

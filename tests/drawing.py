@@ -22,6 +22,14 @@ def photo(colour, seed=0, radii=(34, 26), size=(160, 120), backdrop=(60, 80, 130
     return rgb.clip(0, 255).astype(np.uint8)
 
 
+def spotted(rgb, radius_px=5, offset_px=(8, -5), colour=(70, 45, 25)):
+    """With a round stain, that far from the item's centre."""
+    is_item = np.abs(rgb - np.median(rgb[0], axis=0)).max(axis=2) > 40
+    y, x = np.mgrid[: rgb.shape[0], : rgb.shape[1]]
+    apart = np.hypot(x - x[is_item].mean() - offset_px[0], y - y[is_item].mean() - offset_px[1])
+    return np.where((apart < radius_px)[..., None], np.uint8(colour), rgb)
+
+
 def cutout(*args, **options):
     return find_item(photo(*args, **options))
 

@@ -5,7 +5,17 @@ import sys
 
 import typer
 
-from sorter.cli.commands import bench, collection, commission, demo, operate, recipe, run, teach
+from sorter.cli.commands import (
+    bench,
+    collection,
+    commission,
+    demo,
+    grading,
+    operate,
+    recipe,
+    run,
+    teach,
+)
 from sorter.core.errors import SorterError, StuckError
 
 
@@ -16,7 +26,7 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
-    for module in (demo, run, teach, operate, commission, collection, bench, recipe):
+    for module in (demo, run, teach, grading, operate, commission, collection, bench, recipe):
         app.add_typer(module.app)
     return app
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import NamedTuple
 
 from sorter.core.pictures import Cutout, Floats
 
@@ -11,6 +12,7 @@ class Reason(StrEnum):
 
     UNTAUGHT = "untaught"
     UNKNOWN = "unknown"
+    FLAWED = "flawed"
     AMBIGUOUS = "ambiguous"
     TOUCHING = "touching"
     CUT_OFF = "cut off"
@@ -36,6 +38,14 @@ class Example:
     cutout: Cutout
 
 
+class Spot(NamedTuple):
+    """A circle round a flaw, in frame pixels from the item's centre."""
+
+    x: float
+    y: float
+    radius: float
+
+
 @dataclass(frozen=True, slots=True)
 class Verdict:
     label: str | None  # None when rejected
@@ -43,7 +53,14 @@ class Verdict:
     distance: float | None = None  # larger is stranger
     reason: Reason | None = None
     detail: str = ""  # the reason in words a person can act on
-    rival: str | None = None  # the second class of an ambiguous item
+    rival: str | None = None  # the second class of an ambiguous item, or the bad class it is like
+    blemish_share: float | None = None  # of its surface
+    flaws: tuple[Spot, ...] = ()
+    is_only_blemished: bool = False  # so a route with a limit on blemish may still take it
+
+    @property
+    def blemish_percent(self) -> float | None:
+        return None if self.blemish_share is None else round(100 * self.blemish_share, 1)
 
     def fields(self) -> dict[str, object]:
         return {
@@ -52,7 +69,12 @@ class Verdict:
             "distance": self.distance,
             "reason": self.reason,
             "detail": self.detail,
+            "blemish_percent": self.blemish_percent,
+            "flaws": self.flaws,
         }
+
+
+NO_ITEM = Verdict(None, reason=Reason.NO_ITEM, detail="no item was found")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +119,9 @@ class Item:
     recipe: str | None  # "name@version"
     is_split: bool = False  # from one or two others, so it may be the bulge of an untaught item
     unsplit: Cutout | None = None  # all of them together, given with the first
+    grade: str | None = None
+    weight_g: float | None = None
+    is_ejected: bool = False  # its decision sends it to the reject gate
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,5 +147,7 @@ class ItemResult:
             "frame": item.frame_index,
             "time_s": round(item.time_s, 4),
             **item.size.fields(),
+            "grade": item.grade,
+            "weight_g": item.weight_g and round(item.weight_g, 2),
             "recipe": item.recipe,
         }

@@ -1,8 +1,8 @@
 """A recipe: all that was taught for one job."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 
 from sorter.core.items import Example
 from sorter.core.methods import Method
@@ -17,6 +17,13 @@ _SAME_SHAPE = 0.03
 
 
 @dataclass(frozen=True, slots=True)
+class ClassOptions:
+    is_bad: bool = False  # its examples show what to reject
+    strictness: float = 0.0  # added to the recipe's
+    weighed: tuple[tuple[float, float], ...] = ()  # items' bulk in mm3, and their grams
+
+
+@dataclass(frozen=True, slots=True)
 class Recipe:
     name: str
     examples: tuple[Example, ...]
@@ -27,6 +34,7 @@ class Recipe:
     belt: BeltReference | None = None
     camera: CameraLock | None = None
     version: int = 0  # given when it is saved
+    options: Mapping[str, ClassOptions] = field(default_factory=dict)
 
     @property
     def title(self) -> str:
@@ -35,6 +43,13 @@ class Recipe:
     @property
     def counts(self) -> dict[str, int]:
         return dict(sorted(Counter(example.label for example in self.examples).items()))
+
+    @property
+    def bad_labels(self) -> list[str]:
+        return [label for label in self.counts if self.options_of(label).is_bad]
+
+    def options_of(self, label: str) -> ClassOptions:
+        return self.options.get(label) or ClassOptions()
 
     @property
     def size_applies(self) -> bool:

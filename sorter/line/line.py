@@ -21,7 +21,7 @@ from sorter.line.dust import DustCheck
 from sorter.line.faults import ESCAPE, FROZEN, LONGEST_GAP_S, Faults
 from sorter.line.planner import Planner
 from sorter.line.purge import Purge
-from sorter.line.routing import Router
+from sorter.line.routing import router_for
 from sorter.line.sweeps import Body
 from sorter.line.totals import Totals
 from sorter.line.views import LineStatus, Outline, Step
@@ -66,7 +66,7 @@ class Line:
 
     def load(self, program: Program | None) -> None:
         """Decide by this program from the next frame on. Items in flight keep their decision."""
-        self._router = Router(self._settings, program.routes if program else ())
+        self._router = router_for(self._settings, program)
         self.program, self._dust = program, DustCheck()
         if self._detector:
             if self._detector.suits(goods := program.goods if program else None):
@@ -76,7 +76,7 @@ class Line:
 
     def configure(self, settings: Settings) -> None:
         """Take new distances, lags, scale or region. What is in flight is cancelled."""
-        self._router = Router(settings, self.program.routes if self.program else ())
+        self._router = router_for(settings, self.program)
         self._stand_down("the calibration changed")
         if settings.belt != self._settings.belt:
             self.relearn_belt()
@@ -238,6 +238,8 @@ class Line:
                 "pulses were cancelled because nothing showed the belt's motion; mark the belt, "
                 "fit an encoder, or set belt.steady if its speed never changes"
             )
+        if self.program and (unweighed := self._router.unweighed):
+            return f"{unweighed[0]} is rejected, as no weight of it is known: `sorter weigh`"
         if self._detector and abs(error := self._detector.motion.encoder_error) > _ENCODER_DOUBT:
             return f"the encoder and the picture differ by {abs(error):.0%}: check both scales"
         if self._detector and self._detector.view_check.differs_from_taught():
@@ -297,11 +299,13 @@ class Line:
             area_px = crossing.blob.area
             across_px = 2 * math.sqrt(area_px / math.pi)
             size = Size(across_px, across_px, area_px, size.mm_per_px)
-        destination = self._router.destination(verdict.label, size)
+        verdict, destination, grade, weight_g = self._router.route(verdict, size, crossing.views[0])
+        is_ejected = destination is not None and destination.bin == self._settings.reject_gate
         item = Item(
             self._totals.count(verdict), seen.frame_index, seen.time_s, (seen.x, seen.y), verdict,
             size, crossing.views, features, destination and destination.bin,
-            program.recipe if program else None, crossing.is_split, crossing.unsplit,
+            program.recipe if program else None, crossing.is_split, crossing.unsplit, grade,
+            weight_g, is_ejected,
         )  # fmt: skip
         for track in crossing.tracks:
             self._decided[track] = item.id, verdict

@@ -1,13 +1,18 @@
-"""Which gate takes an item of a given class and size."""
+"""Which gate takes an item of a given class and grade."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Size
+from sorter.core.items import Reason, Size, Verdict
+from sorter.core.pictures import Cutout
+from sorter.core.recipes import ClassOptions
 from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
 from sorter.core.settings.routes import Route
+from sorter.recognition import grading
+from sorter.recognition.program import Program
 
 
 class Destination(NamedTuple):
@@ -16,15 +21,32 @@ class Destination(NamedTuple):
     angle_deg: float | None = None
 
 
+class Routed(NamedTuple):
+    verdict: Verdict  # a blemished item that a route took is no longer rejected
+    destination: Destination | None  # None is the end of the belt
+    grade: str | None = None
+    weight_g: float | None = None
+
+    @property
+    def bin(self) -> str | None:
+        return self.destination.bin if self.destination else None
+
+
 class Router:
     """The first route that fits wins. A recipe's routes replace the settings' for their classes."""
 
-    def __init__(self, settings: Settings, recipe_routes: Sequence[Route] = ()) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        recipe_routes: Sequence[Route] = (),
+        options: Mapping[str, ClassOptions] | None = None,
+    ) -> None:
         if problems := list(settings.route_problems(recipe_routes)):
             raise SorterError("the recipe's routes do not fit this line: " + "; ".join(problems))
         gates = {gate.name: gate for gate in settings.gates}
         ejector = settings.reject_gate
         self._unclaimed = None if ejector is None else Destination(ejector, gates[ejector])
+        self._options = options or {}
         self._routes: dict[str, list[tuple[Route, Destination | None]]] = {}
         replaced = {route.label for route in recipe_routes}
         for route in (*recipe_routes, *(r for r in settings.routes if r.label not in replaced)):
@@ -33,17 +55,50 @@ class Router:
                 destination = Destination(route.bin, gates[route.gate], route.angle_deg)
             self._routes.setdefault(route.label, []).append((route, destination))
 
-    def destination(self, label: str | None, size: Size) -> Destination | None:
-        """None is the end of the belt."""
-        for route, destination in self._routes.get(label or "", ()):
-            if (
-                (route.length_mm is None or route.length_mm.hold(size.length_mm))
-                and (route.width_mm is None or route.width_mm.hold(size.width_mm))
-                and (route.area_mm2 is None or route.area_mm2.hold(size.area_mm2))
-            ):
-                return destination
-        return self._unclaimed
+    @property
+    def unweighed(self) -> list[str]:
+        """Classes that are routed by weight, though none of their items has been weighed."""
+        return [
+            label
+            for label, routes in self._routes.items()
+            if any(route.weight_g for route, _ in routes) and not self._weighed(label)
+        ]
 
-    def bin_for(self, label: str | None, size: Size) -> str | None:
-        destination = self.destination(label, size)
-        return None if destination is None else destination.bin
+    def route(self, verdict: Verdict, size: Size, view: Cutout) -> Routed:
+        label, is_blemished = verdict.label, verdict.is_only_blemished
+        if is_blemished:
+            label = verdict.nearest
+        elif verdict.reason is Reason.FLAWED:
+            label = verdict.rival  # a bad class may have a bin of its own
+        weight_g = grading.weight_g(self._weighed(label), grading.bulk_mm3(size))
+        blemish = verdict.blemish_share
+        measures = {
+            "length_mm": size.length_mm,
+            "width_mm": size.width_mm,
+            "area_mm2": size.area_mm2,
+            "blemish_percent": blemish and 100 * blemish,
+            "blemish_mm2": blemish and blemish * (size.area_mm2 or 0),
+            "weight_g": weight_g,
+        }
+        for route, destination in self._routes.get(label or "", ()):
+            if is_blemished and not (route.blemish_percent or route.blemish_mm2):
+                continue
+            limits = [(limit, measures[key]) for key in measures if (limit := getattr(route, key))]
+            if any(value is None for _, value in limits):
+                break  # what cannot be measured must not fall through to a lower grade
+            if route.colour_percent and route.colour:
+                limits.append(
+                    (route.colour_percent, 100 * grading.colour_share(view, route.colour))
+                )
+            if all(limit.hold(value) for limit, value in limits):
+                if is_blemished:
+                    verdict = replace(verdict, label=label, reason=None, detail="")
+                return Routed(verdict, destination, route.grade, weight_g)
+        return Routed(verdict, self._unclaimed, None, weight_g)
+
+    def _weighed(self, label: str | None) -> Sequence[tuple[float, float]]:
+        return self._options.get(label or "", ClassOptions()).weighed
+
+
+def router_for(settings: Settings, program: Program | None) -> Router:
+    return Router(settings, program.routes, program.options) if program else Router(settings)

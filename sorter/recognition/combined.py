@@ -6,19 +6,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Floats
 from sorter.recognition.metric import Doubles, Numbers, Taught
 from sorter.recognition.prototypes import Prototypes
 
 _FOLDS = 6
-_STRICTNESS_STEP = 0.88
-_MARGIN = 1.1
 _LONE_LIMIT = 15.0  # with one item of each class nothing can be held out, and the units must do
 _USUAL_SPREAD, _SPREAD_EXAMPLES = 0.3, 4  # of log distances, for when few were held out
 _LEAST_DISTANCE = 1.5  # copies of one photo must not close the limit altogether
 _TOWARDS_OTHERS = 0.53
-_TIGHTEST, _ONE_CLASS, _LOOSEST = 0.85, 2.3, 3.2  # spreads above the median
+_TIGHTEST, _LOOSEST = 0.85, 3.2  # spreads above the median
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,45 +31,18 @@ class Combined:
     labels: tuple[str, ...]
     group_names: tuple[str, ...]
     prototypes: Prototypes
-    limit: float  # a verdict's distance is in these, so 1 is where rejecting starts
-    margin: float  # how many times further the second class must be
-
-    def decide(self, features: Floats) -> Verdict:
-        return self.verdict(
-            self.prototypes.distances(features[None])[0], self.prototypes.spreads, features
-        )
-
-    def verdict(self, distances: Floats, spreads: Floats, features: Floats) -> Verdict:
-        first, *others = distances.argsort()[:2].tolist()
-        nearest, distance = (
-            self.labels[first],
-            float(distances[first] / spreads[first]) / self.limit,
-        )
-        if not distance <= 1:
-            group = self.group_names[self.prototypes.furthest_group(features, first)]
-            return Verdict(None, nearest, distance, Reason.UNKNOWN, f"unlike {nearest} in {group}")
-        if others and distances[others[0]] <= self.margin * distances[first] + 1e-3:
-            rival = self.labels[others[0]]
-            return Verdict(
-                None, nearest, distance, Reason.AMBIGUOUS, f"between {nearest} and {rival}", rival
-            )
-        return Verdict(nearest, nearest, distance)
+    limit: float  # about halfway to the next class, and so infinite with only one
 
 
 def fit(
-    taught: Taught,
-    labels: Sequence[str],
-    groups: Mapping[str, slice],
-    nuisance: Doubles,
-    strictness: float = 0,
+    taught: Taught, labels: Sequence[str], groups: Mapping[str, slice], nuisance: Doubles
 ) -> tuple[Combined, HeldOut]:
     """The groups must follow each other and cover every feature."""
     slices = list(groups.values())
     prototypes = Prototypes.fit(taught, slices, nuisance)
     held_out = _hold_out(taught, slices, nuisance)
-    limit = _calibrate(held_out, taught.classes) * _STRICTNESS_STEP**strictness
-    margin = 1 + (_MARGIN - 1) * 1.4**strictness
-    return Combined(tuple(labels), tuple(groups), prototypes, limit, margin), held_out
+    limit = _calibrate(held_out, taught.classes) if len(labels) > 1 else math.inf
+    return Combined(tuple(labels), tuple(groups), prototypes, limit), held_out
 
 
 def _hold_out(taught: Taught, groups: Sequence[slice], nuisance: Doubles) -> HeldOut:
@@ -107,8 +77,6 @@ def _calibrate(held_out: HeldOut, classes: Numbers) -> float:
     spread = math.sqrt(
         (squares + _SPREAD_EXAMPLES * _USUAL_SPREAD**2) / (len(own) + _SPREAD_EXAMPLES)
     )
-    if logs.shape[1] == 1:
-        return math.exp(median + _ONE_CLASS * spread)
     logs[np.arange(len(rows)), classes[rows]] = np.inf
     room = _TOWARDS_OTHERS * (float(np.median(logs.min(axis=1))) - median)
     return math.exp(median + min(max(room, _TIGHTEST * spread), _LOOSEST * spread))

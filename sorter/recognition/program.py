@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean, median
 from typing import NamedTuple, Protocol, Self
@@ -10,6 +10,7 @@ from typing import NamedTuple, Protocol, Self
 from sorter.core.items import Example, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock, Cutout, Floats
+from sorter.core.recipes import ClassOptions
 from sorter.core.settings.routes import Route
 from sorter.detection.goods import TaughtGoods
 from sorter.detection.splitting import has_waist
@@ -57,6 +58,7 @@ class Program:
     shapes: Shapes = field(default_factory=Shapes)
     camera: CameraLock | None = None
     note: str | None = None  # how it was adapted to this camera
+    options: Mapping[str, ClassOptions] = field(default_factory=dict)
 
     @property
     def goods(self) -> TaughtGoods:

@@ -9,6 +9,7 @@ from sorter.core.jit import kernel
 from sorter.core.pictures import Cutout, Pixels
 
 _CLEAR_AXIS = 0.15  # about a sixth longer than it is wide
+_NARROWEST_SHORTFALL_PX, _AXIS_SHORTFALL_PX = 0.8, 0.3  # of a curved outline
 _TURNS = 180  # directions tried in half a turn
 _ANGLES = np.arange(_TURNS) * math.pi / _TURNS
 _STEPS = (64 * np.array([np.cos(_ANGLES), np.sin(_ANGLES)])).astype(np.float32)
@@ -85,7 +86,12 @@ def _extents(mask: Pixels) -> tuple[float, float, float]:
             best, best_cost = turn, cost
     xx, yy = sum_xx - sum_x**2 / area, sum_yy - sum_y**2 / area
     xy = sum_xy - sum_x * sum_y / area
+    shortfall = _NARROWEST_SHORTFALL_PX
     if math.hypot(xx - yy, 2 * xy) > _CLEAR_AXIS * (xx + yy):  # a pear's box would lie askew
         best = round(math.atan2(2 * xy, xx - yy) / 2 / math.pi * _TURNS) % _TURNS
+        shortfall = _AXIS_SHORTFALL_PX
     sides = extents[best], extents[(best + _TURNS // 2) % _TURNS]
-    return max(sides), min(sides), float(area)
+    # Pixel centres come close to a straight edge somewhere, but seldom to the tip of a curve.
+    roundness = (1 - area / (sides[0] * sides[1])) / (1 - math.pi / 4)
+    shortfall *= min(max(roundness, 0.0), 1.0)
+    return max(sides) + shortfall, min(sides) + shortfall, float(area)

@@ -13,6 +13,7 @@ from sorter.core.pictures import Pixels
 from sorter.simulator.goods import Kind
 from sorter.simulator.scene import Scene
 
+_ROT_RGB = 58, 38, 24
 _PRESSED_PX = 2  # how far touching items overlap
 
 
@@ -26,6 +27,7 @@ class Placed:
     across_mm: float  # from the belt's centre line
     span_mm: float  # the length of belt it covers
     size: Size
+    flawed: bool = False
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +99,10 @@ class Feeder:
             kinds = scene.strangers
         name = kinds[int(rng.integers(len(kinds)))]
         rgba = self.draw(name, rng)
+        is_flawed = bool(
+            scene.flawed_share and name in scene.kinds and rng.random() < scene.flawed_share
+        )
+        rgba = _blemished(rgba, rng) if is_flawed else rgba
         height_px, span_px = rgba.shape[:2]
         room_px = max(0, scene.across_px - height_px) / 2
         if touched is None:
@@ -115,6 +121,7 @@ class Feeder:
             across_mm=(top_px + float(y.mean()) - (scene.across_px - 1) / 2) * scene.mm_per_px,
             span_mm=span_px * scene.mm_per_px,
             size=Size(*_axes_px(np.stack([x, y])), len(x), scene.mm_per_px),
+            flawed=is_flawed,
         )
         self.count += 1
         self._mean_span_px += (span_px - self._mean_span_px) / self.count
@@ -123,6 +130,18 @@ class Feeder:
         slack_px = max(0, pitch_px - self._mean_span_px - min_gap_px)
         self._free_px = front_px + span_px + min_gap_px + rng.exponential(slack_px)
         return Specimen(placed, rgba, front_px, top_px)
+
+
+def _blemished(rgba: Pixels, rng: np.random.Generator) -> Pixels:
+    """With a patch of rot, a sixth to a third of its width across."""
+    y, x = np.mgrid[: len(rgba), : rgba.shape[1]]
+    is_inside = rgba[..., 3] > 127
+    width_px = 2 * math.sqrt(is_inside.sum() / math.pi)
+    dx, dy = rng.uniform(-0.17, 0.17, 2) * width_px
+    apart_px = np.hypot(x - x[is_inside].mean() - dx, y - y[is_inside].mean() - dy)
+    cover = np.clip(rng.uniform(1 / 12, 1 / 6) * width_px - apart_px, 0, 1)[..., None]
+    rot = np.array([*_ROT_RGB, 255]) * (rgba[..., 3:] / 255)
+    return np.asarray(rgba + cover * (rot - rgba) + 0.5, np.uint8)
 
 
 def _axes_px(points: NDArray[np.intp]) -> tuple[float, float]:

@@ -37,7 +37,7 @@ class Machine:
 
     def right_bin(self, item: Placed) -> str | None:
         size = item.size
-        for route in self.routes:
+        for route in () if item.flawed else self.routes:
             limits = route.length_mm, route.width_mm, route.area_mm2
             values = size.length_mm, size.width_mm, size.area_mm2
             fits = (not limit or limit.hold(v) for limit, v in zip(limits, values, strict=True))

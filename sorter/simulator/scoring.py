@@ -22,6 +22,8 @@ class Score:
     counted_twice: int = 0
     phantoms: int = 0  # counted where there was no item
     strangers: int = 0
+    flawed: int = 0  # for these, too, the reject bin is right
+    flawed_caught: int = 0
     as_decided: int = 0  # landed where their decision sent them
     bins: Counter[tuple[str, str | None]] = field(default_factory=Counter)  # by kind and bin
 
@@ -99,7 +101,9 @@ class Referee:
         landed = next(filter(None, taken), None)
         score.placed += 1
         score.strangers += placed.stranger
-        score.bins[placed.kind, landed] += 1
+        score.flawed += placed.flawed
+        score.flawed_caught += placed.flawed and landed == self._machine.reject_bin
+        score.bins[f"flawed {placed.kind}" if placed.flawed else placed.kind, landed] += 1
         if landed == right_bin:
             score.right_bin += 1
         elif landed == self._machine.reject_bin:

@@ -66,7 +66,8 @@ def show_examples(
     for number, kind in enumerate(scene.kinds):
         lesson = scene.changed(
             kinds=[kind], items=count, seed=scene.seed + 1000 + number, stranger_share=0,
-            touching_share=0, start_loaded=False, faults=(), speed_profile=(), light_profile=(),
+            touching_share=0, flawed_share=0,
+            start_loaded=False, faults=(), speed_profile=(), light_profile=(),
             duration_s=None,
         )  # fmt: skip
         belt = SimulatedBelt(lesson, catalogue=catalogue)

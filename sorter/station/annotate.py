@@ -1,19 +1,46 @@
 """Frames with each item's outline and decision drawn on."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
+import cv2
+import numpy as np
 from PIL import Image, ImageDraw
 
-from sorter.core.pictures import Pixels
+from sorter.core.items import Spot
+from sorter.core.pictures import Cutout, Pixels
 from sorter.line.views import Outline
+from sorter.recognition.size import moments
 from sorter.station.lettering import font
 
 _UNDECIDED = "#ffffff"
 _REJECTED = "#ff6b6b"
 _CLASS_COLOURS = ("#6ee7a8", "#7dd3fc", "#fde047", "#d8b4fe", "#5eead4", "#bef264", "#a5b4fc")
 _INK = "#10151c"
+_FLAW, _FLAW_PICTURE_PX = "#ff00d4", 288
 _LONGEST_TAG = 40
+
+
+def with_flaws(cutout: Cutout, flaws: Sequence[Spot]) -> Image.Image:
+    """The item, with a ring round each flaw."""
+    zoom = max(1, _FLAW_PICTURE_PX // max(cutout.mask.shape)) if flaws else 1
+    picture = Image.fromarray(cutout.rgb).resize([zoom * side for side in cutout.mask.shape[::-1]])
+    _, x, y, *_ = moments(cutout.mask)
+    pen = ImageDraw.Draw(picture)
+    _ring(pen, zoom * (x + 0.5), zoom * (y + 0.5), flaws, zoom / cutout.scale, 3)
+    return picture
+
+
+def _ring(
+    pen: ImageDraw.ImageDraw, x: float, y: float, flaws: Sequence[Spot], zoom: float, width_px: int
+) -> None:
+    for dx, dy, radius in flaws:
+        pen.circle((x + zoom * dx, y + zoom * dy), zoom * radius + width_px, None, _FLAW, width_px)
+
+
+def _centre(points: Sequence[tuple[int, int]]) -> tuple[float, float]:
+    sums = cv2.moments(np.array(points, np.int32))
+    return (sums["m10"] / sums["m00"], sums["m01"] / sums["m00"]) if sums["m00"] else points[0]
 
 
 def draw(frame_rgb: Pixels, outlines: Iterable[Outline]) -> Image.Image:
@@ -31,6 +58,9 @@ def draw(frame_rgb: Pixels, outlines: Iterable[Outline]) -> Image.Image:
         else:
             colour = _CLASS_COLOURS[zlib.crc32(verdict.label.encode()) % len(_CLASS_COLOURS)]
             tags.append((outline, verdict.label[:_LONGEST_TAG], colour))
+        if verdict and verdict.flaws:
+            x, y = _centre(outline.points)
+            _ring(pen, x, y, verdict.flaws, 1, unit_px)
         pen.line([*outline.points, *outline.points[:1]], colour, unit_px, joint="curve")
 
     letters, pad_px = font(max(11, 7 * unit_px)), 2 * unit_px

@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Verdict
+from sorter.core.items import NO_ITEM, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Box, Cutout
 from sorter.core.recipes import have_one_shape
-from sorter.recognition.recogniser import NO_ITEM
 from sorter.station.photo_items import Cutter, each_file
 from sorter.station.recipes import Recipes
 
@@ -19,6 +18,7 @@ class Answer(NamedTuple):
     verdict: Verdict | SorterError  # or why the file could not be read
     box: Box | None = None  # where the item lies, if each was asked for
     note: str | None = None  # how the recipe was adapted to the photo
+    cutout: Cutout | None = None
 
 
 def classify_files(
@@ -46,4 +46,5 @@ def classify_files(
             fits = have_one_shape([taught_px, cutout.frame_size_px])
             if fits not in programs:
                 programs[fits] = recipes.program(key, cutout.frame_size_px)
-            yield Answer(file, programs[fits].decider.decide([cutout])[0], box, programs[fits].note)
+            verdict = programs[fits].decider.decide([cutout])[0]
+            yield Answer(file, verdict, box, programs[fits].note, cutout)

@@ -13,7 +13,7 @@ from sorter.store.history.schema import Row
 from sorter.store.photos import clean_name
 
 _NOT_FIRED = {
-    Outcome.LATE: "its pulse would have been late",
+    Outcome.LATE: "its pulse was not on time",
     Outcome.CONFLICT: "its pulse was withheld",
     Outcome.CANCELLED: "its pulse was cancelled",
 }
@@ -41,6 +41,13 @@ def page(data: Path, wanted: Filter, before: int | None = None, limit: int = 50)
         return reading.page(db, wanted, before, limit)
 
 
+def row(data: Path, number: int) -> Row:
+    found = page(data, Filter(), number + 1, 1)
+    if not found or found[0].id != number:
+        raise SorterError(f"there is no item {number} in the history")
+    return found[0]
+
+
 def picture(data: Path, number: int) -> Cutout:
     with schema.opened(data) as db:
         if (cutout := reading.cutout(db, number)) is None:
@@ -53,7 +60,13 @@ def fields(row: Row) -> dict[str, object]:
     del shown["file_stamp"]
     when = datetime.fromtimestamp(row.time).astimezone().isoformat(timespec="seconds")
     label = row.confirmed or row.label
-    return shown | {"time": when, "class": row.label, "label": label, "why": why(row)}
+    return shown | {
+        "time": when,
+        "class": row.label,
+        "flaws": row.spots,
+        "label": label,
+        "why": why(row),
+    }
 
 
 def why(row: Row) -> str:
@@ -63,6 +76,8 @@ def why(row: Row) -> str:
         decided = f"Rejected as {row.reason}: {row.detail}."
     else:
         decided = f"Recognised as {row.label} by {row.recipe}, at distance {row.distance or 0:.2f}."
+    if row.grade:
+        decided += f" Graded {row.grade}."
     if row.outcome == Outcome.PASSED:
         return f"{decided} No gate takes it, so it rode to the end of the belt."
     if row.outcome == Outcome.FIRED:

@@ -20,7 +20,7 @@ from sorter.store.history import reading, schema, writing
 from sorter.store.photos import clean_name
 
 MOST_UNKNOWN = 300
-_UNKNOWN = Reason.UNKNOWN, Reason.AMBIGUOUS, Reason.UNTAUGHT
+_UNKNOWN = Reason.UNKNOWN, Reason.FLAWED, Reason.AMBIGUOUS, Reason.UNTAUGHT
 _MOST_VOTERS = 2000
 _STRANGE = 2.0  # times the usual distance between neighbours of one class
 

@@ -4,10 +4,10 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from sorter.core.items import Reason
+from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.settings import Settings
-from sorter.line.routing import Router
+from sorter.line.routing import Router, router_for
 from sorter.recognition.program import Program
 from sorter.station.recipes import Recipes
 from sorter.store.history import reading, schema
@@ -36,12 +36,13 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
     @cache
     def prepared(which: Key | None, size_px: tuple[int, int]) -> tuple[Program | None, Router]:
         program = which and recipes.program(which, size_px)
-        return program, Router(settings, program.routes if program else ())
+        return program, router_for(settings, program)
 
     def fate(which: Key | None, row: Row, cutout: Cutout) -> tuple[str | None, str | None]:
         program, router = prepared(which, cutout.frame_size_px)
-        label = program.decider.decide([cutout])[0].label if program else None
-        return label, router.bin_for(label, row.size)
+        verdict = program.decider.decide([cutout])[0] if program else Verdict(None)
+        routed = router.route(verdict, row.size, cutout)
+        return routed.verdict.label, routed.bin
 
     changes, tried = [], 0
     with schema.opened(data) as db:

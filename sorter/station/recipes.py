@@ -9,16 +9,24 @@ from pathlib import Path
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.pictures import BeltReference, CameraLock
-from sorter.core.recipes import DEFAULT_NAME, MOST_CLASSES, MOST_EXAMPLES, Recipe, have_one_shape
+from sorter.core.recipes import (
+    DEFAULT_NAME,
+    MOST_CLASSES,
+    MOST_EXAMPLES,
+    ClassOptions,
+    Recipe,
+    have_one_shape,
+)
+from sorter.recognition.default_method import CombinedRecogniser
 from sorter.recognition.program import Program, Shapes
 from sorter.recognition.recogniser import (
     MODEL_VERSION,
-    CombinedRecogniser,
     Recogniser,
     Training,
     train,
 )
 from sorter.station.teaching_report import TeachingReport, report_on
+from sorter.store.manifest import Manifest
 from sorter.store.photos import clean_name
 from sorter.store.recipes import Key, RecipeStore
 
@@ -49,6 +57,18 @@ class Recipes:
     ) -> TeachingReport:
         key = self.store.find(None)
         return self.save(edit(self.store.load(key)), note, activate, after=key)
+
+    def change_class(
+        self, label: str, edit: Callable[[ClassOptions], ClassOptions], activate: bool = True
+    ) -> TeachingReport:
+        def changed(recipe: Recipe) -> Recipe:
+            if label not in recipe.counts:
+                raise SorterError(f"{recipe.title} has no class {label!r}")
+            return replace(
+                recipe, options={**recipe.options, label: edit(recipe.options_of(label))}
+            )
+
+        return self.change(changed, f"set {label}"[:200], activate)
 
     def add_examples(
         self,
@@ -107,8 +127,9 @@ class Recipes:
 
     def report(self, key: Key) -> TeachingReport:
         recipe = self.store.load(key)
-        training = train(recipe.examples, recipe.method, recipe.strictness, recipe.size_applies)
-        return report_on(recipe, training.held_out())
+        return report_on(
+            recipe, _trained(replace(recipe, belt=None), recipe.size_applies).held_out()
+        )
 
     def program(
         self, key: Key, frame_size_px: tuple[int, int] | None, may_use_size: bool = True
@@ -119,9 +140,18 @@ class Recipes:
         taught_size = may_use_size and manifest.use_size and have_one_shape(sizes)
         use_size = taught_size and (not frame_size_px or have_one_shape([*sizes, frame_size_px]))
         title = f"{key[0]}@{key[1]}"
-        recogniser, shapes = self._kept(title, use_size) or self._train(key, use_size)
+        recogniser, shapes = self._kept(title, use_size, manifest) or self._train(key, use_size)
         note = NO_SIZE if taught_size and not use_size else None
-        return Program(title, recogniser, manifest.routes, belt, shapes, manifest.camera, note)
+        return Program(
+            title,
+            recogniser,
+            manifest.routes,
+            belt,
+            shapes,
+            manifest.camera,
+            note,
+            manifest.options,
+        )
 
     def active_program(self, frame_size_px: tuple[int, int] | None) -> Program | None:
         key = self.store.active()
@@ -139,11 +169,16 @@ class Recipes:
             self.store.keep_model(_model_key(recipe.title, use_size), data)
         return shapes
 
-    def _kept(self, title: str, use_size: bool) -> tuple[Recogniser, Shapes] | None:
+    def _kept(
+        self, title: str, use_size: bool, manifest: Manifest
+    ) -> tuple[Recogniser, Shapes] | None:
         if data := self.store.model(_model_key(title, use_size)):
             with contextlib.suppress(ValueError, EOFError):  # damaged: train again
                 shapes, _, arrays = data.partition(b"\n")
-                return CombinedRecogniser.from_bytes(arrays), Shapes(*json.loads(shapes))
+                recogniser = CombinedRecogniser.from_bytes(
+                    arrays, manifest.strictness, manifest.options
+                )
+                return recogniser, Shapes(*json.loads(shapes))
         return None
 
 
@@ -162,7 +197,9 @@ def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | N
 
 def _trained(recipe: Recipe, use_size: bool) -> Training:
     options = recipe.method, recipe.strictness, use_size
-    return train(recipe.examples, *options, for_belt=recipe.belt is not None)
+    return train(
+        recipe.examples, *options, for_belt=recipe.belt is not None, options=recipe.options
+    )
 
 
 def _model_key(title: str, use_size: bool) -> str:

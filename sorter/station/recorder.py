@@ -1,6 +1,7 @@
 """Writes finished items to the history, off the frame loop. No disk trouble stops a line."""
 
 import contextlib
+import json
 import logging
 import queue
 import shutil
@@ -148,5 +149,10 @@ def _entry(result: ItemResult, crossed_at: float, lot: str) -> Entry:
         planned_off_ms=after_ms(result.planned_off_s),
         real_on_ms=after_ms(result.real_on_s),
         real_off_ms=after_ms(result.real_off_s),
+        grade=item.grade,
+        weight_g=item.weight_g,
+        blemish_percent=verdict.blemish_percent,
+        flaws=json.dumps(verdict.flaws) if verdict.flaws else None,
+        is_ejected=item.is_ejected,
     )
     return Entry(row, stored_picture(item.views[0], item.features) if item.views else None)

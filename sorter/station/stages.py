@@ -11,7 +11,7 @@ from sorter.detection.counter import Counter as ItemCounter
 from sorter.detection.foreground import Foreground
 from sorter.detection.motion import Motion
 from sorter.line.planner import Planner
-from sorter.recognition.recogniser import CombinedRecogniser
+from sorter.recognition.default_method import CombinedRecogniser
 
 _STAGES = (
     ("find items", Foreground, "find"),

@@ -35,16 +35,26 @@ class TeachingReport:
     wrong: int
     alike: tuple[tuple[str, str], ...]
     suspects: tuple[Suspect, ...]
+    flawed: int  # pictures of bad classes that were judged
+    escaped: int
 
     @property
     def accuracy(self) -> str:
         if not self.judged:
             return "Accuracy cannot be estimated from one item of each class."
         right, wrong = 100 * self.right / self.judged, 100 * self.wrong / self.judged
-        return (
-            f"Expect about {right:.0f}% right, {wrong:.0f}% in a wrong class and "
-            f"{100 - right - wrong:.0f}% rejected, judged on {self.judged} held-out pictures."
-        )
+        if self.has_rivals:
+            good = f"Expect about {right:.0f}% right, {wrong:.0f}% in a wrong class and "
+        else:
+            good = f"Of good items, expect about {right:.0f}% accepted and "
+        good += f"{100 - right - wrong:.0f}% rejected, judged on {self.judged} held-out pictures."
+        if self.flawed:
+            return f"{good} Of {self.flawed} held-out bad pictures, {self.escaped} passed as good."
+        return f"{good} How many flawed items would pass is not known without bad examples."
+
+    @property
+    def has_rivals(self) -> bool:
+        return len(self.recipe.counts) - len(self.recipe.bad_labels) > 1
 
     @property
     def advice(self) -> list[str]:
@@ -64,7 +74,9 @@ class TeachingReport:
             "classes": self.recipe.counts,
             "judged": self.judged,
             "expected_right": self.right / self.judged if self.judged else None,
-            "expected_wrong": self.wrong / self.judged if self.judged else None,
+            "expected_wrong": self.wrong / self.judged if self.judged and self.has_rivals else None,
+            "expected_escaped": self.escaped / self.flawed if self.flawed else None,
+            "bad_classes": self.recipe.bad_labels,
             "accuracy": self.accuracy,
             "advice": self.advice,
             "alike": self.alike,
@@ -81,6 +93,10 @@ def report_on(recipe: Recipe, held_out: Sequence[Verdict | None]) -> TeachingRep
         for number, (example, verdict) in enumerate(zip(recipe.examples, held_out, strict=True), 1)
         if verdict is not None
     ]
+    bad_labels = recipe.bad_labels
+    flawed = [verdict for _, example, verdict in judged if example.label in bad_labels]
+    escaped = sum(verdict.label is not None for verdict in flawed)
+    judged = [one for one in judged if one[1].label not in bad_labels]
     mixed: Counter[tuple[str, str]] = Counter()
     suspects = []
     for number, example, verdict in judged:
@@ -91,7 +107,7 @@ def report_on(recipe: Recipe, held_out: Sequence[Verdict | None]) -> TeachingRep
             suspects.append(
                 Suspect(number, example.label, example.specimen, f"looks like {verdict.label}")
             )
-        elif verdict.reason is Reason.UNKNOWN and (verdict.distance or 0) > _ODD_DISTANCE:
+        elif verdict.label is None and (verdict.distance or 0) > _ODD_DISTANCE:
             suspects.append(
                 Suspect(number, example.label, example.specimen, "is unlike all the rest")
             )
@@ -103,7 +119,9 @@ def report_on(recipe: Recipe, held_out: Sequence[Verdict | None]) -> TeachingRep
     )
     right = sum(verdict.label == example.label for _, example, verdict in judged)
     wrong = sum(verdict.label not in (None, example.label) for _, example, verdict in judged)
-    return TeachingReport(recipe, len(judged), right, wrong, alike, tuple(suspects))
+    return TeachingReport(
+        recipe, len(judged), right, wrong, alike, tuple(suspects), len(flawed), escaped
+    )
 
 
 def masked(cutout: Cutout) -> Image.Image:

@@ -2,21 +2,22 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Annotated
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, ValidationError
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, Box, CameraLock
-from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, Recipe
+from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe
 from sorter.core.settings.base import Name, Section
 from sorter.core.settings.routes import Route
 from sorter.store.cutouts import cutout_from_png, cutout_to_png, from_png, to_png
 from sorter.store.photos import clean_name
 
-FORMAT = 1
+FORMAT = 2
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Side = Annotated[int, Field(gt=0, le=1_000_000)]
 _Label = Annotated[Name, AfterValidator(clean_name)]
@@ -36,6 +37,12 @@ class _Belt(Section):
     region: tuple[int, int, int, int]
 
 
+class _Options(Section):
+    is_bad: bool = False
+    strictness: float = Field(0, ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
+    weighed: tuple[tuple[PositiveFloat, PositiveFloat], ...] = Field((), max_length=1000)
+
+
 class _Format(Section, extra="ignore"):
     format: int
 
@@ -50,6 +57,11 @@ class Manifest(Section):
     belt: _Belt | None
     camera: CameraLock | None
     examples: tuple[_Example, ...] = Field(min_length=1, max_length=MOST_EXAMPLES)
+    classes: dict[_Label, _Options] = Field(default_factory=dict)  # from format 2 on
+
+    @property
+    def options(self) -> dict[str, ClassOptions]:
+        return {label: ClassOptions(**dict(own)) for label, own in self.classes.items()}
 
     def to_recipe(self, picture: Callable[[str], bytes], version: int = 0) -> Recipe:
         examples = tuple(
@@ -60,7 +72,7 @@ class Manifest(Section):
         )
         belt = self.belt_reference(picture)
         options = self.method, self.strictness, self.use_size, self.routes
-        return Recipe(self.name, examples, *options, belt, self.camera, version)
+        return Recipe(self.name, examples, *options, belt, self.camera, version, self.options)
 
     def belt_reference(self, picture: Callable[[str], bytes]) -> BeltReference | None:
         if (belt := self.belt) is None:
@@ -103,6 +115,11 @@ def write_manifest(recipe: Recipe) -> tuple[str, dict[str, bytes]]:
             picture=keep(to_png(belt.rgb)), frame_size_px=belt.frame_size_px, region=belt.region
         ),
         camera=recipe.camera,
+        classes={
+            label: _Options(**asdict(own))
+            for label, own in recipe.options.items()
+            if label in recipe.counts
+        },
         examples=tuple(
             _Example(
                 label=e.label,

@@ -9,13 +9,13 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Body, Depends, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse
-from PIL import Image
+from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import Field
 
 from sorter.core.pictures import Floats
 from sorter.recognition.features import describe
 from sorter.station import history, labelling, reports
+from sorter.station.annotate import with_flaws
 from sorter.station.controls import Fields
 from sorter.station.indexing import subject_of
 from sorter.station.search import Collection
@@ -47,7 +47,7 @@ def router(data: Path) -> APIRouter:
 
     @api.get("/items/{number}.png")
     def item_picture(number: Id) -> Response:
-        return picture(Image.fromarray(history.picture(data, number).rgb))
+        return picture(with_flaws(history.picture(data, number), history.row(data, number).spots))
 
     @api.get(PHOTO_PATH)
     def like_item(
@@ -99,6 +99,15 @@ def router(data: Path) -> APIRouter:
         name = f"sorter-{datetime.now():%Y-%m-%d}.csv"
         return Response(
             reports.as_csv(reports.read_totals(data, wanted, by), by),
+            headers={"Content-Disposition": f'attachment; filename="{name}"'},
+            media_type="text/csv",
+        )
+
+    @api.get("/items.csv")
+    def items_csv(wanted: Wanted) -> Response:
+        name = f"sorter-items-{datetime.now():%Y-%m-%d}.csv"
+        return StreamingResponse(
+            reports.items_csv(data, wanted),
             headers={"Content-Disposition": f'attachment; filename="{name}"'},
             media_type="text/csv",
         )

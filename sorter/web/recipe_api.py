@@ -6,7 +6,8 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Response
 from pydantic import Field
 
-from sorter.core.recipes import MOST_STRICTNESS
+from sorter.core.errors import SorterError
+from sorter.core.recipes import MOST_STRICTNESS, ClassOptions
 from sorter.core.settings.base import Section
 from sorter.core.settings.routes import Route
 from sorter.line.routing import Router
@@ -14,12 +15,19 @@ from sorter.station.controls import Fields
 from sorter.station.live import Station
 from sorter.station.preview import bin_changes
 from sorter.station.recipes import Recipes
+from sorter.station.strictness import plot, trade_offs
 from sorter.station.teaching_report import contact_sheet
 from sorter.web.answers import one_at_a_time, picture
 
 
 class Options(Section):
     routes: tuple[Route, ...]
+    strictness: float = Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
+
+
+class ClassChange(Section):
+    label: str
+    is_bad: bool
     strictness: float = Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
 
 
@@ -43,6 +51,7 @@ def router(station: Station) -> APIRouter:
             "title": f"{key[0]}@{key[1]}",
             "classes": sorted({example.label for example in manifest.examples}),
             "strictness": manifest.strictness,
+            "options": {label: asdict(own) for label, own in manifest.options.items()},
             "routes": [route.model_dump(by_alias=True) for route in manifest.routes],
         }
         return {"versions": listed, "active": active}
@@ -82,6 +91,27 @@ def router(station: Station) -> APIRouter:
         with one_at_a_time:
             note = "set routes, strictness"
             return recipes.change(lambda r: replace(r, **dict(new)), note, False).fields()
+
+    @api.get("/strictness")
+    def strictness() -> Fields:
+        with one_at_a_time:
+            return {"classes": [one.fields() for one in trade_offs(station.data)]}
+
+    @api.get("/strictness.png")
+    def strictness_plot(label: str) -> Response:
+        with one_at_a_time:
+            for one in trade_offs(station.data):
+                if one.label == label:
+                    return picture(plot(one))
+        raise SorterError(f"the recipe in force has no good class {label!r}")
+
+    @api.post("/class")
+    def change_class(new: ClassChange) -> Fields:
+        def edit(old: ClassOptions) -> ClassOptions:
+            return replace(old, is_bad=new.is_bad, strictness=new.strictness)
+
+        with one_at_a_time:
+            return recipes.change_class(new.label, edit, False).fields()
 
     @api.post("/remove")
     def remove(unwanted: Removal) -> Fields:

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from sorter.core.items import Example, Reason
+from sorter.recognition.default_method import CombinedRecogniser
 from sorter.recognition.metric import Taught
 from sorter.recognition.prototypes import Prototypes
-from sorter.recognition.recogniser import CombinedRecogniser, train
+from sorter.recognition.recogniser import train
 from tests.drawing import cutout, examples
 
 LONG = {"radii": (47, 19)}
@@ -83,7 +84,7 @@ def test_strictness_moves_the_limit_one_way():
 
 def test_a_stored_model_decides_the_same():
     recogniser = train(examples(["red", "yellow"]), for_belt=True).recogniser
-    again = CombinedRecogniser.from_bytes(recogniser.to_bytes())
+    again = CombinedRecogniser.from_bytes(recogniser.to_bytes(), 0, {})
     assert list(again.models) == list(recogniser.models) != [255]
     assert verdicts(again, "yellow") == verdicts(recogniser, "yellow")
 

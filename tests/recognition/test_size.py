@@ -32,3 +32,15 @@ def test_a_pear_is_measured_from_end_to_end(angle_deg):
     mask = (np.hypot(u + 15, v) <= 30) | ((u > -15) & (u <= 45) & (abs(v) <= 26 - 0.42 * (u + 15)))
     size = measure_size(Cutout(np.zeros((120, 120, 3), np.uint8), mask.astype(np.uint8), 1, (1, 1)))
     assert (size.length_px, size.width_px) == pytest.approx((90, 60), abs=1.5)
+
+
+@pytest.mark.parametrize("radius_px", [12, 20, 35])
+@pytest.mark.parametrize("stretch", [1, 1.5])
+def test_round_items_measure_neither_small_nor_large(radius_px, stretch):
+    errors = []
+    for angle_deg, shift in np.random.default_rng(0).uniform(0, (180, 1), (20, 2)):
+        u, v = turned(angle_deg)
+        mask = (np.hypot((u + shift) / stretch, v - shift) <= radius_px).astype(np.uint8)
+        size = measure_size(Cutout(np.zeros((120, 120, 3), np.uint8), mask, 1, (1, 1)))
+        errors.append((size.length_px - 2 * radius_px * stretch, size.width_px - 2 * radius_px))
+    assert np.mean(errors, axis=0) == pytest.approx((0, 0), abs=0.25)

@@ -1,4 +1,4 @@
-"""Data written by earlier releases. The files in format-1 are never to be changed."""
+"""Data written by earlier releases. The files in the format folders are never to be changed."""
 
 import shutil
 import sqlite3
@@ -43,6 +43,22 @@ def test_history_even_after_the_features_have_changed(data, monkeypatch):
         db.execute("UPDATE vectors SET data = x'00'")
     monkeypatch.setattr(search, "FEATURE_VERSION", 999)
     assert [match.row.id for match in search.Collection(data).search(1, Filter(), 5)] == [2, 3]
+
+
+def test_totals_that_never_said_what_was_ejected_claim_no_accepted_share(data):
+    lot = reports.summary(reports.read_totals(data, Filter(), "lot"))
+    assert (lot["items"], lot["accepted_share"], lot["defect_share"]) == (3, None, None)
+
+
+def test_class_options_grades_and_flaws_of_format_2(tmp_path):
+    data = Path(shutil.copytree(Path(__file__).parent / "format-2", tmp_path / "data"))
+    for recipe in (Recipes(data).active_program(None), import_recipe(data / "exported.zip")):
+        red, green = recipe.options["red"], recipe.options["green"]
+        assert (green.is_bad, red.strictness, red.weighed[0][1]) == (True, -1, 140)
+        assert (recipe.routes[0].grade, recipe.routes[0].colour) == ("first", "red")
+    rows = history.page(data, Filter())
+    assert (rows[0].spots[0].radius, rows[0].blemish_percent, rows[-1].grade) == (6, 5, "=large")
+    assert reports.summary(reports.read_totals(data, Filter(), "lot"))["accepted_share"] == 0.5
 
 
 def test_state_and_password(data):

@@ -147,28 +147,41 @@ def report(
     since: Since = None,
     until: Until = None,
     csv: Annotated[Path | None, typer.Option(help="Write the detail for a spreadsheet.")] = None,
+    items_csv: Annotated[Path | None, typer.Option(help="Write one row an item.")] = None,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Counts, yield, reject reasons and sizes. Times count in whole hours."""
+    """Counts, accepted and defect shares, grades and sizes. Times count in whole hours."""
     from sorter.station import history, reports
-    from sorter.store.atomic import write_atomically
+    from sorter.store.atomic import replacing, write_atomically
 
     wanted = history.checked_filter(lot=lot, since=since, until=until)
     totals = reports.read_totals(data_folder(data), wanted, by)
     if csv:
         write_atomically(csv, reports.as_csv(totals, by))
+    if items_csv:
+        with replacing(items_csv) as file:
+            file.writelines(reports.items_csv(data_folder(data), wanted))
     for period in reports.by_period(totals):
         if as_json:
             print_json(period)
             continue
-        out.print(
-            f"{period['period'] or 'no lot'}: {period['items']} items, yield {period['yield']:.1%}"
-        )
+        shares = "accepted {accepted_share:.1%}, defects {defect_share:.1%}, "
+        shares = "" if period["accepted_share"] is None else shares.format_map(period)
+        name, done = period["period"] or "no lot", f"sorted as taught (yield) {period['yield']:.1%}"
+        out.print(f"{name}: {period['items']} items, {shares}{done}")
         for name, count in period["classes"].items():
             size = period["sizes"].get(name)
             mean = f", about {size['mean_length_mm']} x {size['mean_width_mm']} mm" if size else ""
             out.print(f"{count:>9}  {name}{mean}")
+            steps = size["lengths"] if size else []
+            for step in steps:
+                bar = "#" * -(-30 * step["items"] // max(other["items"] for other in steps))
+                out.print(
+                    f"{step['from_mm']:>17} to {step['to_mm']:<6} mm {step['items']:>8} {bar}"
+                )
+        for name, count in period["grades"].items():
+            out.print(f"{count:>9}  graded {name}")
         for name, count in period["reasons"].items():
             out.print(f"{count:>9}  rejected, {name}")
     if not totals and not as_json:

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from sorter.simulator.scoring import Score
 
 app = typer.Typer()
+_FLAWED_SHARE = 0.05
 
 
 @app.command()
@@ -64,7 +65,8 @@ def demo(
         settings, program = trial.machine_for(Scene().kinds), None
         if photos:
             settings, catalogue, program = _from_photos(photos, data_folder(data))
-        scene = Scene.from_settings(settings, seed=seed, items=items)
+        flawed_share = 0.0 if photos else _FLAWED_SHARE
+        scene = Scene.from_settings(settings, seed=seed, items=items, flawed_share=flawed_share)
         if program is None:
             err.print(f"Teaching {', '.join(scene.kinds)} from {trial.TAUGHT_ITEMS} items each")
             program = trial.teach(settings, scene, catalogue)
@@ -117,7 +119,7 @@ def _with_console(data: Path | None, seed: int, taught: bool, port: int) -> None
     from sorter.station.recipes import Recipes
 
     start_logging()
-    simulator = {"seed": seed, "stranger_share": 0.1}
+    simulator = {"seed": seed, "stranger_share": 0.1, "flawed_share": _FLAWED_SHARE}
     settings = machine_for(
         Scene().kinds, 1, simulator=simulator, console={"port": port}, history={"batch_s": 1}
     )
@@ -138,10 +140,15 @@ def _print_bins(score: Score, settings: Settings) -> None:
         own = own_bins.get(kind)
         total = sum(count for (name, _), count in score.bins.items() if name == kind)
         rejected, right = score.bins[kind, None], score.bins[kind, own] if own else 0
-        rows.append((kind, own or "(stranger)", total, right, total - right - rejected, rejected))
+        rows.append((kind, own or "(reject)", total, right, total - right - rejected, rejected))
     out.print(table(("kind", "its bin", "placed", "in its bin", "wrong bin", "reject bin"), rows))
     out.print(
         f"\n{score.right_bin} of {score.placed} in the right bin, {score.wrong_bin} in a wrong, "
         f"{score.rejected} needlessly rejected; {score.missed} missed, "
         f"{score.counted_twice} counted twice."
+        + (
+            f" {score.flawed_caught} of {score.flawed} flawed ones were caught."
+            if score.flawed
+            else ""
+        )
     )

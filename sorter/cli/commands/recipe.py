@@ -122,16 +122,32 @@ def remove(
 @group.command("set")
 def set_options(
     strictness: StrictnessOption = None,
+    label: Annotated[str | None, typer.Option("--class", help="Change only this class.")] = None,
+    bad: Annotated[
+        bool | None, typer.Option("--bad/--good", help="Whether the class shows flawed items.")
+    ] = None,
     size: Annotated[bool | None, typer.Option(help="Let the items' size count.")] = None,
     routes: Annotated[Path | None, typer.Option(help="A YAML file with a `routes` list.")] = None,
     activate: ActivateOption = True,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Change how strict the recipe in force is, whether size counts, or its routing."""
+    """Change how strict the recipe in force or a class is, whether size counts, or its routing."""
     from sorter.core.settings.loading import load_routes
     from sorter.station.recipes import Recipes
+    from sorter.store.photos import clean_name
 
+    if label is not None or bad is not None:
+        own: dict[str, Any] = {"strictness": strictness, "is_bad": bad}
+        own = {key: value for key, value in own.items() if value is not None}
+        if label is None or not own or size is not None or routes:
+            raise SorterError(
+                "--class goes with --strictness, --bad or --good, and only with those"
+            )
+        recipes = Recipes(data_folder(data))
+        report = recipes.change_class(clean_name(label), lambda old: replace(old, **own), activate)
+        print_report(report, data_folder(data), activate, as_json)
+        return
     given = {"strictness": strictness, "use_size": size, "routes": routes and load_routes(routes)}
     changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
     if not changes:

@@ -1,5 +1,6 @@
 """Teaching from photos, and trying the result on photos."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -7,6 +8,7 @@ import typer
 
 from sorter.cli.common import DataOption, JsonOption, complain, data_folder, out, print_json, table
 from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
+from sorter.core.errors import SorterError
 from sorter.core.methods import Method
 
 app = typer.Typer()
@@ -20,12 +22,13 @@ def teach(
     name: Annotated[str, typer.Option(help="The recipe's name.")] = "default",
     strictness: StrictnessOption = None,
     size: Annotated[bool, typer.Option(help="Let the items' size count.")] = True,
+    bad: Annotated[list[str] | None, typer.Option(help="A class that shows flawed items.")] = None,
     activate: ActivateOption = True,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Teach from photos. `_empty/` may hold photos of the bare belt."""
-    from sorter.core.recipes import Recipe
+    from sorter.core.recipes import ClassOptions, Recipe
     from sorter.station.photo_items import read_folder
     from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
@@ -37,7 +40,12 @@ def teach(
     routes = earlier.routes if earlier else ()
     if strictness is None:
         strictness = earlier.strictness if earlier else 0
-    recipe = Recipe(name, tuple(examples), method, strictness, size, routes, belt)
+    options = earlier.options if earlier and method is Method.COMBINED else {}
+    for label in map(clean_name, bad or ()):
+        if label not in {example.label for example in examples}:
+            raise SorterError(f"--bad: {folder} has no class {label!r}")
+        options[label] = replace(options.get(label, ClassOptions()), is_bad=True)
+    recipe = Recipe(name, tuple(examples), method, strictness, size, routes, belt, options=options)
     report = recipes.save(recipe, f"taught from photos of {len(examples)} items", activate)
     print_report(report, data_folder(data), activate, as_json)
 
@@ -46,18 +54,30 @@ def teach(
 def classify(
     files: Annotated[list[Path], typer.Argument(help="Photos, each of one item.")],
     each: Annotated[bool, typer.Option(help="Judge every item in a photo of several.")] = False,
+    pictures: Annotated[
+        Path | None, typer.Option(help="A folder for pictures of the flaws that are found.")
+    ] = None,
     recipe: Annotated[str | None, typer.Option(help="Another than the one in force.")] = None,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Say what each photo shows. The exit status is 1 if any could not be read."""
-    from sorter.core.errors import SorterError
+    from sorter.station.annotate import with_flaws
     from sorter.station.classifying import classify_files
+    from sorter.store.atomic import make_folder, replacing
     from sorter.store.photos import printable
 
     unread, notes = 0, set()
-    for file, verdict, box, note in classify_files(data_folder(data), files, recipe, each):
-        name = printable(str(file))
+    answers = classify_files(data_folder(data), files, recipe, each)
+    for number, (file, verdict, box, note, cutout) in enumerate(answers, 1):
+        name, more = printable(str(file)), dict[str, object]({"box": box} if each else {})
+        if pictures and cutout and not isinstance(verdict, SorterError) and verdict.flaws:
+            make_folder(pictures)
+            more["picture"] = printable(
+                str(path := pictures / f"{number}-{file.stem[:100]}-flaws.png")
+            )
+            with replacing(path) as picture:
+                with_flaws(cutout, verdict.flaws).save(picture, "PNG")
         if note and note not in notes:
             notes.add(note)
             complain(f"{name}: {note}")
@@ -70,7 +90,7 @@ def classify(
                     {"file": name, **nothing, "reason": "unreadable", "detail": str(verdict)}
                 )
         elif as_json:
-            print_json({"file": name, **verdict.fields(), **({"box": box} if each else {})})
+            print_json({"file": name, **verdict.fields(), **more})
         else:
             name += f" at {box.x + box.width // 2},{box.y + box.height // 2}" if box else ""
             out.print(f"{name}: {verdict.label or f'rejected, {verdict.reason}: {verdict.detail}'}")

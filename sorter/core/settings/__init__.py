@@ -53,12 +53,12 @@ class Settings(Section):
                 yield f"routes[{i}].gate: there is no gate named {route.gate!r}"
             elif is_servo != (route.angle_deg is not None):
                 yield f"routes[{i}].angle_deg: give an angle for a servo gate, and only for one"
-            if route.grades_by_size and self.belt.mm_per_px is None:
-                yield f"routes[{i}]: limits in mm need belt.mm_per_px"
-            if route.label in taken_whole:
+            if route.needs_scale and self.belt.mm_per_px is None:
+                yield f"routes[{i}]: limits in mm or grams need belt.mm_per_px"
+            if route.label in taken_whole and not (route.blemish_mm2 or route.blemish_percent):
                 first = taken_whole[route.label]
                 yield f"routes[{i}].class: routes[{first}] already takes every {route.label!r}"
-            elif not route.grades_by_size:
+            elif not route.has_limits:
                 taken_whole[route.label] = i
 
     def _pin_problems(self) -> Iterator[str]:

@@ -1,11 +1,14 @@
-"""Which class, of which size, goes to which gate."""
+"""Which class, of which grade, goes to which gate."""
 
+import re
 import unicodedata
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
 
 from sorter.core.settings.base import Name, Section
+
+COLOURS = "red", "orange", "yellow", "green", "blue", "purple", "brown", "black", "grey", "white"
 
 
 class Limits(Section):
@@ -31,6 +34,26 @@ class Route(Section):
     length_mm: Limits | None = None
     width_mm: Limits | None = None
     area_mm2: Limits | None = None
+    weight_g: Limits | None = None
+    blemish_mm2: Limits | None = None
+    blemish_percent: Limits | None = None
+    colour: str | None = None  # a name, or #rrggbb
+    colour_percent: Limits | None = None
+    grade: Name | None = None  # what records and reports call the items that it takes
+
+    @field_validator("colour")
+    @classmethod
+    def _known_colour(cls, colour: str | None) -> str | None:
+        name = colour and colour.strip().lower().replace("gray", "grey")
+        if name is not None and name not in COLOURS and not re.fullmatch("#[0-9a-f]{6}", name):
+            raise ValueError(f'give one of {", ".join(COLOURS)}, or "#rrggbb" in quotes')
+        return name
+
+    @model_validator(mode="after")
+    def _colour_has_limits(self) -> Self:
+        if (self.colour is None) != (self.colour_percent is None):
+            raise ValueError('colour and colour_percent go together; put "#rrggbb" in quotes')
+        return self
 
     @field_validator("label")
     @classmethod
@@ -43,5 +66,10 @@ class Route(Section):
         return self.gate if self.angle_deg is None else f"{self.gate}@{self.angle_deg:g}"
 
     @property
-    def grades_by_size(self) -> bool:
-        return bool(self.length_mm or self.width_mm or self.area_mm2)
+    def needs_scale(self) -> bool:
+        in_mm = self.length_mm, self.width_mm, self.area_mm2, self.weight_g, self.blemish_mm2
+        return any(in_mm)
+
+    @property
+    def has_limits(self) -> bool:
+        return self.needs_scale or bool(self.blemish_percent or self.colour)

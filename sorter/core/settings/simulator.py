@@ -35,6 +35,7 @@ class SimulatorSettings(Section):
     kinds: tuple[Name, ...] = ("washington apple", "sunkist orange", "manalagi apple", "pear")
     strangers: tuple[Name, ...] = ("honey mango", "golek mango", "podang mango", "durian")
     stranger_share: _Share = 0.0
+    flawed_share: _Share = 0.0  # of the known kinds
     touching_share: _Share = 0.0  # of items that touch the one before
     items_per_s: float = Field(2.5, ge=0.001, le=200)  # at speed_mm_s, if the smallest gap allows
     min_gap_mm: float = Field(25, ge=0, le=10_000)

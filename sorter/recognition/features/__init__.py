@@ -47,7 +47,10 @@ _UNITS = np.concatenate([np.full(m.length, m.unit, np.float32) for m in _MEASURE
 
 def describe(cutout: Cutout) -> Floats:
     """Every group's numbers, in units that make a difference of 1 ordinary within a class."""
-    patch = make_patch(cutout)
+    return describe_patch(make_patch(cutout))
+
+
+def describe_patch(patch: Patch) -> Floats:
     features = np.empty_like(_UNITS)
     for measure in _MEASURES:
         measure.fill(patch, features[GROUPS[measure.name]])

@@ -30,6 +30,8 @@ class Patch(NamedTuple):
     mean_light: float  # 0 to 1
     length: float  # of the ellipse with the same moments, over the longer side of the frame
     width: float
+    turn: float  # of its long axis in the frame, in radians
+    cell_px: float  # frame pixels to a cell
 
 
 def make_patch(cutout: Cutout) -> Patch:
@@ -43,7 +45,13 @@ def make_patch(cutout: Cutout) -> Patch:
     _sample(cutout.rgb, cutout.mask, x, y, turn, step, mask[0], light[0], red[0], yellow[0])
     mean_light = _smooth(mask, weight, light, red, yellow)
     frames = cutout.scale / max(cutout.frame_size_px)
-    return Patch(mask, weight, light, red, yellow, mean_light, length * frames, width * frames)
+    sizes = length * frames, width * frames, turn, step * cutout.scale
+    return Patch(mask, weight, light, red, yellow, mean_light, *sizes)
+
+
+def neighbourhoods(patch: Patch) -> Floats:
+    """Red and yellow close by, the same over a wide area, and the roughness of light and colour."""
+    return _neighbourhoods(patch.weight, patch.light, patch.red, patch.yellow)
 
 
 def _ellipse(mask: Pixels) -> tuple[float, float, float, float, float]:
@@ -161,3 +169,27 @@ def _smooth(mask: Floats, weight: Floats, light: Floats, red: Floats, yellow: Fl
             _divide(red_sums, cover, red[1])
             _divide(yellow_sums, cover, yellow[1])
     return float(lit / total) / (765 + _DARK)
+
+
+@kernel
+def _neighbourhoods(weight: Floats, light: Floats, red: Floats, yellow: Floats) -> Floats:
+    scratch = np.zeros(_CELLS + 16 * SIDE, np.float32)
+    sums, out = np.empty((5, _CELLS), np.float32), np.empty((6, _CELLS), np.float32)
+    for i in range(_CELLS):
+        sums[0, i], sums[1, i], sums[2, i] = (
+            weight[i],
+            weight[i] * red[0, i],
+            weight[i] * yellow[0, i],
+        )
+    for i in range(_CELLS):
+        sums[3, i] = weight[i] * abs(light[0, i] - light[1, i]) / (light[1, i] + np.float32(0.1))
+    for i in range(_CELLS):
+        sums[4, i] = weight[i] * (abs(red[0, i] - red[1, i]) + abs(yellow[0, i] - yellow[1, i]))
+    for level in range(4):
+        for k in range(5 if level < 2 else 3):
+            _blur(sums[k], 1 << level, scratch, sums[k])
+        if level != 2:
+            source, target = (3, 4) if level == 1 else (1, 2 if level else 0)
+            _divide(sums[source], sums[0], out[target])
+            _divide(sums[source + 1], sums[0], out[target + 1])
+    return out

@@ -37,6 +37,8 @@ class Total(NamedTuple):
     reason: str
     outcome: str
     bin: str
+    grade: str
+    is_ejected: int  # 0, 1 or UNRECORDED
     size_step: int
     items: int
     length_mm: float  # summed
@@ -50,6 +52,13 @@ def page(db: sqlite3.Connection, wanted: Filter, before: int | None, limit: int)
         f"SELECT * FROM items WHERE {where} ORDER BY id DESC LIMIT ?", [*values, limit]
     )
     return [Row(*row) for row in found]
+
+
+def oldest_first(db: sqlite3.Connection, wanted: Filter, after: int, limit: int) -> list[Row]:
+    """Of the line."""
+    where, values = _where(db, wanted, after=after)
+    query = f"SELECT * FROM items WHERE {where} AND +file IS NULL ORDER BY id LIMIT ?"
+    return [Row(*row) for row in db.execute(query, [*values, limit])]
 
 
 def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
@@ -136,9 +145,9 @@ def totals(db: sqlite3.Connection, wanted: Filter, period: str) -> list[Total]:
     since = "" if wanted.since is None else _local(wanted.since)[:13]
     until = "9" if wanted.until is None else _local(wanted.until).removesuffix(":00")
     found = db.execute(
-        f"""SELECT {column}, label, reason, outcome, bin, size_step,
+        f"""SELECT {column}, label, reason, outcome, bin, grade, is_ejected, size_step,
         sum(count), sum(length_mm), sum(width_mm) FROM totals
-        WHERE hour >= ? AND hour < ? AND lot = coalesce(?, lot) GROUP BY 1, 2, 3, 4, 5, 6""",
+        WHERE hour >= ? AND hour < ? AND lot = coalesce(?, lot) GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
         [since, until, wanted.lot],
     )
     return [Total(*total) for total in found]

@@ -1,11 +1,12 @@
 """The history's tables and rows."""
 
+import json
 import sqlite3
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from sorter.core.items import Size
+from sorter.core.items import Size, Spot
 from sorter.store import database
 
 FILE_NAME = "history.sqlite"
@@ -37,7 +38,26 @@ MIGRATIONS = (
     CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER NOT NULL);
     INSERT INTO marks VALUES ('identity', random()), ('pictures', 0), ('items', 0)
     """,
+    """
+    ALTER TABLE items ADD grade TEXT;
+    ALTER TABLE items ADD weight_g REAL;
+    ALTER TABLE items ADD blemish_percent REAL;
+    ALTER TABLE items ADD flaws TEXT;
+    ALTER TABLE items ADD is_ejected INTEGER;
+    ALTER TABLE totals RENAME TO old_totals;
+    CREATE TABLE totals (
+        hour TEXT NOT NULL, lot TEXT NOT NULL, label TEXT NOT NULL, reason TEXT NOT NULL,
+        outcome TEXT NOT NULL, bin TEXT NOT NULL, grade TEXT NOT NULL, is_ejected INTEGER NOT NULL,
+        size_step INTEGER NOT NULL, count INTEGER NOT NULL, length_mm REAL NOT NULL,
+        width_mm REAL NOT NULL,
+        PRIMARY KEY (hour, lot, label, reason, outcome, bin, grade, is_ejected, size_step)
+    ) WITHOUT ROWID;
+    INSERT INTO totals SELECT hour, lot, label, reason, outcome, bin, '', -1, size_step, count,
+        length_mm, width_mm FROM old_totals;
+    DROP TABLE old_totals
+    """,
 )
+UNRECORDED = -1  # format 1 did not say which gate was the ejector
 PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4200000
 """
@@ -72,6 +92,15 @@ class Row:
     planned_off_ms: float | None = None
     real_on_ms: float | None = None
     real_off_ms: float | None = None
+    grade: str | None = None
+    weight_g: float | None = None
+    blemish_percent: float | None = None
+    flaws: str | None = None  # JSON
+    is_ejected: bool | None = None
+
+    @property
+    def spots(self) -> list[Spot]:
+        return [Spot(*spot) for spot in json.loads(self.flaws or "[]")]
 
     @property
     def size(self) -> Size:

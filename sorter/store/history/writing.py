@@ -130,10 +130,12 @@ def _total(db: sqlite3.Connection, row: Row) -> None:
     is_sized = length_mm > 0 and row.label is not None
     step = math.floor(math.log(length_mm, SIZE_STEP)) if is_sized else UNSIZED
     hour = f"{datetime.fromtimestamp(row.time):%Y-%m-%d %H}"
-    names = [name or "" for name in (row.lot, row.label, row.reason, row.outcome, row.bin)]
+    names = [
+        name or "" for name in (row.lot, row.label, row.reason, row.outcome, row.bin, row.grade)
+    ]
     db.execute(
-        """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO UPDATE SET
+        """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO UPDATE SET
         count = count + 1, length_mm = length_mm + excluded.length_mm,
         width_mm = width_mm + excluded.width_mm""",
-        [hour, *names, step, length_mm, width_mm],
+        [hour, *names, bool(row.is_ejected), step, length_mm, width_mm],
     )

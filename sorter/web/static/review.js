@@ -2,7 +2,7 @@ import { acting, button, field, fill, get, h, hint, percent, post, query, row, s
 import { thumbnail, tickList } from "./tiles.js";
 
 const OUTCOMES = ["fired", "passed", "late", "conflict", "cancelled"];
-const REASONS = ["unknown", "ambiguous", "untaught", "touching", "cut off"];
+const REASONS = ["unknown", "flawed", "ambiguous", "untaught", "touching", "cut off"];
 const PAGE = 48;
 const anyOf = (values) => select([["", "Any"], ...values.map((value) => [value, value])]);
 const wide = (element) => Object.assign(element, { className: "wide" });

@@ -1,5 +1,6 @@
 import { button, command, field, fill, get, h, hint, post, query, repeat, row, section, select, table, toast } from "./dom.js";
 import { camera, feeder } from "./live.js";
+import { strictnessBox } from "./strictness.js";
 import { thumbnail, tickList } from "./tiles.js";
 
 function lessonBox(signal, onReport) {
@@ -91,6 +92,7 @@ export async function teach({ signal }) {
     fill(
       recipes,
       active && routingBox(active, machine, onReport),
+      active && strictnessBox(active, onReport),
       section("Recipes", versions.length ? table(["Version", "Change", ""], shown.map(line)) : hint("Nothing is taught yet."), active && row(rollBack)),
     );
   };

@@ -1,0 +1,95 @@
+"""How strict each class is, and what its items weigh."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.common import DataOption, JsonOption, data_folder, out, print_json, table
+from sorter.cli.teaching import ActivateOption
+from sorter.core.errors import SorterError
+
+app = typer.Typer()
+_MOST_WEIGHED = 200
+
+
+@app.command()
+def strictness(
+    label: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
+    picture: Annotated[Path | None, typer.Option(help="Plot the class's table (PNG).")] = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Good items lost against flawed ones passed, at each strictness of a class."""
+    from sorter.station.strictness import plot, trade_offs
+    from sorter.store.atomic import replacing
+    from sorter.store.photos import clean_name
+
+    found = [t for t in trade_offs(data_folder(data)) if not label or t.label == clean_name(label)]
+    if not found:
+        raise SorterError(f"the recipe in force has no good class {label!r}")
+    if picture:
+        if len(found) > 1:
+            raise SorterError("name the class to plot")
+        with replacing(picture) as file:
+            plot(found[0]).save(file, "PNG")
+    for one in found:
+        if as_json:
+            print_json(one.fields())
+            continue
+        out.print(
+            f"{one.label}: {one.good} good, {one.flawed} flawed and {one.recent} recent items"
+        )
+        rows = [
+            (f"{step:g}{' (now)' * (step == one.strictness)}",
+             *("not measured" if share is None else f"{share:.0%}" for share in shares))
+            for step, *shares in one.settings
+        ]  # fmt: skip
+        out.print(table(("strictness", "good lost", "flawed passed", "recent rejected"), rows))
+    if not as_json:
+        out.print("Choose with `sorter recipe set --class CLASS --strictness S`.")
+
+
+@app.command()
+def weigh(
+    label: Annotated[str, typer.Argument(metavar="CLASS")],
+    weights: Annotated[list[str], typer.Argument(metavar="ID=GRAMS...", help="Ids from `search`.")],
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say what a few items that rode the belt weigh, so that others can be graded by weight."""
+    from sorter.recognition.grading import bulk_mm3, weighing_error
+    from sorter.station import history
+    from sorter.station.recipes import Recipes
+    from sorter.store.photos import clean_name
+
+    folder, label, weighed = data_folder(data), clean_name(label), []
+    for text in weights:
+        number, _, grams = text.partition("=")
+        try:
+            item, weight_g = int(number), float(grams)
+        except ValueError:
+            item, weight_g = 0, 0.0
+        if not (0 < item < 2**53 and 0 < weight_g < 1e6):
+            raise SorterError(f"{text!r}: give an item's id and its grams, as 1207=153.5")
+        row = history.row(folder, item)
+        if not (bulk := bulk_mm3(row.size)) or row.reason in ("touching", "cut off"):
+            raise SorterError(f"item {item} has no size in mm: it needs a scale, and a whole view")
+        weighed.append((bulk, weight_g))
+    recipe = (
+        Recipes(folder)
+        .change_class(
+            label,
+            lambda old: replace(old, weighed=(*old.weighed, *weighed)[-_MOST_WEIGHED:]),
+            activate,
+        )
+        .recipe
+    )
+    count, error = len(known := recipe.options[label].weighed), weighing_error(known)
+    if as_json:
+        print_json({"recipe": recipe.title, "weighed": count, "mean_error": error})
+    else:
+        expected = "Weigh more to see the error." if error is None else f"Expect {error:.0%} error."
+        out.print(f"{recipe.title} knows {count} weights of {label}. {expected}")

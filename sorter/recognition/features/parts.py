@@ -1,0 +1,61 @@
+"""An item as many small parts, each described by itself, so that a flaw is not averaged away."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from sorter.core.jit import kernel
+from sorter.core.pictures import Floats, Ints
+from sorter.recognition.features.patch import SIDE, Patch, neighbourhoods
+
+COLOUR = [0, 3, 4]  # the numbers of a surface part that owe nothing to its surroundings
+_STRIDE = 2
+_INSIDE = 0.9  # of the blurred mask
+_ON_EDGE = 0.17  # either side of a half
+
+
+class Parts(NamedTuple):
+    numbers: Floats  # a row for each part
+    cells: Ints  # of the patch
+
+
+def parts_of(patch: Patch) -> tuple[Parts, Parts]:
+    """Those of the surface, and those of the rim."""
+    surface = _surface(patch.mask, patch.light, neighbourhoods(patch), SIDE)
+    return Parts(*surface), Parts(*_rim(patch.mask, SIDE))
+
+
+@kernel
+def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Floats, Ints]:
+    """Lightness, colour, their change from the surroundings, roughness, and depth in the item."""
+    least = min(np.float32(_INSIDE), np.float32(0.9) * mask[1].max())  # a thin item is all rim
+    cells, count = np.empty(mask.shape[1], np.int32), 0
+    for y in range(side):
+        for x in range(y % _STRIDE, side, _STRIDE):
+            cells[count] = y * side + x
+            count += mask[1, y * side + x] > least
+    cells[count] = mask[1].argmax()
+    out = np.empty((max(count, 1), 10), np.float32)
+    for i in range(len(out)):
+        at, row = cells[i], out[i]
+        red, yellow, red_wide, yellow_wide, rough, mottled = around[:, at]
+        row[0] = math.log(light[1, at] + 0.03)
+        row[1] = row[0] - math.log(light[3, at] + 0.1)
+        row[2] = math.log((light[2, at] + 0.1) / (light[4, at] + 0.1))
+        row[3], row[4], row[5], row[6] = red, yellow, red - red_wide, yellow - yellow_wide
+        row[7], row[8], row[9] = math.log(rough + 0.03), math.log(mottled + 0.02), mask[4, at]
+    return out, cells[: len(out)]
+
+
+@kernel
+def _rim(mask: Floats, side: int) -> tuple[Floats, Ints]:
+    """How the edge bends at three scales, and how far out along and across the item it is."""
+    off = np.abs(mask[1] - np.float32(0.5))
+    cells = np.flatnonzero(off <= max(_ON_EDGE, off.min()))[: 6 * side].astype(np.int32)
+    out, half = np.empty((len(cells), 5), np.float32), (side - 1) / 2
+    for i, at in enumerate(cells):
+        for k in range(3):
+            out[i, k] = mask[2 + k, at] - 0.5 - 0.45 / 2**k * (mask[1, at] - 0.5)
+        out[i, 3], out[i, 4] = abs(at % side - half) / half, abs(at // side - half) / half
+    return out, cells

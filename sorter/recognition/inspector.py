@@ -1,0 +1,135 @@
+"""Whether an item is a good one of its class, judged by that class's own examples alone.
+
+Four kinds of evidence are each compared with how they vary among held-out good items: the whole
+item, its worst spot, its worst quarter, and its rim. No other class has a say, so none can loosen
+the limit.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from sorter.core.pictures import Floats, Ints
+from sorter.recognition.features.parts import COLOUR, Parts
+from sorter.recognition.metric import Doubles, Numbers, Taught
+from sorter.recognition.part_bank import PartBank
+from sorter.recognition.prototypes import Prototypes
+
+WHOLE, SPOT, PATCHES, RIM = range(4)
+_SPREADS = np.array([1.8, 2.5, 2.8, 4.0])  # above the median, where rejecting starts
+_WORST_SHARES = 0.007, 0.25, 0.04
+_USUAL_SPREAD, _USUAL_ITEMS = 0.22, 5  # of the logarithms, and how many items that is worth
+_FEW_ITEMS, _ENOUGH_ITEMS = 12.0, 20
+_LEAST = 1.5, 0.3, 0.2, 0.2  # copies of one photo must not close the limit altogether
+_LONE_LIMITS = 25.0, 20.0, 12.0, 20.0  # with one item nothing can be held out
+_STARK, _NEARLY_GOOD = 8.0, 3.0  # times the item's plainer parts, and times their limit
+_FOLDS = 5
+_SCALE = 0.45  # a usual item's distance is e to the minus this
+
+
+class Look(NamedTuple):
+    """All that is measured of one view."""
+
+    features: Floats
+    surface: Parts
+    rim: Parts
+
+
+class Finding(NamedTuple):
+    distances: Doubles  # of each kind of evidence; 1 is where rejecting starts
+    blemish_share: float
+    odd_cells: Ints  # of the patch, the oddest first
+    is_local: bool = False  # a stark flaw on an item that is otherwise as it should be
+
+
+@dataclass(frozen=True, slots=True)
+class Inspector:
+    whole: Prototypes
+    surface: PartBank
+    rim: PartBank
+    medians: Doubles  # logarithms, of good items
+    reaches: Doubles  # from there to the limit
+    items: Numbers  # how many it was taught
+
+    @classmethod
+    def fit(
+        cls, looks: Sequence[Look], specimens: Numbers, groups: Sequence[slice], nuisance: Doubles
+    ) -> tuple[Self, Doubles]:
+        """Also the distances of each example, by a model that never saw its specimen."""
+
+        def fitted(rows: Numbers) -> tuple[Prototypes, PartBank, PartBank]:
+            own = [looks[row] for row in rows]
+            features = np.array([look.features for look in own], np.float64)
+            items = np.unique(specimens[rows], return_inverse=True)[1]
+            return (
+                Prototypes.fit(Taught(features, np.zeros_like(items), items), groups, nuisance),
+                PartBank.fit(np.concatenate([look.surface.numbers for look in own]), 128, 0.004),
+                PartBank.fit(np.concatenate([look.rim.numbers for look in own]), 64, 0.004),
+            )
+
+        order = np.unique(specimens, return_inverse=True)[1]
+        items, logs = int(order.max()) + 1, np.zeros((len(looks), 4))
+        medians, reaches = np.log(_LONE_LIMITS) - 1, np.ones(4)
+        if items > 1:
+            for fold in range(min(items, _FOLDS)):
+                models = fitted(np.flatnonzero(order % _FOLDS != fold))
+                for row in np.flatnonzero(order % _FOLDS == fold).tolist():
+                    logs[row] = _evidence(*models, looks[row])[0]
+            medians = np.median(logs, axis=0)
+            # Capped, so that one bad item among the examples does not open the limit for all.
+            squares = 2 * np.square((logs - medians).clip(0, 1)).mean(axis=0)
+            spreads = np.sqrt(
+                (items * squares + _USUAL_ITEMS * _USUAL_SPREAD**2) / (items + _USUAL_ITEMS)
+            )
+            doubt = 1 + _FEW_ITEMS * max(1 / items - 1 / _ENOUGH_ITEMS, 0)
+            reaches = _SPREADS * spreads * doubt
+        inspector = cls(*fitted(np.arange(len(looks))), medians, reaches, np.array(items))
+        return inspector, inspector._distances(logs)
+
+    def inspect(self, look: Look) -> Finding:
+        logs, surface, rim = _evidence(self.whole, self.surface, self.rim, look)
+        distances, limits = self._distances(logs), np.exp(self.medians + self.reaches)
+        # A flaw makes the parts round it a little odd too, so its edge is halfway down its peak.
+        usual = math.exp(self.medians[SPOT] + self.reaches[SPOT] / 2)
+        is_odd = surface > max(usual, 0.55 * float(surface.max()))
+        plain = np.partition(surface, len(surface) // 4)[len(surface) // 4]
+        is_local = bool(plain < min(surface.max() / _STARK, _NEARLY_GOOD * limits[PATCHES]))
+        if is_local and is_odd.any():  # a stark flaw's edge shows in the colours themselves
+            colours = look.surface.numbers[:, COLOUR]
+            change = np.linalg.norm(colours - colours[surface <= plain].mean(axis=0), axis=1)
+            is_odd &= change >= change[is_odd].max() / 2
+        share = int(np.count_nonzero(is_odd)) / len(surface)
+        if distances[RIM] > max(distances[SPOT], distances[PATCHES]):
+            strangeness, cells, is_odd = rim, look.rim.cells, rim >= min(limits[RIM], rim.max())
+        else:
+            strangeness, cells = surface, look.surface.cells
+            if distances[PATCHES] > max(distances[SPOT], 1) and not is_local:
+                is_odd = surface > limits[PATCHES]
+                share = int(np.count_nonzero(is_odd)) / len(surface)
+        odd_cells = cells[is_odd][np.argsort(-strangeness[is_odd])]
+        return Finding(distances, share, odd_cells, is_local and distances[RIM] <= 1)
+
+    def _distances(self, logs: Doubles) -> Doubles:
+        distances: Doubles = np.exp(_SCALE * ((logs - self.medians) / self.reaches - 1))
+        return distances
+
+
+def _evidence(
+    whole: Prototypes, surface: PartBank, rim: PartBank, look: Look
+) -> tuple[Doubles, Floats, Floats]:
+    """Its four logarithms, and the strangeness of each part of the surface and of the rim."""
+    on_surface = surface.strangeness(look.surface.numbers)
+    on_rim = rim.strangeness(look.rim.numbers)
+    ranked = np.sort(on_surface)
+    worst = [
+        values[-max(2, int(share * len(values))) :].mean()
+        for values, share in zip((ranked, ranked, np.sort(on_rim)), _WORST_SHARES, strict=True)
+    ]
+    return (
+        np.log(np.maximum([whole.distances(look.features[None])[0, 0], *worst], _LEAST)),
+        on_surface,
+        on_rim,
+    )
