@@ -94,6 +94,7 @@ class Cutout:
     scale: float  # frame pixels spanned by one pixel of `rgb`
     frame_size_px: tuple[int, int]  # width and height of the whole frame or photo
     ceiling: float = 255  # where the sensor's white lies, once the light is corrected
+    contacts: Floats | None = None  # x and y, as shares of its sides, where neighbours touch it
 
 
 @dataclass(frozen=True, slots=True)

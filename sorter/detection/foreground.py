@@ -92,7 +92,7 @@ class Foreground:
         outline.peel(rough, self.evidence.levels[window].copy())
         x, y = grid.left_px + columns.start * cell_px, grid.top_px + rows.start * cell_px
         box = Box(x, y, rough.shape[1] * cell_px, rough.shape[0] * cell_px)
-        return outline.cut_out(frame.pixels, box, rough, light)
+        return outline.cut_out(frame.pixels, box, rough, light, reach_cells=2)
 
     def is_reflection(self, faint: Blob, other: Blob) -> bool:
         """Whether it departs from the belt just as the other does, but far less."""

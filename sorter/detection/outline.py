@@ -12,13 +12,17 @@ from sorter.core.pictures import Box, Cutout, Floats, Pixels
 LONGEST_SIDE_PX = 192
 BELT, ITEM, OTHER = 0, 1, 2  # what a cell of a rough mask holds
 RIM = 2  # cells round the item in a rough mask
+_FAR_WEIGHT = 0.2
 _TOWARDS_ITEM = 0.55  # where between the two colours the edge lies, as blur spreads the item
 
 
-def cut_out(pixels: Pixels, box: Box, rough: Pixels, light: Floats | None = None) -> Cutout:
+def cut_out(
+    pixels: Pixels, box: Box, rough: Pixels, light: Floats | None = None, reach_cells: int = 1
+) -> Cutout:
     """`rough` covers `box` of a picture with three or four bytes a pixel, and may reach past it.
 
-    Colours are multiplied by `light`.
+    Colours are multiplied by `light`. The colours either side of the edge are sought within
+    `reach_cells`: more sees past stubs of shadow, but blunts thin parts.
     """
     height, width = pixels.shape[:2]
     left, top = max(box.x, 0), max(box.y, 0)
@@ -36,14 +40,24 @@ def cut_out(pixels: Pixels, box: Box, rough: Pixels, light: Floats | None = None
         cv2.transform(rgb, np.diag(light), rgb)
     columns = (np.linspace(box.x, box.x + box.width, rough.shape[1] + 1) - left) / scale
     rows = (np.linspace(box.y, box.y + box.height, rough.shape[0] + 1) - top) / scale
-    mask = _edge(rgb, rough, columns, rows)
+    mask = _edge(rgb, rough, columns, rows, reach_cells)
     ceiling = 255 * min(light.tolist()) if light is not None else 255
-    return Cutout(rgb, mask, scale, (width, height), ceiling)
+    contacts = None
+    if rough.max() == OTHER:
+        is_beside = cv2.dilate((rough == ITEM).view(np.uint8), np.ones((3, 3), np.uint8))
+        down, across = np.nonzero(is_beside & (rough == OTHER))
+        places = (columns[across] + columns[across + 1], rows[down] + rows[down + 1])
+        contacts = np.column_stack(places) / 2 / mask.shape[::-1] if len(down) else None
+    return Cutout(rgb, mask, scale, (width, height), ceiling, contacts)
 
 
 @kernel
 def _edge(
-    rgb: Pixels, rough: Pixels, columns: NDArray[np.float64], rows: NDArray[np.float64]
+    rgb: Pixels,
+    rough: Pixels,
+    columns: NDArray[np.float64],
+    rows: NDArray[np.float64],
+    reach_cells: int,
 ) -> Pixels:
     """On the rim, a pixel joins the nearer colour: the item just inside, or what lies outside.
 
@@ -52,13 +66,12 @@ def _edge(
     height, width = rough.shape
     xs = np.clip(columns + 0.5, 0, rgb.shape[1]).astype(np.int64)
     ys = np.clip(rows + 0.5, 0, rgb.shape[0]).astype(np.int64)
-    items, belts = np.zeros((height, width), np.int32), np.zeros((height, width), np.int32)
+    items = np.zeros((height, width), np.int32)
     for y in range(height):
         for x in range(width):
             for v in (max(y - 1, 0), y, min(y + 1, height - 1)):
                 for u in (max(x - 1, 0), x, min(x + 1, width - 1)):
                     items[y, x] += rough[v, u] == ITEM
-                    belts[y, x] += rough[v, u] == BELT
     first = np.zeros((rgb.shape[0] + 2, rgb.shape[1] + 2), np.uint8)
     sums = np.empty((2, 4), np.float32)
     for y in range(1, height - 1):
@@ -66,12 +79,14 @@ def _edge(
             if not items[y, x] or rough[y, x] == OTHER:
                 continue
             sums[:] = 0
-            for v in range(y - 1, y + 2 if belts[y, x] else 0):
-                for u in range(x - 1, x + 2):
-                    kind = rough[v, u]
-                    if kind != OTHER and ys[v] < ys[v + 1] and xs[u] < xs[u + 1]:
+            reach = 0 if items[y, x] == 9 else reach_cells
+            for v in range(max(y - reach, 0), min(y + reach + 1, height) if reach else 0):
+                for u in range(max(x - reach, 0), min(x + reach + 1, width)):
+                    kind = int(rough[v, u] == ITEM)
+                    if ys[v] < ys[v + 1] and xs[u] < xs[u + 1]:
                         # The further from the edge a cell is, the purer its colour.
-                        weight = np.float32((items[v, u] if kind else belts[v, u]) ** 3)
+                        weight = np.float32((items[v, u] if kind else 9 - items[v, u]) ** 3)
+                        weight *= np.float32(1 if max(abs(v - y), abs(u - x)) < 2 else _FAR_WEIGHT)
                         row, column = (ys[v] + ys[v + 1]) // 2, (xs[u] + xs[u + 1]) // 2
                         for c in range(3):
                             sums[kind, c] += weight * np.float32(rgb[row, column, c])

@@ -17,4 +17,4 @@ def shrunk(cutout: Cutout, longest_side_px: int) -> Cutout:
     cover = np.asarray(Image.fromarray(cutout.mask * 255).resize(size, Image.Resampling.HAMMING))
     mask = (cover > cover.max() // 2).astype(np.uint8)
     scale = cutout.scale * (width * height / (size[0] * size[1])) ** 0.5
-    return Cutout(np.array(rgb), mask, scale, cutout.frame_size_px)
+    return Cutout(np.array(rgb), mask, scale, cutout.frame_size_px, contacts=cutout.contacts)

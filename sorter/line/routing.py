@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Reason, Size, Verdict
@@ -12,7 +12,9 @@ from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
 from sorter.core.settings.routes import Route
 from sorter.recognition import grading
-from sorter.recognition.program import Program
+
+if TYPE_CHECKING:  # `sorter check` needs routes even where Numba does not load
+    from sorter.recognition.program import Program
 
 
 class Destination(NamedTuple):
@@ -100,5 +102,5 @@ class Router:
         return self._options.get(label or "", ClassOptions()).weighed
 
 
-def router_for(settings: Settings, program: Program | None) -> Router:
+def router_for(settings: Settings, program: "Program | None") -> Router:
     return Router(settings, program.routes, program.options) if program else Router(settings)

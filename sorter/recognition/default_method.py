@@ -30,6 +30,9 @@ _VARIED_EXAMPLES, _VARIED_OF_A_CLASS, _INSPECTED_EXAMPLES = 48, 10, 80
 _CEILINGS = 232, 216, 200, 185, 170
 _HARMLESS_CEILING, _CEILING_SLACK = 243, 1.01
 _CLIPPED_SHARE = 0.01  # of an item's pixels
+_MOSTLY = 0.9  # an item that is odd all over is another thing, not a flawed one
+# A neighbour dents an item's outline. The rest of its rim is still inspected in full.
+_DENTED, _OF_THE_OUTLINE = 1.6, ("shape", "profile", "outline")
 _MOST_SPOTS, _SPOT_CELLS = 6, 7
 
 
@@ -64,7 +67,9 @@ class CombinedRecogniser:
         used = features[: len(classes.prototypes.whitening)]
         distances = classes.prototypes.distances(used[None])[0]
         finding = inspectors[self.nearest_good(distances)].inspect(Look(used, *parts_of(patch)))
-        verdict = self.verdict(distances, classes.prototypes.spreads, used, finding, level)
+        verdict = self.verdict(
+            distances, classes.prototypes.spreads, used, finding, level, patch.contacts is not None
+        )
         if verdict.reason is Reason.FLAWED:
             verdict = replace(verdict, flaws=_spots(patch, finding.odd_cells))
         return verdict, features
@@ -80,6 +85,7 @@ class CombinedRecogniser:
         features: Floats,
         finding: Finding,
         level: int = 255,
+        is_touched: bool = False,
     ) -> Verdict:
         """`distances` are to each class, and `finding` is by the nearest that is not bad."""
         classes, inspectors = self.models[level]
@@ -94,6 +100,14 @@ class CombinedRecogniser:
             # A class of few items has a wide limit of its own, but odd parts still add doubt.
             weight = _PARTS_WEIGHT / max(items, 3) ** 2
             among *= (float(finding.distances[WHOLE + 1 :].max()) / _USUAL_PARTS) ** weight
+
+        def oddest_group() -> str:
+            if among > 1:
+                return classes.group_names[classes.prototypes.furthest_group(features, first)]
+            return classes.group_names[inspectors[first].whole.furthest_group(features, 0)]
+
+        if is_touched and max(among, own[WHOLE]) > 1 and oddest_group() in _OF_THE_OUTLINE:
+            among, own[WHOLE] = among / _DENTED, own[WHOLE] / _DENTED
         second = next((n for n in distances.argsort()[:2].tolist() if n != first), None)
         rival = None if second is None else classes.labels[second]
         margin = 1 + (_MARGIN - 1) * 1.4**strictness
@@ -111,16 +125,13 @@ class CombinedRecogniser:
         if is_like_bad and doubt > 1:
             return rejected(Reason.FLAWED, f"more like {rival} than a good {nearest}", rival)
         is_stranger = not (among <= _STRANGER and own[WHOLE] <= _STRANGER_TO_ITS_OWN)
+        is_stranger |= own[WHOLE] > 1 and finding.blemish_share > _MOSTLY
         is_flawed = max(own[WHOLE + 1 :]) > 1
         # Among very uniform goods, one stain puts even the whole item far from its class.
         if (is_stranger and not (finding.is_local and is_flawed)) or (
             distance > 1 and not is_flawed
         ):
-            model, number = (
-                (classes.prototypes, first) if among > 1 else (inspectors[first].whole, 0)
-            )
-            group = classes.group_names[model.furthest_group(features, number)]
-            return rejected(Reason.UNKNOWN, f"unlike {nearest} in {group}")
+            return rejected(Reason.UNKNOWN, f"unlike {nearest} in {oddest_group()}")
         if doubt >= 1:
             verdict = rejected(Reason.AMBIGUOUS, f"between {nearest} and {rival}", rival)
         elif is_flawed:

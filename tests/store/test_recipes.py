@@ -102,7 +102,7 @@ def test_the_report_points_at_a_mislabelled_example_and_at_twins(recipes):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"format":1', b'"format":2', "newer sorter"),
+        (b'"format":2', b'"format":3', "newer sorter"),
         (b"IDAT", b"IDAX", "damaged"),
         (b'"combined"', b"7", "method"),
     ],

@@ -10,6 +10,7 @@ from sorter.core.pictures import Floats, Ints
 from sorter.recognition.features.patch import SIDE, Patch, neighbourhoods
 
 COLOUR = [0, 3, 4]  # the numbers of a surface part that owe nothing to its surroundings
+_CONTACT_CELLS = 10.0
 _STRIDE = 2
 _INSIDE = 0.9  # of the blurred mask
 _ON_EDGE = 0.17  # either side of a half
@@ -23,7 +24,20 @@ class Parts(NamedTuple):
 def parts_of(patch: Patch) -> tuple[Parts, Parts]:
     """Those of the surface, and those of the rim."""
     surface = _surface(patch.mask, patch.light, neighbourhoods(patch), SIDE)
-    return Parts(*surface), Parts(*_rim(patch.mask, SIDE))
+    return (
+        _untouched(Parts(*surface), patch, _CONTACT_CELLS / 2),
+        _untouched(Parts(*_rim(patch.mask, SIDE)), patch, _CONTACT_CELLS),
+    )
+
+
+def _untouched(parts: Parts, patch: Patch, reach_cells: float) -> Parts:
+    """Where it meets a neighbour, the edge is a guess and says nothing about the item."""
+    if patch.contacts is None:
+        return parts
+    down, across = np.divmod(parts.cells[:, None], SIDE)
+    apart = np.hypot(across - patch.contacts[:, 0], down - patch.contacts[:, 1]).min(axis=1)
+    is_kept = apart >= min(reach_cells, np.percentile(apart, 60))
+    return Parts(parts.numbers[is_kept], parts.cells[is_kept])
 
 
 @kernel

@@ -32,6 +32,7 @@ class Patch(NamedTuple):
     width: float
     turn: float  # of its long axis in the frame, in radians
     cell_px: float  # frame pixels to a cell
+    contacts: Floats | None  # x and y in cells, where neighbours touch it
 
 
 def make_patch(cutout: Cutout) -> Patch:
@@ -46,7 +47,12 @@ def make_patch(cutout: Cutout) -> Patch:
     mean_light = _smooth(mask, weight, light, red, yellow)
     frames = cutout.scale / max(cutout.frame_size_px)
     sizes = length * frames, width * frames, turn, step * cutout.scale
-    return Patch(mask, weight, light, red, yellow, mean_light, *sizes)
+    contacts = cutout.contacts
+    if contacts is not None:
+        cos, sin = math.cos(turn) / step, math.sin(turn) / step
+        offsets = contacts * cutout.mask.shape[::-1] - (x + 0.5, y + 0.5)
+        contacts = offsets @ np.array([[cos, -sin], [sin, cos]]) + (SIDE - 1) / 2
+    return Patch(mask, weight, light, red, yellow, mean_light, *sizes, contacts)
 
 
 def neighbourhoods(patch: Patch) -> Floats:

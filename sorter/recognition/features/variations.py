@@ -8,6 +8,8 @@ from PIL import Image, ImageFilter
 
 from sorter.core.pictures import Cutout
 
+_SLIVER = 0.06
+
 
 def variations(cutout: Cutout) -> Iterator[Cutout]:
     rgb, mask = cutout.rgb, cutout.mask
@@ -21,6 +23,9 @@ def variations(cutout: Cutout) -> Iterator[Cutout]:
     for edge in (ImageFilter.MinFilter(3), ImageFilter.MaxFilter(3)):
         changed = np.array(Image.fromarray(mask).filter(edge))
         yield replace(cutout, mask=changed if changed.any() else mask)
+    columns = np.flatnonzero(mask.any(axis=0))
+    if len(columns) > 20:  # a neighbour hides a sliver
+        yield replace(cutout, mask=mask * (np.arange(width) > columns[int(_SLIVER * len(columns))]))
     for size in ((round(0.93 * width), height), (width, round(0.93 * height))):  # a tilt
         small = Image.fromarray(mask * 255).resize(size, Image.Resampling.BILINEAR)
         tilted = (np.asarray(small) > 127).astype(np.uint8)
