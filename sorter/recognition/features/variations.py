@@ -9,6 +9,7 @@ from PIL import Image, ImageFilter
 from sorter.core.pictures import Cutout
 
 _SLIVER = 0.06
+_NOISE = 2.5  # of another camera, or another gain
 
 
 def variations(cutout: Cutout) -> Iterator[Cutout]:
@@ -20,6 +21,8 @@ def variations(cutout: Cutout) -> Iterator[Cutout]:
         yield replace(cutout, rgb=(rgb * np.float32(1) * light + 0.5).clip(0, 255).astype(np.uint8))
     blur = ImageFilter.GaussianBlur(max(height, width) / 90)
     yield replace(cutout, rgb=np.array(Image.fromarray(rgb).filter(blur)))
+    noise = np.random.default_rng(0).normal(0.5, _NOISE, rgb.shape)
+    yield replace(cutout, rgb=(rgb + noise).clip(0, 255).astype(np.uint8))
     for edge in (ImageFilter.MinFilter(3), ImageFilter.MaxFilter(3)):
         changed = np.array(Image.fromarray(mask).filter(edge))
         yield replace(cutout, mask=changed if changed.any() else mask)
