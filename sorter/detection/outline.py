@@ -82,11 +82,13 @@ def _edge(
             reach = 0 if items[y, x] == 9 else reach_cells
             for v in range(max(y - reach, 0), min(y + reach + 1, height) if reach else 0):
                 for u in range(max(x - reach, 0), min(x + reach + 1, width)):
-                    kind = int(rough[v, u] == ITEM)
+                    kind, is_far = int(rough[v, u] == ITEM), max(abs(v - y), abs(u - x)) > 1
+                    if rough[v, u] == OTHER and rough[y, x] != ITEM:
+                        continue  # a neighbour is what lies outside only where it touches
                     if ys[v] < ys[v + 1] and xs[u] < xs[u + 1]:
                         # The further from the edge a cell is, the purer its colour.
                         weight = np.float32((items[v, u] if kind else 9 - items[v, u]) ** 3)
-                        weight *= np.float32(1 if max(abs(v - y), abs(u - x)) < 2 else _FAR_WEIGHT)
+                        weight *= np.float32(_FAR_WEIGHT if is_far else 1)
                         row, column = (ys[v] + ys[v + 1]) // 2, (xs[u] + xs[u + 1]) // 2
                         for c in range(3):
                             sums[kind, c] += weight * np.float32(rgb[row, column, c])
