@@ -11,7 +11,7 @@ import typer
 from sorter.cli.common import complain, out, print_json, table
 
 if TYPE_CHECKING:
-    from sorter.station.teaching_report import TeachingReport
+    from sorter.teaching.report import TeachingReport
 
 
 def _a_number(value: float | None) -> float | None:
@@ -28,8 +28,8 @@ ActivateOption = Annotated[bool, typer.Option(help="Put the new version in force
 
 
 def print_report(report: TeachingReport, data: Path, is_active: bool, as_json: bool) -> None:
-    from sorter.station.teaching_report import contact_sheet
     from sorter.store.atomic import replacing
+    from sorter.teaching.report import contact_sheet
 
     sheet: Path | None = None
     try:

@@ -18,6 +18,7 @@ from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
+from sorter.history.recorder import Recorder
 from sorter.line.faults import FROZEN
 from sorter.line.line import Watch
 from sorter.line.warm_up import warm_up
@@ -29,7 +30,6 @@ from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
 from sorter.station.live import Station
 from sorter.station.recipe_loader import RecipeLoader
-from sorter.station.recorder import Recorder
 from sorter.store.state import read_state
 
 log = logging.getLogger(__name__)

@@ -1,1 +1,1 @@
-"""What an operator can do, for the command line and the console alike."""
+"""The running station."""

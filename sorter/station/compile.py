@@ -4,10 +4,10 @@ import numpy as np
 
 from sorter.core.methods import Method
 from sorter.detection import stills
+from sorter.history.search import WEIGHTS
 from sorter.line.warm_up import warm_up
 from sorter.recognition import ranking
 from sorter.recognition.features import describe
-from sorter.station.search import WEIGHTS
 
 
 def compile_kernels() -> None:

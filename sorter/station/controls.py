@@ -16,11 +16,11 @@ from sorter.core.settings.base import Name
 from sorter.detection.view_check import OTHER_LIGHT
 from sorter.line.dust import DUSTY
 from sorter.station import calibration
-from sorter.station.lesson import MOST_ITEMS, Lesson
 from sorter.station.live import Station
 from sorter.station.picture_check import FRAMES, PictureCheck
-from sorter.station.recipes import Recipes, camera_problem
 from sorter.store.photos import clean_name
+from sorter.teaching.lesson import MOST_ITEMS, Lesson
+from sorter.teaching.recipes import Recipes, camera_problem
 
 Fields = dict[str, Any]
 _TEST_PULSE_S = 0.1

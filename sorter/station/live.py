@@ -14,15 +14,15 @@ from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates, Signals
+from sorter.history.recorder import Recorder
 from sorter.line.faults import FROZEN
 from sorter.line.line import Line
 from sorter.line.views import Outline, Step
 from sorter.recognition.program import Program
 from sorter.station.calibration import calibrated, standing
-from sorter.station.lesson import Lesson
 from sorter.station.picture_check import PictureCheck
-from sorter.station.recorder import Recorder
 from sorter.store.state import State, write_state
+from sorter.teaching.lesson import Lesson
 
 STARTING = "the camera is starting"
 STALLED = "no frame has come from the camera"

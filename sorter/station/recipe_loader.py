@@ -6,8 +6,8 @@ from sorter.core.pictures import CameraLock
 from sorter.line.warm_up import warm_up
 from sorter.recognition.program import Program
 from sorter.station.live import Station
-from sorter.station.recipes import Recipes, camera_problem
 from sorter.store.recipes import Key
+from sorter.teaching.recipes import Recipes, camera_problem
 
 
 class RecipeLoader:

@@ -11,9 +11,9 @@ from sorter.core.settings import Settings
 from sorter.line.line import Line
 from sorter.line.replay import Replay
 from sorter.line.views import Step
-from sorter.station.lesson import Lesson
-from sorter.station.recipes import Recipes
-from sorter.station.teaching_report import TeachingReport
+from sorter.teaching.lesson import Lesson
+from sorter.teaching.recipes import Recipes
+from sorter.teaching.report import TeachingReport
 
 
 def replay_source(

@@ -13,12 +13,12 @@ from fastapi.responses import JSONResponse, StreamingResponse
 from pydantic import Field
 
 from sorter.core.pictures import Floats
+from sorter.drawing.annotate import with_flaws
+from sorter.history import labelling, records, reports
+from sorter.history.indexing import subject_of
+from sorter.history.search import Collection
 from sorter.recognition.features import describe
-from sorter.station import history, labelling, reports
-from sorter.station.annotate import with_flaws
 from sorter.station.controls import Fields
-from sorter.station.indexing import subject_of
-from sorter.station.search import Collection
 from sorter.store.history.reading import Filter
 from sorter.web.answers import one_at_a_time, picture
 from sorter.web.guard import PHOTO_PATH, refused
@@ -27,7 +27,7 @@ Id = Annotated[int, Field(ge=1, le=2**53)]
 Ids = Annotated[list[Id], Query(default_factory=list)]
 Top = Annotated[int, Query(ge=1, le=200)]
 Period = Literal["hour", "day", "month", "lot"]
-Wanted = Annotated[Filter, Depends(history.checked_filter)]
+Wanted = Annotated[Filter, Depends(records.checked_filter)]
 _UPLOAD_S = 60
 
 
@@ -38,16 +38,16 @@ def router(data: Path) -> APIRouter:
         like: Floats | int, wanted: Filter, top: int, good: Sequence[int], bad: Sequence[int]
     ) -> Response:
         matches = collection.search(like, wanted, top, good, bad)
-        return JSONResponse({"items": [history.fields(r) | {"distance": d} for r, d in matches]})
+        return JSONResponse({"items": [records.fields(r) | {"distance": d} for r, d in matches]})
 
     @api.get("/api/items")
     def items(wanted: Wanted, before: Id | None = None, top: Top = 48) -> Response:
-        rows = history.page(data, wanted, before, top)
-        return JSONResponse({"items": [history.fields(row) for row in rows]})
+        rows = records.page(data, wanted, before, top)
+        return JSONResponse({"items": [records.fields(row) for row in rows]})
 
     @api.get("/items/{number}.png")
     def item_picture(number: Id) -> Response:
-        return picture(with_flaws(history.picture(data, number), history.row(data, number).spots))
+        return picture(with_flaws(records.picture(data, number), records.row(data, number).spots))
 
     @api.get(PHOTO_PATH)
     def like_item(

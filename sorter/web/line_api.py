@@ -14,10 +14,10 @@ from prometheus_client.registry import Collector
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
-from sorter.station.annotate import draw
+from sorter.drawing.annotate import draw
 from sorter.station.controls import Controls, Fields, run_command
 from sorter.station.live import Station
-from sorter.station.teaching_report import masked
+from sorter.teaching.report import masked
 from sorter.web.answers import picture
 
 _LONGEST_SIDE_PX = 960

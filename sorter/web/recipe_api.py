@@ -13,10 +13,10 @@ from sorter.core.settings.routes import Route
 from sorter.line.routing import Router
 from sorter.station.controls import Fields
 from sorter.station.live import Station
-from sorter.station.preview import bin_changes
-from sorter.station.recipes import Recipes
-from sorter.station.strictness import plot, trade_offs
-from sorter.station.teaching_report import contact_sheet
+from sorter.teaching.preview import bin_changes
+from sorter.teaching.recipes import Recipes
+from sorter.teaching.report import contact_sheet
+from sorter.teaching.strictness import plot, trade_offs
 from sorter.web.answers import one_at_a_time, picture
 
 

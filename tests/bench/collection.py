@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
+from sorter.history import labelling, records, reports
+from sorter.history.search import Collection
 from sorter.recognition import ranking
 from sorter.recognition.features import FEATURE_VERSION, LENGTH
-from sorter.station import history, labelling, reports
-from sorter.station.search import Collection
 from sorter.store.history import schema, writing
 from sorter.store.history.reading import Filter
 from tests.bench import report
@@ -68,10 +68,10 @@ for items in (100_000, 1_000_000):
         )
         report(
             items=items,
-            newest_page_ms=timed_ms(history.page, data, anything),
-            oldest_page_ms=timed_ms(history.page, data, anything, 100),
-            class_page_ms=timed_ms(history.page, data, Filter(label="class 3")),
-            old_day_page_ms=timed_ms(history.page, data, old_day),
-            no_match_page_ms=timed_ms(history.page, data, Filter("class 3", "passed")),
+            newest_page_ms=timed_ms(records.page, data, anything),
+            oldest_page_ms=timed_ms(records.page, data, anything, 100),
+            class_page_ms=timed_ms(records.page, data, Filter(label="class 3")),
+            old_day_page_ms=timed_ms(records.page, data, old_day),
+            no_match_page_ms=timed_ms(records.page, data, Filter("class 3", "passed")),
             month_report_ms=timed_ms(reports.read_totals, data, anything, "day"),
         )

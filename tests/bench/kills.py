@@ -19,9 +19,9 @@ from sorter.service.running import serve
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
-from sorter.station.recipes import Recipes
 from sorter.store.history import reading, schema
 from sorter.store.state import read_state
+from sorter.teaching.recipes import Recipes
 from tests.bench import report
 from tests.lines import fast_line
 

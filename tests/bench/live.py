@@ -20,8 +20,8 @@ from sorter.gates.link import ProcessGates, Signals
 from sorter.gates.wiring import wiring_of
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
-from sorter.station.recipes import Recipes
 from sorter.store.history import schema
+from sorter.teaching.recipes import Recipes
 from tests.bench import report
 from tests.lines import fast_line
 from tests.rig import Rig, wait_for

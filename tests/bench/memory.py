@@ -6,11 +6,11 @@ import time
 from pathlib import Path
 
 from sorter.core.settings.history import HistorySettings
+from sorter.history.recorder import Recorder
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.trial import teach
 from sorter.simulator.workload import workload
-from sorter.station.recorder import Recorder
 from tests.bench import report
 
 frames = int(sys.argv[1]) if sys.argv[1:] else 500_000

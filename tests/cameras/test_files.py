@@ -8,7 +8,7 @@ from PIL import Image
 from sorter.cameras.files import open_source
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
-from sorter.station.video import AnnotatedVideo
+from sorter.drawing.video import AnnotatedVideo
 
 
 def frames(path):

@@ -10,9 +10,9 @@ import pytest
 from PIL import Image
 
 from sorter.cameras.files import open_source
+from sorter.drawing.video import AnnotatedVideo
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.scene import Scene
-from sorter.station.video import AnnotatedVideo
 from tests.drawing import photo, photo_folder
 
 

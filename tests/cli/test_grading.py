@@ -8,7 +8,7 @@ from PIL import Image
 
 from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Spot, Verdict
 from sorter.core.settings.history import HistorySettings
-from sorter.station.recorder import Recorder
+from sorter.history.recorder import Recorder
 from tests.cli.test_commands import lines
 from tests.drawing import cutout, photo, photo_folder, spotted
 

@@ -8,7 +8,7 @@ from sorter.core.settings import Settings
 from sorter.line.replay import Replay
 from sorter.recognition.program import Program, Shapes
 from sorter.recognition.recogniser import train
-from sorter.station.lesson import Lesson
+from sorter.teaching.lesson import Lesson
 
 Y, X = np.mgrid[:240, :320]
 CREAM, BROWN = (205, 200, 178), (75, 45, 30)

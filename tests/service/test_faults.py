@@ -76,7 +76,7 @@ def test_a_signal_in_the_middle_of_a_pulse_rests_everything_and_leaves_no_child(
 @pytest.mark.parametrize(
     ("target", "cause"),
     [
-        ("sorter.station.recorder.Recorder._write", "history recorder has stopped"),
+        ("sorter.history.recorder.Recorder._write", "history recorder has stopped"),
         ("sorter.gates.link.ProcessGates._listen", "link to the gate process has stopped"),
     ],
 )

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from sorter.core.errors import SorterError
-from sorter.station.recipes import Recipes
+from sorter.teaching.recipes import Recipes
 from tests.rig import GATE, LAMP, LOW_GATE, PAUSE, READY, SETTINGS, wait_for
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import pytest
 
 from sorter.core.errors import SorterError
-from sorter.station import history, reports, search
-from sorter.station.recipes import Recipes
+from sorter.history import records, reports, search
 from sorter.store.credentials import read_credentials
 from sorter.store.history.reading import Filter
 from sorter.store.recipe_files import import_recipe
 from sorter.store.state import read_state
+from sorter.teaching.recipes import Recipes
 from tests.drawing import cutout
 
 
@@ -34,7 +34,7 @@ def test_recipes(data):
 
 
 def test_history_even_after_the_features_have_changed(data, monkeypatch):
-    rows = history.page(data, Filter())
+    rows = records.page(data, Filter())
     assert [(r.label, r.confirmed, r.lot) for r in rows[::-1]] == [
         ("red", None, "lot 1"), ("red", None, "lot 1"), (None, "green", "lot 1"),
     ]  # fmt: skip
@@ -56,7 +56,7 @@ def test_class_options_grades_and_flaws_of_format_2(tmp_path):
         red, green = recipe.options["red"], recipe.options["green"]
         assert (green.is_bad, red.strictness, red.weighed[0][1]) == (True, -1, 140)
         assert (recipe.routes[0].grade, recipe.routes[0].colour) == ("first", "red")
-    rows = history.page(data, Filter())
+    rows = records.page(data, Filter())
     assert (rows[0].spots[0].radius, rows[0].blemish_percent, rows[-1].grade) == (6, 5, "=large")
     assert reports.summary(reports.read_totals(data, Filter(), "lot"))["accepted_share"] == 0.5
 
@@ -71,4 +71,4 @@ def test_a_newer_format_is_refused_and_left_alone(data):
     with closing(sqlite3.connect(data / "history.sqlite")) as db:
         db.execute("PRAGMA user_version = 99")
     with pytest.raises(SorterError, match="newer sorter"):
-        history.page(data, Filter())
+        records.page(data, Filter())

@@ -11,8 +11,8 @@ from PIL import Image
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
 from sorter.recognition.recogniser import train
-from sorter.station.photo_items import Cutter, read_folder
 from sorter.store import photos
+from sorter.teaching.photo_items import Cutter, read_folder
 from tests.drawing import examples, photo, photo_folder
 
 UPRIGHT = Image.fromarray(photo("red", 1))

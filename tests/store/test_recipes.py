@@ -10,9 +10,9 @@ from sorter.core.errors import SorterError
 from sorter.core.pictures import BeltReference, Box, CameraLock
 from sorter.core.recipes import Recipe
 from sorter.core.settings.routes import Route
-from sorter.station.recipes import NO_SIZE, Recipes
 from sorter.store import recipes as store_module
 from sorter.store.recipe_files import export_recipe, import_recipe
+from sorter.teaching.recipes import NO_SIZE, Recipes
 from tests.drawing import cutout, examples
 
 LOCK = CameraLock("imx708", (2304, 1296), (640, 480), 2000, 1.5, (2.1, 1.6), 3.2)

@@ -51,7 +51,7 @@ def index(
 ) -> None:
     """Add pictures to the searchable collection. Those already in it are skipped."""
     from sorter.cli.progress import progress
-    from sorter.station.indexing import index_folder
+    from sorter.history.indexing import index_folder
 
     with progress("Indexing") as tell:
         counts = index_folder(data_folder(data), folder, labels, complain, tell)
@@ -79,25 +79,25 @@ def search(
     as_json: JsonOption = False,
 ) -> None:
     """Find items and indexed pictures. With no picture to match, the newest come first."""
+    from sorter.history import records
+    from sorter.history.indexing import subject_of
+    from sorter.history.search import Collection
     from sorter.recognition.features import describe
-    from sorter.station import history
-    from sorter.station.indexing import subject_of
-    from sorter.station.search import Collection
 
     folder, wanted = (
         data_folder(data),
-        history.checked_filter(label, outcome, reason, lot, since, until),
+        records.checked_filter(label, outcome, reason, lot, since, until),
     )
     if like is None and like_item is None:
         if relevant or irrelevant:
             raise SorterError("--relevant and --irrelevant refine --like or --like-item")
-        rows = [history.fields(row) for row in history.page(folder, wanted, None, top)]
+        rows = [records.fields(row) for row in records.page(folder, wanted, None, top)]
         columns = "id", "time", "label", "reason", "outcome", "bin", "file"
     else:
         query = describe(subject_of(like)) if like else like_item
         assert query is not None
         matches = Collection(folder).search(query, wanted, top, relevant or (), irrelevant or ())
-        rows = [history.fields(row) | {"distance": distance} for row, distance in matches]
+        rows = [records.fields(row) | {"distance": distance} for row, distance in matches]
         columns = "id", "distance", "label", "reason", "outcome", "time", "file"
     if not as_json:
         rows = [{column: row[column] for column in columns} for row in rows]
@@ -111,8 +111,8 @@ def evaluate_search(
     as_json: JsonOption = False,
 ) -> None:
     """Precision, recall, fallout, feedback and label proposals, on the labelled pictures."""
-    from sorter.station import search_evaluation
-    from sorter.station.search import Collection
+    from sorter.history import search_evaluation
+    from sorter.history.search import Collection
 
     scores = search_evaluation.evaluate_search(Collection(data_folder(data)), top)
     rows = [{"measure": name, "value": value} for name, value in scores.items()]
@@ -127,8 +127,8 @@ def label(
     as_json: JsonOption = False,
 ) -> None:
     """List groups of unknown items with proposed labels, or teach the items named as CLASS."""
-    from sorter.station import labelling
-    from sorter.station.search import Collection
+    from sorter.history import labelling
+    from sorter.history.search import Collection
 
     folder = data_folder(data)
     if name is not None:
@@ -152,10 +152,10 @@ def report(
     as_json: JsonOption = False,
 ) -> None:
     """Counts, accepted and defect shares, grades and sizes. Times count in whole hours."""
-    from sorter.station import history, reports
+    from sorter.history import records, reports
     from sorter.store.atomic import replacing, write_atomically
 
-    wanted = history.checked_filter(lot=lot, since=since, until=until)
+    wanted = records.checked_filter(lot=lot, since=since, until=until)
     totals = reports.read_totals(data_folder(data), wanted, by)
     if csv:
         write_atomically(csv, reports.as_csv(totals, by))

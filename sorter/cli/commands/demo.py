@@ -49,10 +49,10 @@ def demo(
 ) -> None:
     """Teach and sort on the simulated belt. It needs no camera and no pins."""
     from sorter.cli.progress import progress
+    from sorter.drawing.video import AnnotatedVideo
     from sorter.simulator import trial
     from sorter.simulator.fruit import FRUIT
     from sorter.simulator.scene import Scene
-    from sorter.station.video import AnnotatedVideo
 
     if console:
         if photos or video:
@@ -94,8 +94,8 @@ def _from_photos(folder: Path, data: Path) -> tuple[Settings, dict[str, Kind], P
     from sorter.core.methods import Method
     from sorter.simulator.goods import photographed
     from sorter.simulator.trial import GATE_PINS, machine_for
-    from sorter.station.photo_items import read_folder
-    from sorter.station.recipes import Recipes
+    from sorter.teaching.photo_items import read_folder
+    from sorter.teaching.recipes import Recipes
 
     catalogue = photographed(read_folder(folder, Method.COMBINED, complain)[0])
     recipes, program, kinds = Recipes(data), None, list(catalogue)[: len(GATE_PINS)]
@@ -116,7 +116,7 @@ def _with_console(data: Path | None, seed: int, taught: bool, port: int) -> None
     from sorter.service.running import serve
     from sorter.simulator.scene import Scene
     from sorter.simulator.trial import machine_for, show_examples
-    from sorter.station.recipes import Recipes
+    from sorter.teaching.recipes import Recipes
 
     start_logging()
     simulator = {"seed": seed, "stranger_share": 0.1, "flawed_share": _FLAWED_SHARE}

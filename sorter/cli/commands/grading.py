@@ -22,9 +22,9 @@ def strictness(
     as_json: JsonOption = False,
 ) -> None:
     """Good items lost against flawed ones passed, at each strictness of a class."""
-    from sorter.station.strictness import plot, trade_offs
     from sorter.store.atomic import replacing
     from sorter.store.photos import clean_name
+    from sorter.teaching.strictness import plot, trade_offs
 
     found = [t for t in trade_offs(data_folder(data)) if not label or t.label == clean_name(label)]
     if not found:
@@ -60,10 +60,10 @@ def weigh(
     as_json: JsonOption = False,
 ) -> None:
     """Say what a few items that rode the belt weigh, so that others can be graded by weight."""
+    from sorter.history import records
     from sorter.recognition.grading import bulk_mm3, weighing_error
-    from sorter.station import history
-    from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
+    from sorter.teaching.recipes import Recipes
 
     folder, label, weighed = data_folder(data), clean_name(label), []
     for text in weights:
@@ -74,7 +74,7 @@ def weigh(
             item, weight_g = 0, 0.0
         if not (0 < item < 2**53 and 0 < weight_g < 1e6):
             raise SorterError(f"{text!r}: give an item's id and its grams, as 1207=153.5")
-        row = history.row(folder, item)
+        row = records.row(folder, item)
         if not (bulk := bulk_mm3(row.size)) or row.reason in ("touching", "cut off"):
             raise SorterError(f"item {item} has no size in mm: it needs a scale, and a whole view")
         weighed.append((bulk, weight_g))

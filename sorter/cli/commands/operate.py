@@ -69,9 +69,9 @@ def learn(
 
     folder = data_folder(data)
     if source is not None:
-        from sorter.station.lesson import Lesson
         from sorter.station.replaying import learn_from_source
         from sorter.store.photos import clean_name
+        from sorter.teaching.lesson import Lesson
 
         settings, new = line_settings(config, folder, region), Lesson(clean_name(label))
         report = learn_from_source(folder, settings, source, new, waisted, activate, recipe)

@@ -41,7 +41,7 @@ def list_versions(data: DataOption = None, as_json: JsonOption = False) -> None:
 @group.command()
 def show(title: ActiveTitle = None, data: DataOption = None, as_json: JsonOption = False) -> None:
     """The teaching report and contact sheet of a recipe."""
-    from sorter.station.recipes import Recipes
+    from sorter.teaching.recipes import Recipes
 
     recipes = Recipes(data_folder(data))
     key = recipes.store.find(title)
@@ -71,8 +71,8 @@ def preview(
     title: Title, config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
 ) -> None:
     """Which recent items would go to another bin under this recipe."""
-    from sorter.station.preview import bin_changes
     from sorter.store.recipes import RecipeStore
+    from sorter.teaching.preview import bin_changes
 
     key = RecipeStore(data_folder(data)).find(title)
     changes, checked = bin_changes(data_folder(data), line_settings(config, data_folder(data)), key)
@@ -90,9 +90,9 @@ def add(
     as_json: JsonOption = False,
 ) -> None:
     """Add photos to a class, new or old, of the recipe in force."""
-    from sorter.station.photo_items import Cutter, read_examples
-    from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
+    from sorter.teaching.photo_items import Cutter, read_examples
+    from sorter.teaching.recipes import Recipes
 
     recipes, cutter = Recipes(data_folder(data)), Cutter()
     if key := recipes.store.active():
@@ -113,7 +113,7 @@ def remove(
     as_json: JsonOption = False,
 ) -> None:
     """Take examples or classes out of the recipe in force."""
-    from sorter.station.recipes import Recipes
+    from sorter.teaching.recipes import Recipes
 
     report = Recipes(data_folder(data)).remove(example or (), label or (), activate)
     print_report(report, data_folder(data), activate, as_json)
@@ -134,8 +134,8 @@ def set_options(
 ) -> None:
     """Change how strict the recipe in force or a class is, whether size counts, or its routing."""
     from sorter.core.settings.loading import load_routes
-    from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
+    from sorter.teaching.recipes import Recipes
 
     if label is not None or bad is not None:
         own: dict[str, Any] = {"strictness": strictness, "is_bad": bad}
@@ -186,9 +186,9 @@ def import_file(
     as_json: JsonOption = False,
 ) -> None:
     """Read an exported recipe, as a new version."""
-    from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
     from sorter.store.recipe_files import import_recipe
+    from sorter.teaching.recipes import Recipes
 
     recipe = import_recipe(file)
     recipe = replace(recipe, name=clean_name(name or recipe.name))

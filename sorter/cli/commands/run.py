@@ -73,7 +73,7 @@ def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool)
         printer = parts.enter_context(contextlib.closing(Printer()))
         film = None
         if video:
-            from sorter.station.video import LiveVideo
+            from sorter.drawing.video import LiveVideo
 
             film = parts.enter_context(contextlib.closing(LiveVideo(video)))
 
@@ -90,9 +90,9 @@ def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool)
 def _replay(
     data: Path, settings: Settings, source: Path, video: Path | None, record: bool, as_json: bool
 ) -> dict[str, Any]:
-    from sorter.station.recorder import Recorder
+    from sorter.drawing.video import AnnotatedVideo
+    from sorter.history.recorder import Recorder
     from sorter.station.replaying import replay_source
-    from sorter.station.video import AnnotatedVideo
     from sorter.store.photos import printable
 
     faults = set()

@@ -29,9 +29,9 @@ def teach(
 ) -> None:
     """Teach from photos. `_empty/` may hold photos of the bare belt."""
     from sorter.core.recipes import ClassOptions, Recipe
-    from sorter.station.photo_items import read_folder
-    from sorter.station.recipes import Recipes
     from sorter.store.photos import clean_name
+    from sorter.teaching.photo_items import read_folder
+    from sorter.teaching.recipes import Recipes
 
     recipes, name = Recipes(data_folder(data)), clean_name(name)
     examples, belt = read_folder(folder, method, complain)
@@ -62,10 +62,10 @@ def classify(
     as_json: JsonOption = False,
 ) -> None:
     """Say what each photo shows. The exit status is 1 if any could not be read."""
-    from sorter.station.annotate import with_flaws
-    from sorter.station.classifying import classify_files
+    from sorter.drawing.annotate import with_flaws
     from sorter.store.atomic import make_folder, replacing
     from sorter.store.photos import printable
+    from sorter.teaching.classifying import classify_files
 
     unread, notes = 0, set()
     answers = classify_files(data_folder(data), files, recipe, each)
@@ -110,8 +110,8 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare the methods on your own photos. The recipe in force is not touched."""
-    from sorter.station import evaluation
     from sorter.store.atomic import make_folder, replacing
+    from sorter.teaching import evaluation
 
     tallies = evaluation.evaluate(folder, shots, trials, seed, complain)
     if picture is None:

@@ -25,10 +25,10 @@ from sorter.recognition.recogniser import (
     Training,
     train,
 )
-from sorter.station.teaching_report import TeachingReport, report_on
 from sorter.store.manifest import Manifest
 from sorter.store.photos import clean_name
 from sorter.store.recipes import Key, RecipeStore
+from sorter.teaching.report import TeachingReport, report_on
 
 NO_SIZE = "size is ignored, because the recipe was taught from pictures of another shape"
 

@@ -10,14 +10,14 @@ import numpy as np
 from sorter.core.errors import SorterError
 from sorter.core.items import Example, Reason
 from sorter.core.pictures import Floats
+from sorter.history.search import WEIGHTS, Collection
 from sorter.recognition import ranking
 from sorter.recognition.features import describe
 from sorter.recognition.mknn import Mknn
-from sorter.station.recipes import Recipes
-from sorter.station.search import WEIGHTS, Collection
-from sorter.station.teaching_report import TeachingReport
 from sorter.store.history import reading, schema, writing
 from sorter.store.photos import clean_name
+from sorter.teaching.recipes import Recipes
+from sorter.teaching.report import TeachingReport
 
 MOST_UNKNOWN = 300
 _UNKNOWN = Reason.UNKNOWN, Reason.FLAWED, Reason.AMBIGUOUS, Reason.UNTAUGHT

@@ -9,9 +9,9 @@ from PIL import Image, ImageDraw
 
 from sorter.core.items import Spot
 from sorter.core.pictures import Cutout, Pixels
+from sorter.drawing.lettering import font
 from sorter.line.views import Outline
 from sorter.recognition.size import moments
-from sorter.station.lettering import font
 
 _UNDECIDED = "#ffffff"
 _REJECTED = "#ff6b6b"

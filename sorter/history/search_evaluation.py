@@ -4,10 +4,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
+from sorter.history.labelling import for_voting
+from sorter.history.search import WEIGHTS, Collection
 from sorter.recognition import ranking
 from sorter.recognition.mknn import Knn, Mknn
-from sorter.station.labelling import for_voting
-from sorter.station.search import WEIGHTS, Collection
 from sorter.store.history import reading
 
 _MOST_QUERIES = 1500

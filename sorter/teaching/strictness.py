@@ -10,12 +10,12 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Reason
 from sorter.core.methods import Method
 from sorter.core.recipes import MOST_STRICTNESS
+from sorter.drawing.lettering import font
 from sorter.recognition.default_method import STRICTNESS_STEP
 from sorter.recognition.recogniser import train
-from sorter.station.lettering import font
-from sorter.station.preview import RECENT_ITEMS
 from sorter.store.history import reading, schema
 from sorter.store.recipes import RecipeStore
+from sorter.teaching.preview import RECENT_ITEMS
 
 _WIDTH_PX, _HEIGHT_PX, _MARGIN_PX = 640, 400, 48
 _CURVES = (

@@ -13,11 +13,11 @@ from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.recipes import have_one_shape
+from sorter.drawing.lettering import font
 from sorter.recognition.features import LENGTH, LENGTH_WITHOUT_SIZE, describe
 from sorter.recognition.mknn import Knn
 from sorter.recognition.recogniser import MknnRecogniser, for_neighbours, train
-from sorter.station.lettering import font
-from sorter.station.photo_items import Complain, read_folder
+from sorter.teaching.photo_items import Complain, read_folder
 
 METHODS = ("combined", "paper", "mknn", "knn")
 _MOST_TESTS = 40  # of each class in each trial

@@ -9,12 +9,12 @@ from typing import BinaryIO
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Cutout
 from sorter.detection import stills
+from sorter.history.recorder import stored_picture
 from sorter.recognition.size import measure_size
-from sorter.station.photo_items import Complain, Cutter, each_file
-from sorter.station.recorder import stored_picture
 from sorter.store import photos
 from sorter.store.history import reading, schema, writing
 from sorter.store.history.writing import Entry
+from sorter.teaching.photo_items import Complain, Cutter, each_file
 
 _BATCH = 100
 

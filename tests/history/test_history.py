@@ -8,13 +8,13 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Item, ItemResult, Outcome, Reason, Size, Verdict
 from sorter.core.settings import Settings
 from sorter.core.settings.history import HistorySettings
-from sorter.station import history, labelling, reports
-from sorter.station.preview import bin_changes
-from sorter.station.recipes import Recipes
-from sorter.station.recorder import Recorder
-from sorter.station.search import Collection
+from sorter.history import labelling, records, reports
+from sorter.history.recorder import Recorder
+from sorter.history.search import Collection
 from sorter.store.history import schema, writing
 from sorter.store.history.reading import Filter
+from sorter.teaching.preview import bin_changes
+from sorter.teaching.recipes import Recipes
 from tests.drawing import cutout, examples
 
 NOON = datetime(2027, 3, 1, 12)
@@ -61,15 +61,15 @@ def data(tmp_path):
     ],
 )
 def test_pages_and_searches_take_the_same_filters(data, wanted, ids):
-    assert [row.id for row in history.page(data, wanted)] == ids
+    assert [row.id for row in records.page(data, wanted)] == ids
     assert sorted((m.row.id for m in Collection(data).search(1, wanted, 20)), reverse=True) == ids
 
 
 def test_paging_goes_back_without_gaps_and_each_item_says_why(data):
-    first = history.page(data, Filter(), None, 5)
-    assert [row.id for row in history.page(data, Filter(), first[-1].id, 5)] == [7, 6, 5, 4, 3]
-    assert "Gate a fired 0.2 ms after" in history.why(first[0]) and first[0].planned_on_ms == 1000
-    assert history.why(first[-1]).startswith("Rejected as unknown: odd. No gate takes it")
+    first = records.page(data, Filter(), None, 5)
+    assert [row.id for row in records.page(data, Filter(), first[-1].id, 5)] == [7, 6, 5, 4, 3]
+    assert "Gate a fired 0.2 ms after" in records.why(first[0]) and first[0].planned_on_ms == 1000
+    assert records.why(first[-1]).startswith("Rejected as unknown: odd. No gate takes it")
 
 
 def test_reports_add_up_by_day_and_by_lot(data):
@@ -103,16 +103,16 @@ def test_the_cap_takes_old_pictures_first_and_never_totals_or_labelled_ones(data
     collection.search(1, Filter(), 5)
     labelling.confirm(data, [7], "green")
     record(data, (300, "red", "red", 30, "C"), max_mb=2)
-    assert history.picture(data, 7) and history.picture(data, 312)
+    assert records.picture(data, 7) and records.picture(data, 312)
     with pytest.raises(SorterError, match="no picture"):
-        history.picture(data, 8)
-    assert len(history.page(data, Filter(), None, 999)) == 312
+        records.picture(data, 8)
+    assert len(records.page(data, Filter(), None, 999)) == 312
     assert min(m.row.id for m in collection.search(312, Filter(), 999)) == 7
     assert [m.row.id for m in collection.search(312, Filter(label="green"), 9)] == [7]
     with schema.opened(data) as db:
         assert writing.used_bytes(db) <= 2e6
         writing.prune(db, 1000, budget_s=60)
-    assert [row.id for row in history.page(data, Filter())] == [7] and history.picture(data, 7)
+    assert [row.id for row in records.page(data, Filter())] == [7] and records.picture(data, 7)
     assert reports.summary(reports.read_totals(data, Filter(), "lot"))["items"] == 312
 
 

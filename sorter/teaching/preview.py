@@ -9,10 +9,10 @@ from sorter.core.pictures import Cutout
 from sorter.core.settings import Settings
 from sorter.line.routing import Router, router_for
 from sorter.recognition.program import Program
-from sorter.station.recipes import Recipes
 from sorter.store.history import reading, schema
 from sorter.store.history.schema import Row
 from sorter.store.recipes import Key
+from sorter.teaching.recipes import Recipes
 
 RECENT_ITEMS = 300
 

@@ -9,8 +9,8 @@ from sorter.core.items import NO_ITEM, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Box, Cutout
 from sorter.core.recipes import have_one_shape
-from sorter.station.photo_items import Cutter, each_file
-from sorter.station.recipes import Recipes
+from sorter.teaching.photo_items import Cutter, each_file
+from sorter.teaching.recipes import Recipes
 
 
 class Answer(NamedTuple):

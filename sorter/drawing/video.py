@@ -11,8 +11,8 @@ import numpy as np
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
+from sorter.drawing.annotate import draw
 from sorter.line.views import Outline
-from sorter.station.annotate import draw
 
 _VIDEO_SUFFIXES = (".mp4", ".mov", ".mkv")
 _TIME_BASE = Fraction(1, 90_000)

@@ -11,7 +11,7 @@ from PIL import Image, ImageDraw
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import Recipe
-from sorter.station.lettering import font
+from sorter.drawing.lettering import font
 
 _ALIKE_SHARE = 0.1
 _ODD_DISTANCE = 1.8  # reject limits
