@@ -1,48 +1,17 @@
-import { acting, button, field, fill, get, h, hint, percent, post, query, row, section, select, table, toast } from "./dom.js";
-import { thumbnail, tickList } from "./tiles.js";
+// The history, and searching it by picture.
+
+import { acting, button, field, fill, get, h, hint, post, query, row, select } from "./dom.js";
+import { explain } from "./item.js";
+import { tabs } from "./review_tabs.js";
+import { thumbnail } from "./tiles.js";
+
+export { unknown } from "./unknown.js";
 
 const OUTCOMES = ["fired", "passed", "late", "conflict", "cancelled"];
 const REASONS = ["unknown", "flawed", "ambiguous", "untaught", "touching", "cut off"];
 const PAGE = 48;
 const anyOf = (values) => select([["", "Any"], ...values.map((value) => [value, value])]);
 const wide = (element) => Object.assign(element, { className: "wide" });
-
-function tabs() {
-  const tab = (hash, text) => h("a", { href: hash, ariaCurrent: location.hash === hash ? "page" : null }, text);
-  return h("div", { className: "tabs wide" }, tab("#review", "History and search"), tab("#review/unknown", "Unknown items"));
-}
-
-async function teachAs(ids, label) {
-  const report = await post("/api/confirm", { ids, label });
-  toast(`Taught. ${report.recipe} is in force. A new class gets its gate under Teach.`);
-}
-
-function explain(item, findSimilar) {
-  const label = h("input", { value: item.label ?? "", maxLength: 200 });
-  const times = (on, off) => on != null && `${on.toFixed(1)} to ${off?.toFixed(1)} ms after the middle`;
-  const facts = [
-    ["Seen", new Date(item.time).toLocaleString()],
-    ["File", item.file],
-    ["Lot", item.lot],
-    ["Labelled", item.confirmed],
-    ["Size", item.length_mm ? `${item.length_mm} × ${item.width_mm} mm` : `${item.length_px} × ${item.width_px} px`],
-    ["Recipe", item.recipe],
-    ["Planned pulse", times(item.planned_on_ms, item.planned_off_ms)],
-    ["Real pulse", times(item.real_on_ms, item.real_off_ms)],
-  ];
-  const dialog = h("dialog", { onclose: () => dialog.remove() });
-  const closing = (action) => () => action().then(() => dialog.close());
-  fill(
-    dialog,
-    h("h2", {}, `Item ${item.id}`),
-    thumbnail(`/items/${item.id}.png`, `Item ${item.id}`),
-    h("p", {}, item.why),
-    table([], facts.filter(([, value]) => value)),
-    row(button("Find similar", closing(() => findSimilar(item.id)), "main"), button("Close", () => dialog.close())),
-    row(field("It is really", label), button("Teach it", closing(() => teachAs([item.id], label.value)))),
-  );
-  document.body.appendChild(dialog).showModal();
-}
 
 export async function review() {
   const moment = () => h("input", { type: "datetime-local" });
@@ -89,30 +58,4 @@ export async function review() {
   await load();
   const form = row(Object.entries(filters).map(([key, input]) => field(names[key], input)), field("Like this photo", photo), button("Show", () => load(), "main"));
   return [tabs(), wide(h("section", {}, form)), wide(h("section", {}, heading, tiles, footer))];
-}
-
-export async function unknown() {
-  const box = h("div", { className: "stack wide" });
-  const load = async () => {
-    const [{ groups }, { active }] = await Promise.all([get("/api/unknown"), get("/api/recipes")]);
-    const classes = h("datalist", { id: "known" }, (active?.classes ?? []).map((value) => h("option", { value })));
-    fill(box, classes, groups.length ? groups.slice(0, 20).map(groupBox) : h("section", {}, hint("No unknown item is waiting.")));
-  };
-  const groupBox = ({ ids, label, confidence, looks_new: looksNew }) => {
-    const pictures = tickList();
-    ids.slice(0, 40).forEach((id) => pictures.add(id, `/items/${id}.png`, true));
-    const name = h("input", { value: looksNew ? "" : label, maxLength: 200 });
-    name.setAttribute("list", "known");
-    const proposal = looksNew
-      ? `Looks like a new class.${label ? ` The nearest known one is ${label}.` : ""}`
-      : `Proposed: ${label}, with ${percent(confidence)} of the votes.`;
-    return section(
-      `${ids.length} alike`,
-      h("p", {}, proposal),
-      pictures.element,
-      row(field("Class, old or new", name), button("Teach the ticked", () => teachAs(pictures.ticked(), name.value).then(load), "main")),
-    );
-  };
-  await load();
-  return [tabs(), box];
 }
