@@ -1,0 +1,95 @@
+"""What a running line tells its readers. It never waits for one: each has its own bounded queue."""
+
+import queue
+import threading
+from dataclasses import dataclass
+from typing import ClassVar, Generic, TypeVar
+
+from sorter.core.items import Item, ItemResult
+
+
+@dataclass(frozen=True, slots=True)
+class Counted:
+    """An item has crossed the middle of the view, and is decided."""
+
+    kind: ClassVar = "counted"
+    item: Item
+    crossed_at: float  # by the wall clock
+    lot: str
+    speed_mm_s: float | None
+
+
+@dataclass(frozen=True, slots=True)
+class Finished:
+    """An item's outcome is final. Its time and lot are those of when it was counted."""
+
+    kind: ClassVar = "outcome"
+    result: ItemResult
+    crossed_at: float
+    lot: str
+
+
+@dataclass(frozen=True, slots=True)
+class FaultChanged:
+    kind: ClassVar = "fault"
+    fault: str | None  # None when it has cleared
+
+
+@dataclass(frozen=True, slots=True)
+class PauseChanged:
+    kind: ClassVar = "pause"
+    paused: bool
+
+
+@dataclass(frozen=True, slots=True)
+class RecipeChanged:
+    kind: ClassVar = "recipe"
+    recipe: str | None  # "name@version"
+
+
+@dataclass(frozen=True, slots=True)
+class LotChanged:
+    kind: ClassVar = "lot"
+    lot: str
+
+
+Event = Counted | Finished | FaultChanged | PauseChanged | RecipeChanged | LotChanged
+Wanted = TypeVar("Wanted", bound=Event)
+
+
+class Reader(Generic[Wanted]):
+    """The events of some kinds, or of all, for one consumer. When it is full, new ones drop."""
+
+    def __init__(self, name: str, most: int, *kinds: type[Wanted]) -> None:
+        self.name, self.kinds = name, kinds
+        self.dropped = 0
+        self.waiting: queue.Queue[Wanted | None] = queue.Queue(most)  # None asks it to stop
+
+    def put(self, event: Wanted, may_wait: bool = False) -> None:
+        try:
+            self.waiting.put(event, may_wait)
+        except queue.Full:
+            self.dropped += 1
+
+
+class Events:
+    """Publishers take turns, so that every reader sees one order."""
+
+    def __init__(self) -> None:
+        self._readers: list[Reader[Event]] = []
+        self._guard = threading.Lock()
+
+    def attach(self, reader: Reader[Wanted]) -> Reader[Wanted]:
+        with self._guard:
+            self._readers.append(reader)  # type: ignore[arg-type]
+        return reader
+
+    def publish(self, event: Event) -> None:
+        with self._guard:
+            for reader in self._readers:
+                if not reader.kinds or isinstance(event, reader.kinds):
+                    reader.put(event)
+
+    def dropped(self) -> dict[str, int]:
+        with self._guard:
+            return {reader.name: reader.dropped for reader in self._readers}

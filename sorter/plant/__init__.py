@@ -1,0 +1,1 @@
+"""Links to the rest of the plant: Modbus for a PLC, and MQTT."""
