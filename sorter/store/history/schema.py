@@ -56,6 +56,24 @@ MIGRATIONS = (
         length_mm, width_mm FROM old_totals;
     DROP TABLE old_totals
     """,
+    """
+    ALTER TABLE totals RENAME TO old_totals;
+    CREATE TABLE totals (
+        hour TEXT NOT NULL, lot TEXT NOT NULL, label TEXT NOT NULL, reason TEXT NOT NULL,
+        outcome TEXT NOT NULL, bin TEXT NOT NULL, grade TEXT NOT NULL, is_ejected INTEGER NOT NULL,
+        size_step INTEGER NOT NULL, count INTEGER NOT NULL, length_mm REAL NOT NULL,
+        width_mm REAL NOT NULL, recipe TEXT NOT NULL DEFAULT '',
+        PRIMARY KEY (hour, lot, label, reason, outcome, bin, grade, is_ejected, size_step, recipe)
+    ) WITHOUT ROWID;
+    INSERT INTO totals SELECT *, '' FROM old_totals;
+    DROP TABLE old_totals;
+    CREATE TABLE photos (
+        id INTEGER PRIMARY KEY, digest TEXT NOT NULL, has_item INTEGER NOT NULL,
+        jpeg BLOB NOT NULL);
+    CREATE TABLE scenes (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL);
+    CREATE TABLE embeddings (
+        id INTEGER PRIMARY KEY, model TEXT NOT NULL, item BLOB, scene BLOB)
+    """,
 )
 UNRECORDED = -1  # format 1 did not say which gate was the ejector
 PRAGMAS = """
@@ -108,6 +126,11 @@ class Row:
 
 
 COLUMNS = tuple(field.name for field in fields(Row))
+
+
+def recipe_name(title: str | None) -> str:
+    """Of "name@version". Totals from before format 3 have none."""
+    return (title or "").rpartition("@")[0]
 
 
 def opened(data: Path) -> AbstractContextManager[sqlite3.Connection]:

@@ -9,11 +9,21 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.store.database import transaction
-from sorter.store.history.schema import COLUMNS, FILE_NAME, SIZE_STEP, UNSIZED, Row, mark
+from sorter.store.history.schema import (
+    COLUMNS,
+    FILE_NAME,
+    SIZE_STEP,
+    UNSIZED,
+    Row,
+    mark,
+    recipe_name,
+)
 
 _INSERT = f"INSERT INTO items VALUES (NULL{', ?' * (len(COLUMNS) - 1)})"
 _PRUNED_AT_ONCE = 100
 _ROW_BYTES = 250  # about, with its indexes
+ADD_TO_TOTAL = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
+    length_mm = length_mm + excluded.length_mm, width_mm = width_mm + excluded.width_mm"""
 _UNPROTECTED = "confirmed IS NULL AND file IS NULL"
 
 
@@ -60,6 +70,12 @@ def add(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
 def confirm(db: sqlite3.Connection, ids: Sequence[int], label: str) -> None:
     with transaction(db):
         db.executemany("UPDATE items SET confirmed = ? WHERE id = ?", [(label, i) for i in ids])
+
+
+def clear_confirmed(db: sqlite3.Connection, ids: Sequence[int]) -> None:
+    """They read as the line decided again."""
+    with transaction(db):
+        db.executemany("UPDATE items SET confirmed = NULL WHERE id = ?", [[i] for i in ids])
 
 
 def replace_vectors(db: sqlite3.Connection, version: int, vectors: dict[int, bytes]) -> None:
@@ -134,8 +150,6 @@ def _total(db: sqlite3.Connection, row: Row) -> None:
         name or "" for name in (row.lot, row.label, row.reason, row.outcome, row.bin, row.grade)
     ]
     db.execute(
-        """INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?) ON CONFLICT DO UPDATE SET
-        count = count + 1, length_mm = length_mm + excluded.length_mm,
-        width_mm = width_mm + excluded.width_mm""",
-        [hour, *names, bool(row.is_ejected), step, length_mm, width_mm],
+        f"INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?) {ADD_TO_TOTAL}",
+        [hour, *names, bool(row.is_ejected), step, length_mm, width_mm, recipe_name(row.recipe)],
     )
