@@ -12,6 +12,7 @@ from collections import deque
 from pathlib import Path
 
 from sorter.core.errors import SorterError
+from sorter.core.events import Finished, Reader
 from sorter.core.items import ItemResult
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings.history import HistorySettings
@@ -44,16 +45,20 @@ def stored_picture(cutout: Cutout, features: Floats | None = None) -> Picture:
 class Recorder:
     def __init__(self, data: Path, settings: HistorySettings) -> None:
         self._data, self._settings = data, settings
-        self._waiting: queue.Queue[tuple[ItemResult, float, str] | None] = queue.Queue(
-            _MOST_WAITING
-        )
+        self.reader = Reader("history", _MOST_WAITING, Finished)
+        self._waiting = self.reader.waiting
         self._unwritten: deque[Entry] = deque(maxlen=_MOST_UNWRITTEN)
         self._db: sqlite3.Connection | None = None
         self._notice: str | None = None
         self._problem: str | None = None
-        self.lost = 0  # items that will never be in the history
+        self._overflowed = 0
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
         self._thread.start()
+
+    @property
+    def lost(self) -> int:
+        """Items that will never be in the history."""
+        return self.reader.dropped + self._overflowed
 
     @property
     def warning(self) -> str | None:
@@ -66,10 +71,7 @@ class Recorder:
 
     def add(self, result: ItemResult, crossed_at: float, lot: str, may_wait: bool = False) -> None:
         """`crossed_at` is by the wall clock."""
-        try:
-            self._waiting.put((result, crossed_at, lot), may_wait)
-        except queue.Full:
-            self.lost += 1
+        self.reader.put(Finished(result, crossed_at, lot), may_wait)
 
     def close(self, timeout_s: float = 5) -> None:
         with contextlib.suppress(queue.Full):
@@ -83,8 +85,8 @@ class Recorder:
             with contextlib.suppress(queue.Empty):
                 while is_open and (left_s := due_s - time.monotonic()) > 0:
                     if is_open := (news := self._waiting.get(timeout=left_s)) is not None:
-                        self.lost += len(self._unwritten) == _MOST_UNWRITTEN
-                        self._unwritten.append(_entry(*news))
+                        self._overflowed += len(self._unwritten) == _MOST_UNWRITTEN
+                        self._unwritten.append(_entry(news.result, news.crossed_at, news.lot))
             if self._unwritten:
                 self._write()
         if self._db:
