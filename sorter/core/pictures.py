@@ -6,6 +6,10 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from sorter.core.errors import SorterError
+
+MALFORMED = "the camera gives frames that are not whole RGB pictures"
+
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
 Ints = NDArray[np.int32]
@@ -30,10 +34,23 @@ class Frame:
     width_px: int
     pixel_bytes: int  # 3 for R,G,B or 4 for R,G,B,padding
     dropped_before: int = 0  # frames lost since the previous one
+    jitter_s: float = 0.0  # how far off `time_s` may be
+    may_repeat_s: float = 0.0  # how long compression may leave a still picture the same
 
     def __post_init__(self) -> None:
+        # The kernels check no bounds.
+        rows = self.rows
+        if not (
+            rows.ndim == 2
+            and rows.dtype == np.uint8
+            and rows.flags.c_contiguous
+            and self.pixel_bytes in (3, 4)
+            and 0 < self.width_px * self.pixel_bytes <= rows.shape[1]
+            and len(rows)
+        ):
+            raise SorterError(MALFORMED)
         # Numba compiles read-only and writable arrays separately, so give it one kind.
-        rows = self.rows.view()
+        rows = rows.view()
         rows.flags.writeable = False
         object.__setattr__(self, "rows", rows)
 

@@ -97,13 +97,14 @@ def main() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the line too, which stops us
     channel = Channel(socket.socket(fileno=int(sys.argv[1])))
     wiring: Wiring = pickle.load(sys.stdin.buffer)  # from our own parent
+    # Before lgpio starts the threads that time servos and read the encoder, which inherit it.
+    with contextlib.suppress(AttributeError, PermissionError):
+        os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(_PRIORITY))
     try:
         with contextlib.closing(Pins(wiring)) as pins:
             keeper = _Keeper(wiring, pins, channel)
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
                 signal.signal(number, lambda *_: setattr(keeper, "is_stopping", True))
-            with contextlib.suppress(AttributeError, PermissionError):
-                os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(_PRIORITY))
             gc.freeze()
             keeper.run()
             keeper.park(is_fault=False)

@@ -1,0 +1,54 @@
+"""The address of a network camera, which may hold a password."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated
+from urllib.parse import quote
+
+from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
+
+_HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?"
+_PARTS = re.compile(rf"(https?|rtsps?)://(?:(.*)@)?({_HOST})([/?][^\s]*)?", re.IGNORECASE)
+_IN_TEXT = re.compile(r"(?:https?|rtsps?)://[^\n]*", re.IGNORECASE)
+_LONGEST = 1000
+
+
+@dataclass(frozen=True, repr=False)
+class StreamUrl:
+    """Prints and dumps as scheme and host alone: some cameras take a password in the path too."""
+
+    whole: str
+    shown: str
+
+    def __repr__(self) -> str:
+        return self.shown
+
+
+def parse_url(text: object) -> StreamUrl:
+    """No message quotes the text."""
+    if isinstance(text, StreamUrl):
+        return text
+    match = isinstance(text, str) and len(text) <= _LONGEST and _PARTS.fullmatch(text.strip())
+    if not match:
+        raise ValueError("give an address such as http://HOST:8080/video or rtsp://HOST/stream")
+    scheme, login, host, rest = match[1].lower(), match[2], match[3], match[4] or ""
+    if login and re.match(rf"(?:.*@)?{_HOST}[/?]", login):
+        raise ValueError(
+            "it is not clear which @ ends the password; write each other @ as %40, and a / or ? "
+            "in the password as %2F or %3F"
+        )
+    login = f"{quote(login, safe=':%')}@" if login else ""
+    return StreamUrl(f"{scheme}://{login}{host}{rest}", f"{scheme}://{host}")
+
+
+def without_stream_urls(text: str) -> str:
+    """The text of a settings file, with every line cut off where a camera's address begins."""
+    return _IN_TEXT.sub("(address left out)", text)
+
+
+Url = Annotated[
+    StreamUrl,
+    PlainValidator(parse_url),
+    PlainSerializer(lambda url, info: url.shown if info.mode == "json" else url.whole),
+    WithJsonSchema({"type": "string"}),
+]
