@@ -9,6 +9,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from sorter.core import events
 from sorter.core.errors import SorterError
 from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
@@ -30,6 +31,12 @@ _STALL_S, _STALL_FRAMES = 0.3, 4
 _PICTURE_S = 0.15
 _WATCHED_S = 2.0
 _RATE_S = 10.0
+_CHANGES: tuple[Callable[[Any], events.Event], ...] = (
+    events.FaultChanged,
+    events.PauseChanged,
+    events.RecipeChanged,
+    events.LotChanged,
+)
 
 
 class Station:
@@ -56,6 +63,10 @@ class Station:
         self.feed: Callable[[str | None], None] | None = None  # of a simulated belt
         self.feed_kinds: tuple[str, ...] = ()
         self._recorder, self._saving = recorder, threading.Lock()
+        self.events = events.Events()
+        self.events.attach(recorder.reader)
+        self._in_flight: dict[int, events.Counted] = {}
+        self._announced: tuple[object, ...] = (None, False, None, "")
         self._held_for: str | None = None
         self._frame_s = self._watched_s = self._picture_s = -math.inf
         self._picture: tuple[Frame, list[Outline]] | None = None
@@ -80,13 +91,18 @@ class Station:
                 self._frame_s, self.frame_size_px = now_s, frame.size_px
                 self.camera_fault = None
                 self._show(frame, now_s)
+            self._announce()
             for item in step.decided:
                 self.last_item, self.last_speed_mm_s = item, line.status().speed_mm_s
                 self._counted_s.append(now_s)
+                crossed_at = time.time() - (now_s - item.time_s)
+                counted = events.Counted(item, crossed_at, self.state.lot, self.last_speed_mm_s)
+                self._in_flight[item.id] = counted
+                self.events.publish(counted)
                 if self.lesson:
                     self.lesson.add(item)
             for result in step.finished:
-                self._record(result, time.time() - (now_s - result.item.time_s))
+                self._record(result)
         return step
 
     def remember(self, **changes: object) -> None:
@@ -94,6 +110,7 @@ class Station:
         with self.guard:
             self.state = self.state.model_copy(update=changes)
             self._hold_if_needed()
+            self._announce()
         with self._saving:
             try:
                 write_state(self.data, self.state)
@@ -102,6 +119,15 @@ class Station:
                 self.warnings["state"] = (
                     f"the last change will be lost at a restart ({error.strerror})"
                 )
+
+    def _announce(self) -> None:
+        program = self.line.program
+        now = self.fault, self.is_paused, program.recipe if program else None, self.state.lot
+        if now != self._announced:
+            for old, new, kind in zip(self._announced, now, _CHANGES, strict=True):
+                if new != old:
+                    self.events.publish(kind(new))
+            self._announced = now
 
     def _hold_if_needed(self) -> None:
         note = self._outer_fault or ("sorting is paused" if self.is_paused else None)
@@ -144,6 +170,7 @@ class Station:
 
     def status(self) -> dict[str, Any]:
         with self.guard:
+            self._announce()  # a frame loop that hangs cannot tell of it
             line, fault, program = self.line.status(), self.fault, self.line.program
             since_s = time.monotonic() - _RATE_S
             recent = sum(time_s > since_s for time_s in self._counted_s)
@@ -166,6 +193,7 @@ class Station:
             "items_per_min": recent * 60 / _RATE_S,
             "median_lateness_ms": 1000 * lateness_s[len(lateness_s) // 2] if lateness_s else None,
             "unrecorded": self._recorder.lost,
+            "dropped_events": self.events.dropped(),
             "lot": self.state.lot,
             "frame_size_px": self.frame_size_px,
             "calibration": [
@@ -205,7 +233,8 @@ class Station:
             self.picture_checks = [check for check in self.picture_checks if not check.is_done]
             self.guard.notify_all()
 
-    def _record(self, result: ItemResult, crossed_at: float) -> None:
+    def _record(self, result: ItemResult) -> None:
         if result.real_on_s is not None and result.planned_on_s is not None:
             self._lateness_s.append(result.real_on_s - result.planned_on_s)
-        self._recorder.add(result, crossed_at, self.state.lot)
+        counted = self._in_flight.pop(result.item.id)
+        self.events.publish(events.Finished(result, counted.crossed_at, counted.lot))

@@ -40,6 +40,7 @@ class _StrictLoader(yaml.SafeLoader):
             seen.add(str(key.value))
             # A class may well be called "no", "007" or "1.50".
             is_name = key.value in ("class", "name", "gate", "reject_gate", "grade")
+            is_name |= key.value in ("username", "password")
             if is_name and isinstance(value, yaml.ScalarNode) and not value.tag.endswith(":null"):
                 value.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
