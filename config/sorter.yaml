@@ -1,6 +1,8 @@
 # Every setting, with its default. As it stands, items are counted and no pin is used.
 # After an edit: `sorter check`, then `sudo systemctl restart sorter`.
 
+# mode: belt              # or `stop`; see desk.yaml and tipper.yaml
+
 camera:
   # kind: pi              # or `simulated`
   # number: 0
@@ -36,7 +38,8 @@ gates:
 routes:
   # - {class: ripe, gate: left}  # whatever has no route rides to the end, the reject bin
 
-# reject_gate: jet        # by default none; see ejector.yaml
+# reject_gate: jet        # by default none; see ejector.yaml, and lanes.yaml for several
+# batches: []             # see boxes.yaml
 
 signals:
   # ready_pin: 5          # by default none of these three is used

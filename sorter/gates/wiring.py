@@ -14,13 +14,15 @@ if TYPE_CHECKING:
 class Servo:
     rest_angle_deg: float
     travel_s: float
+    min_angle_deg: float
+    max_angle_deg: float
     min_pulse_us: int
     max_pulse_us: int
     pwm_chip: int
     pwm_channel: int | None
 
     def pulse_us(self, angle_deg: float) -> int:
-        share = (angle_deg + 90) / 180
+        share = (angle_deg - self.min_angle_deg) / (self.max_angle_deg - self.min_angle_deg)
         return round(self.min_pulse_us + share * (self.max_pulse_us - self.min_pulse_us))
 
 

@@ -7,6 +7,7 @@ from typing import Self
 from pydantic import Field, field_validator, model_validator
 
 from sorter.core.settings.base import Name, Section
+from sorter.core.settings.several import Angles, Names, listed
 
 COLOURS = "red", "orange", "yellow", "green", "blue", "purple", "brown", "black", "grey", "white"
 
@@ -14,8 +15,8 @@ COLOURS = "red", "orange", "yellow", "green", "blue", "purple", "brown", "black"
 class Limits(Section):
     """At least `min` and below `max`, so that neighbouring grades never overlap."""
 
-    min: float = Field(0, ge=0)
-    max: float | None = Field(None, gt=0)
+    min: float = Field(0, ge=0, title="At least")
+    max: float | None = Field(None, gt=0, title="Below")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -28,18 +29,22 @@ class Limits(Section):
 
 
 class Route(Section):
-    label: Name = Field(alias="class")
-    gate: Name | None  # None rides to the end of the belt
-    angle_deg: float | None = Field(None, ge=-90, le=90)  # for a servo flap
-    length_mm: Limits | None = None
-    width_mm: Limits | None = None
-    area_mm2: Limits | None = None
-    weight_g: Limits | None = None
-    blemish_mm2: Limits | None = None
-    blemish_percent: Limits | None = None
-    colour: str | None = None  # a name, or #rrggbb
-    colour_percent: Limits | None = None
-    grade: Name | None = None  # what records and reports call the items that it takes
+    label: Name = Field(alias="class", title="Class")
+    gate: Names | None = Field(
+        title="Gate", description="Or several, as lanes or servos. None is the end of the belt"
+    )
+    angle_deg: Angles | None = Field(None, title="Angle", description="One for each servo")
+    length_mm: Limits | None = Field(None, title="Length")
+    width_mm: Limits | None = Field(None, title="Width")
+    area_mm2: Limits | None = Field(None, title="Area")
+    weight_g: Limits | None = Field(None, title="Weight")
+    blemish_mm2: Limits | None = Field(None, title="Blemished area")
+    blemish_percent: Limits | None = Field(None, title="Blemished share")
+    colour: str | None = Field(None, title="Colour", description="A name, or #rrggbb")
+    colour_percent: Limits | None = Field(None, title="Share of that colour")
+    grade: Name | None = Field(
+        None, title="Grade", description="What records and reports call the items that it takes"
+    )
 
     @field_validator("colour")
     @classmethod
@@ -61,9 +66,20 @@ class Route(Section):
         return unicodedata.normalize("NFC", label).strip()
 
     @property
+    def gates(self) -> tuple[str, ...]:
+        return listed(self.gate)
+
+    @property
+    def angles_deg(self) -> tuple[float, ...]:
+        return listed(self.angle_deg)
+
+    @property
     def bin(self) -> str | None:
-        """A flap has one bin for each angle."""
-        return self.gate if self.angle_deg is None else f"{self.gate}@{self.angle_deg:g}"
+        """A flap has one bin for each angle. A row of lanes is named by its two ends."""
+        gates, angles = self.gates, ",".join(f"{angle:g}" for angle in self.angles_deg)
+        if angles:
+            return f"{'+'.join(gates)}@{angles}"
+        return f"{gates[0]}..{gates[-1]}" if len(gates) > 2 else "+".join(gates) or None
 
     @property
     def needs_scale(self) -> bool:

@@ -1,0 +1,53 @@
+"""Settings of stop-and-look, and the order in which its outputs act."""
+
+from collections.abc import Sequence
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from sorter.core.settings.base import Section
+from sorter.core.settings.outputs import GateSettings
+
+START_SLACK_S = 0.04  # how late an output may start; the next one allows for it
+
+
+class Stroke(NamedTuple):
+    """From the start of a sequence."""
+
+    on_s: float
+    off_s: float
+
+
+class StopSettings(Section):
+    look: Literal["at_rest", "on_trigger"] | None = Field(
+        None, title="When to look", description="By default at rest, unless there is a trigger pin"
+    )
+    rest_ms: float = Field(
+        300, ge=0, le=10_000, title="Time at rest", description="Before an item is judged"
+    )
+    dwell_ms: float = Field(
+        300, ge=0, le=10_000, title="Time to fall", description="For which the outputs stay out"
+    )
+    retries: int = Field(
+        1, ge=0, le=10, title="Further tries", description="For an item that does not leave"
+    )
+
+    def strokes(self, gates: Sequence[GateSettings]) -> list[Stroke]:
+        """Each goes out once the one before has arrived, and they come back in reverse.
+
+        One with `pulse_ms` of its own is on for just that long.
+        """
+        ons_s, now_s = [], 0.0
+        for gate in gates:
+            ons_s.append(now_s)
+            now_s += START_SLACK_S + (gate.lag_ms + (gate.pulse_ms or 0)) / 1000
+        now_s += self.dwell_ms / 1000
+        strokes = []
+        for gate, on_s in zip(reversed(gates), reversed(ons_s), strict=True):
+            if gate.pulse_ms is None:
+                strokes.append(Stroke(on_s, now_s))
+                now_s += gate.lag_ms / 1000
+            else:
+                travel_ms = gate.lag_ms if gate.kind == "servo" else 0
+                strokes.append(Stroke(on_s, on_s + (travel_ms + gate.pulse_ms) / 1000))
+        return strokes[::-1]
