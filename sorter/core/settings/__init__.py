@@ -13,6 +13,7 @@ from sorter.core.settings.camera import CameraSettings
 from sorter.core.settings.console import ConsoleSettings
 from sorter.core.settings.history import HistorySettings
 from sorter.core.settings.outputs import GateSettings, SignalSettings
+from sorter.core.settings.plant import ModbusSettings, MqttSettings
 from sorter.core.settings.routes import Route
 from sorter.core.settings.several import Angles, Names, listed
 from sorter.core.settings.simulator import SimulatorSettings
@@ -38,6 +39,8 @@ class Settings(Section):
     signals: SignalSettings = Field(default_factory=SignalSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
     console: ConsoleSettings = Field(default_factory=ConsoleSettings)
+    modbus: ModbusSettings = Field(default_factory=ModbusSettings)
+    mqtt: MqttSettings = Field(default_factory=MqttSettings)
     simulator: SimulatorSettings = Field(default_factory=SimulatorSettings)
 
     @model_validator(mode="after")
