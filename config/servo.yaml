@@ -16,8 +16,7 @@ gates:
     servo:
       min_pulse_us: 1000  # at -90 degrees
       max_pulse_us: 2000  # at +90 degrees
-      # pwm_channel: 0    # hardware PWM, which does not jitter; see docs/wiring.md
-      # pwm_chip: 0
+      # hardware_pwm: true  # does not jitter; see docs/wiring.md
 
 routes:
   - {class: brick, gate: flap, angle_deg: -45}

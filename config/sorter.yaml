@@ -4,11 +4,11 @@
 # mode: belt              # or `stop`; see desk.yaml and tipper.yaml
 
 camera:
-  # kind: pi              # or `simulated`
+  # kind: pi              # or `usb`, `stream`, `simulated`; see usb.yaml and stream.yaml
   # number: 0
   # width_px: 640
   # height_px: 480
-  # fps: 60
+  # fps: 60               # or the most that the camera reaches
   # These four are found when the camera settles, unless you give them.
   # sensor_size_px: [2304, 1296]
   # exposure_us: 2000

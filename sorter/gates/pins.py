@@ -72,8 +72,8 @@ class Pins:
 
     def _claim(self, output: Output) -> None:
         servo = output.servo
-        if servo and servo.pwm_channel is not None and not self._mock:
-            self._claimed[output] = HardwarePwm(servo.pwm_chip, servo.pwm_channel)
+        if servo and servo.hardware_pwm and not self._mock:
+            self._claimed[output] = HardwarePwm(output.pin)
         else:
             pin = self._factory.pin(output.pin)
             pin.output_with_state(not output.active_high)

@@ -18,8 +18,7 @@ class Servo:
     max_angle_deg: float
     min_pulse_us: int
     max_pulse_us: int
-    pwm_chip: int
-    pwm_channel: int | None
+    hardware_pwm: bool
 
     def pulse_us(self, angle_deg: float) -> int:
         share = (angle_deg - self.min_angle_deg) / (self.max_angle_deg - self.min_angle_deg)

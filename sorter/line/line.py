@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from weakref import WeakKeyDictionary
 
+from sorter.cameras.repeats import RepeatCheck
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
 from sorter.core.items import Item, Reason, Size, Verdict
@@ -55,7 +56,7 @@ class Line:
         self._detector: Detector | None = None
         self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
         self._encoder: tuple[float, float] | None = None
-        self._sample = b""
+        self._repeats = RepeatCheck()
         self._last_body: Body | None = None
         self._hold: str | None = None
         self._time_s = self._fresh_s = self._lost_s = -math.inf
@@ -119,7 +120,7 @@ class Line:
         if frame.size_px != detector.size_px:
             raise SorterError("the camera changed the size of its frames")
         elapsed_s, odometer = frame.time_s - self._time_s, detector.motion.odometer
-        if elapsed_s == 0 or (self._is_live and self._repeats(frame)):
+        if elapsed_s == 0 or (self._is_live and self._repeats.is_frozen(frame)):
             if self._clock() - self._fresh_s > _FAULT_AFTER_S:
                 self._set_fault(FROZEN)
             return self.collect()
@@ -138,6 +139,7 @@ class Line:
         elapsed_s = frame.time_s - detector.time_s
 
         planner = self._planner
+        planner.jitter_s = frame.jitter_s
         wants_position = planner.needs_position or self.keep_measuring or self._purge.is_running
         crossings = detector.look(frame, self._encoder_mm(detector), wants_position)
         if detector.motion.odometer is not odometer or not odometer.is_known:
@@ -226,11 +228,6 @@ class Line:
             warning=self._warning(),
             recipe=self.program.recipe if self.program else None,
         )
-
-    def _repeats(self, frame: Frame) -> bool:
-        """A black picture may have no noise left, and is a fault of its own."""
-        before, self._sample = self._sample, frame.rows[::61, 1::97].tobytes()
-        return before == self._sample and any(before)
 
     def _warning(self) -> str | None:
         if self._time_s - self._lost_s < _WARNING_S:

@@ -10,7 +10,8 @@ from sorter.core.items import Item, ItemResult, Outcome
 from sorter.core.pulses import GateLink, Pulse, PulseReport
 from sorter.core.settings import Settings
 from sorter.line.belt_run import BeltNow, BeltRun
-from sorter.line.routing import Destination
+from sorter.line.frame_timing import TOO_UNEVEN, may_miss, with_timing
+from sorter.line.routing import Destination, destination_of
 from sorter.line.sweeps import Body, Doubt, clear_window, full_window
 
 _LOOKAHEAD_S = 0.08  # a frame this late still finds its pulses already with the gates
@@ -44,12 +45,13 @@ class Planner:
         self._finished: list[ItemResult] = []
         self._run = BeltRun()
         self.pulse_ids = itertools.count()
+        self.jitter_s = 0.0  # of the frames' timestamps
         self.escapes = 0  # items that should have left the belt, and ride on among the good ones
 
     def configure(self, settings: Settings) -> None:
-        ejector = next((g for g in settings.gates if g.name == settings.reject_gate), None)
-        self._ejector = ejector and Destination(ejector.name, ejector)
+        self._ejector = destination_of(settings, settings.reject_route)
         self._is_steady = settings.belt.steady
+        self._camera = settings.camera
         self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
 
     @property
@@ -133,6 +135,12 @@ class Planner:
         has_started = old is not None and old.on_s <= now_s
         is_ejected = flight.destination == self._ejector
         doubt = Doubt() if self._is_steady or is_ejected else self._run.doubt(gate)
+        if self._camera.kind == "stream":
+            if not has_started and may_miss(gate, flight.body, self.jitter_s, belt.speed_mm_s):
+                self._end(flight, Outcome.CONFLICT, TOO_UNEVEN)
+                self.escapes += self._ejector is not None
+                return
+            doubt = with_timing(doubt, self._camera, self.jitter_s, belt.speed_mm_s)
         window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours, doubt)
         if is_ejected:  # better to lose a good neighbour than pass this
             window = window or full_window(gate, flight.body, belt.speed_mm_s)
@@ -170,7 +178,7 @@ class Planner:
             return
         elif old is None or max(abs(on_s - old.on_s), abs(off_s - old.off_s)) > _REVISION_S:
             pulse_id = old.id if old else next(self.pulse_ids)
-            angle_deg = flight.destination.angle_deg
+            angle_deg = flight.destination.angles_deg[0]
             flight.pulse = Pulse(pulse_id, gate.name, on_s, off_s, late_after_s, angle_deg)
             self._sent[pulse_id] = flight
             self._gates.send(flight.pulse)

@@ -19,8 +19,19 @@ if TYPE_CHECKING:  # `sorter check` needs routes even where Numba does not load
 
 class Destination(NamedTuple):
     bin: str
-    gate: GateSettings
-    angle_deg: float | None = None
+    gates: tuple[GateSettings, ...]
+    angles_deg: tuple[float | None, ...]  # one for each gate
+
+    @property
+    def gate(self) -> GateSettings:
+        return self.gates[0]
+
+
+def destination_of(settings: Settings, route: Route) -> Destination | None:
+    by_name, angles_deg = {gate.name: gate for gate in settings.gates}, iter(route.angles_deg)
+    gates = tuple(by_name[name] for name in route.gates)
+    turns = tuple(next(angles_deg) if gate.kind == "servo" else None for gate in gates)
+    return Destination(route.bin, gates, turns) if route.bin else None
 
 
 class Routed(NamedTuple):
@@ -45,17 +56,14 @@ class Router:
     ) -> None:
         if problems := list(settings.route_problems(recipe_routes)):
             raise SorterError("the recipe's routes do not fit this line: " + "; ".join(problems))
-        gates = {gate.name: gate for gate in settings.gates}
-        ejector = settings.reject_gate
-        self._unclaimed = None if ejector is None else Destination(ejector, gates[ejector])
+        self.unclaimed = destination_of(settings, settings.reject_route)
         self._options = options or {}
         self._routes: dict[str, list[tuple[Route, Destination | None]]] = {}
         replaced = {route.label for route in recipe_routes}
         for route in (*recipe_routes, *(r for r in settings.routes if r.label not in replaced)):
-            destination = None
-            if route.gate and route.bin:
-                destination = Destination(route.bin, gates[route.gate], route.angle_deg)
-            self._routes.setdefault(route.label, []).append((route, destination))
+            self._routes.setdefault(route.label, []).append(
+                (route, destination_of(settings, route))
+            )
 
     @property
     def unweighed(self) -> list[str]:
@@ -96,7 +104,7 @@ class Router:
                 if is_blemished:
                     verdict = replace(verdict, label=label, reason=None, detail="")
                 return Routed(verdict, destination, route.grade, weight_g)
-        return Routed(verdict, self._unclaimed, None, weight_g)
+        return Routed(verdict, self.unclaimed, None, weight_g)
 
     def _weighed(self, label: str | None) -> Sequence[tuple[float, float]]:
         return self._options.get(label or "", ClassOptions()).weighed

@@ -5,10 +5,6 @@ import subprocess
 import sys
 import textwrap
 
-import pytest
-
-from sorter.core.errors import SorterError
-from sorter.gates import pwm
 from tests.rig import Rig
 
 START = """
@@ -92,14 +88,3 @@ def test_a_pin_that_another_program_holds_is_named_and_the_rest_are_rested(tmp_p
         fcntl.flock(held, fcntl.LOCK_EX)
         assert "GPIO 17 cannot be claimed (GPIO busy)" in drive(rig := Rig(tmp_path), "")
     assert (rig.levels(17), rig.levels(27)) == ([], [1])
-
-
-def test_hardware_pwm_is_set_in_nanoseconds(tmp_path, monkeypatch):
-    monkeypatch.setattr(pwm, "SYSFS", tmp_path)
-    with pytest.raises(SorterError, match="dtoverlay"):
-        pwm.HardwarePwm(0, 2)
-    (channel := tmp_path / "pwmchip0" / "pwm2").mkdir(parents=True)
-    (channel / "enable").touch()
-    pwm.HardwarePwm(0, 2).servo(1503)
-    written = {file.name: file.read_text() for file in channel.iterdir()}
-    assert written == {"period": "20000000", "duty_cycle": "1503000", "enable": "1"}

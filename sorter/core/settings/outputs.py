@@ -16,10 +16,9 @@ class ServoSettings(Section):
     max_angle_deg: Angle = Field(90, title="Highest angle", description="At the longest pulse")
     min_pulse_us: int = Field(1000, ge=500, le=1500, title="Shortest pulse")
     max_pulse_us: int = Field(2000, ge=1500, le=2500, title="Longest pulse")
-    pwm_channel: int | None = Field(
-        None, ge=0, le=3, title="Hardware PWM channel", description="Without one, software times it"
+    hardware_pwm: bool = Field(
+        False, title="Hardware PWM", description="Does not jitter; for pins 12, 13, 18 and 19"
     )
-    pwm_chip: int = Field(0, ge=0, le=99, title="Hardware PWM chip")
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -32,6 +31,16 @@ class ServoSettings(Section):
         if low <= angle_deg <= high:
             return None
         return f"{angle_deg:g} is outside the servo's range, {low:g} to {high:g}"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _channel_follows_the_pin(cls, values: Any) -> Any:
+        """Any `pwm_channel` asks for hardware PWM. A wrong number would move another pin."""
+        if isinstance(values, dict):
+            values = {key: value for key, value in values.items() if key != "pwm_chip"}
+            if values.pop("pwm_channel", None) is not None:
+                values.setdefault("hardware_pwm", True)
+        return values
 
 
 class GateSettings(Section):

@@ -93,7 +93,8 @@ def _of_belt(settings: Settings) -> Iterator[str]:
     belt, signals = settings.belt, settings.signals
     if settings.gates and belt.mm_per_px is None:
         yield "belt.mm_per_px: gates need the scale, the belt length in view over its pixels"
-    decision_s = _DECISION_FRAMES / settings.camera.fps + _DECISION_MARGIN_S
+    camera = settings.camera
+    decision_s = _DECISION_FRAMES / camera.fps + _DECISION_MARGIN_S + camera.delay_s
     for i, gate in enumerate(settings.gates):
         lead_s = decision_s + (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000
         nearest_mm = lead_s * belt.max_speed_mm_s + gate.width_mm / 2
