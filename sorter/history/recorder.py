@@ -13,14 +13,16 @@ from pathlib import Path
 
 from sorter.core.errors import SorterError
 from sorter.core.events import Finished, Reader
-from sorter.core.items import ItemResult
+from sorter.core.items import ItemResult, Outcome
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings.history import HistorySettings
 from sorter.detection.resizing import shrunk
+from sorter.history.budget import PictureBudget
 from sorter.recognition.features import FEATURE_VERSION, describe
 from sorter.recognition.features.patch import LONGEST_SIDE_PX
 from sorter.recognition.ranking import pack
 from sorter.store.cutouts import cutout_to_png
+from sorter.store.database import is_damage
 from sorter.store.history import schema, writing
 from sorter.store.history.schema import Row
 from sorter.store.history.writing import Entry, Picture
@@ -31,7 +33,14 @@ _MOST_WAITING = 500
 _MOST_UNWRITTEN = 20_000  # rows, kept without their pictures while the disk refuses them
 _JOURNAL_BYTES = 8e6  # the write-ahead log and the next batch
 _KEPT_FREE_BYTES = 200e6  # for recipes and the system
-_DAMAGED = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+_DONE = Outcome.FIRED, Outcome.PASSED
+_SPARED_SHARE = 0.25  # of the cap is for the line's newest pictures, whatever else fills it
+
+OVER_THE_CAP = (
+    "indexed and labelled pictures and totals have pushed the history past its limit of {:g} MB; "
+    "remove some pictures, or raise the limit"
+)
+NO_ROOM = "the disk is nearly full, so the history keeps no pictures of new items; free some space"
 
 
 def stored_picture(cutout: Cutout, features: Floats | None = None) -> Picture:
@@ -52,6 +61,8 @@ class Recorder:
         self._notice: str | None = None
         self._problem: str | None = None
         self._overflowed = 0
+        self._budget = PictureBudget(settings.pictures_mb_per_day * 1e6)
+        self._inode = 0  # of the file that is open
         self._thread = threading.Thread(target=self._run, name="history", daemon=True)
         self._thread.start()
 
@@ -79,37 +90,66 @@ class Recorder:
         self._thread.join(timeout_s)
 
     def _run(self) -> None:
-        is_open = True
+        is_open, marks = True, {}
+        with contextlib.suppress(SorterError, OSError), schema.readable(self._data) as db:
+            marks = {name: schema.mark(db, name) for name in PictureBudget.MARKS}
+        self._budget.restore(marks)
         while is_open:
             due_s = time.monotonic() + self._settings.batch_s
             with contextlib.suppress(queue.Empty):
                 while is_open and (left_s := due_s - time.monotonic()) > 0:
                     if is_open := (news := self._waiting.get(timeout=left_s)) is not None:
                         self._overflowed += len(self._unwritten) == _MOST_UNWRITTEN
-                        self._unwritten.append(_entry(news.result, news.crossed_at, news.lot))
+                        row = _row(news.result, news.crossed_at, news.lot)
+                        self._unwritten.append(Entry(row, self._picture(news.result, row)))
             if self._unwritten:
                 self._write()
         if self._db:
             self._db.close()
 
+    def _picture(self, result: ItemResult, row: Row) -> Picture | None:
+        item = result.item
+        is_accepted = row.label and not row.is_ejected and row.outcome in _DONE
+        if not item.views or not self._budget.allows(row.time, is_reject=not is_accepted):
+            return None
+        picture = stored_picture(item.views[0], item.features)
+        self._budget.spend(len(picture.png) + len(picture.vector))
+        return picture
+
+    def _connection(self) -> sqlite3.Connection:
+        """To the file that now has the history's name, which mending or restoring replaces."""
+        file = self._data / schema.FILE_NAME
+        if self._db and not (file.exists() and file.stat().st_ino == self._inode):
+            self._db.close()
+            self._db = None
+        if self._db is None:
+            self._db = schema.connect(self._data)
+            self._inode = file.stat().st_ino
+        return self._db
+
+    def _prune(self, db: sqlite3.Connection) -> str | None:
+        """The cap gives way to the line's newest pictures. The disk's room does not."""
+        file_bytes = (self._data / schema.FILE_NAME).stat().st_size
+        room_bytes: float = shutil.disk_usage(self._data).free + file_bytes
+        room_bytes = max(room_bytes - _KEPT_FREE_BYTES, room_bytes / 2)
+        cap_bytes = self._settings.max_mb * 1e6
+        if not writing.prune(db, _less_journal(room_bytes)):
+            return NO_ROOM
+        fits = writing.prune(db, _less_journal(cap_bytes), _SPARED_SHARE * cap_bytes)
+        is_over = not fits and writing.used_bytes(db) > cap_bytes
+        return OVER_THE_CAP.format(self._settings.max_mb) if is_over else None
+
     def _write(self, may_start_anew: bool = True) -> None:
         try:
-            self._db = db = self._db or schema.connect(self._data)
-            room_bytes = (
-                shutil.disk_usage(self._data).free + (self._data / schema.FILE_NAME).stat().st_size
-            )
-            most_bytes = min(
-                self._settings.max_mb * 1e6, max(room_bytes - _KEPT_FREE_BYTES, room_bytes / 2)
-            )
-            writing.add(db, self._unwritten)
+            db = self._connection()
+            writing.add(db, self._unwritten, **self._budget.marks())
             self._unwritten.clear()
-            writing.prune(db, max(most_bytes - _JOURNAL_BYTES, most_bytes / 2))
-            self._problem = None
+            self._problem = self._prune(db)
         except (sqlite3.Error, OSError, SorterError) as error:
             if self._db:
                 self._db.close()
             self._db = None
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF in _DAMAGED and may_start_anew:
+            if is_damage(error) and may_start_anew:
                 with contextlib.suppress(OSError):
                     kept = writing.set_aside(self._data)
                     self._notice = (
@@ -125,13 +165,17 @@ class Recorder:
         return None
 
 
-def _entry(result: ItemResult, crossed_at: float, lot: str) -> Entry:
+def _less_journal(most_bytes: float) -> float:
+    return max(most_bytes - _JOURNAL_BYTES, most_bytes / 2)
+
+
+def _row(result: ItemResult, crossed_at: float, lot: str) -> Row:
     item, verdict, size = result.item, result.item.verdict, result.item.size
 
     def after_ms(time_s: float | None) -> float | None:
         return None if time_s is None else round(1000 * (time_s - item.time_s), 2)
 
-    row = Row(
+    return Row(
         time=crossed_at,
         lot=lot,
         label=verdict.label,
@@ -157,4 +201,3 @@ def _entry(result: ItemResult, crossed_at: float, lot: str) -> Entry:
         flaws=json.dumps(verdict.flaws) if verdict.flaws else None,
         is_ejected=item.is_ejected,
     )
-    return Entry(row, stored_picture(item.views[0], item.features) if item.views else None)

@@ -1,5 +1,6 @@
 """The history as people read it: pages of items, and why each went where it did."""
 
+import re
 from dataclasses import asdict
 from datetime import datetime
 from pathlib import Path
@@ -8,7 +9,7 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Outcome, Reason
 from sorter.core.pictures import Cutout
 from sorter.store.history import reading, schema
-from sorter.store.history.reading import Filter
+from sorter.store.history.reading import Filter, Shift
 from sorter.store.history.schema import Row
 from sorter.store.photos import clean_name
 
@@ -26,19 +27,37 @@ def checked_filter(
     lot: str | None = None,
     since: datetime | None = None,
     until: datetime | None = None,
+    shift: str | None = None,
 ) -> Filter:
     for name, value, known in (("outcome", outcome, Outcome), ("reason", reason, Reason)):
         if value and value not in list(known):
             raise SorterError(f"{name}: {value!r} is none of {', '.join(known)}")
     if any(moment and not 1971 <= moment.year <= 9000 for moment in (since, until)):
         raise SorterError("since and until must lie between the years 1971 and 9000")
+    if since and until and until.timestamp() <= since.timestamp():
+        raise SorterError("the end must come after the start: it means up to, not including")
     label, lot = (clean_name(name) if name else None for name in (label, lot))
-    return Filter(label, outcome or None, reason or None, lot, since, until)
+    return Filter(label, outcome or None, reason or None, lot, since, until, _shift(shift))
+
+
+def _shift(text: str | None) -> Shift | None:
+    if not text:
+        return None
+    hour = r"\s*([01]?[0-9]|2[0-4])(?::00)?\s*"
+    if not (found := re.fullmatch(f"{hour}-{hour}", text)):
+        raise SorterError(f"shift: {text!r} is not two whole hours, such as 6-14 or 22-6")
+    return Shift(int(found[1]) % 24, int(found[2]) % 24)
 
 
 def page(data: Path, wanted: Filter, before: int | None = None, limit: int = 50) -> list[Row]:
-    with schema.opened(data) as db:
+    with schema.readable(data) as db:
         return reading.page(db, wanted, before, limit)
+
+
+def choices(data: Path) -> dict[str, list[str]]:
+    """The classes and lots that a filter can name."""
+    with schema.readable(data) as db:
+        return {"classes": reading.classes(db), "lots": reading.lots(db)}
 
 
 def row(data: Path, number: int) -> Row:
@@ -49,7 +68,7 @@ def row(data: Path, number: int) -> Row:
 
 
 def picture(data: Path, number: int) -> Cutout:
-    with schema.opened(data) as db:
+    with schema.readable(data) as db:
         if (cutout := reading.cutout(db, number)) is None:
             raise SorterError(f"there is no picture of item {number}; old ones make room for new")
     return cutout

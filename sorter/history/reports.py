@@ -1,10 +1,16 @@
-"""Counts, yield, reject reasons and sizes, by lot or period."""
+"""Counts, yield, reject reasons and sizes, by lot or period. No more than one period is held."""
 
+import codecs
 import csv
 import io
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
+from dataclasses import replace
+from datetime import datetime, timedelta
+from functools import cache
+from itertools import groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -17,27 +23,103 @@ _ITEM_COLUMNS = (
     *("id", "time", "lot", "class", "grade", "reason", "detail", "distance", "outcome", "bin"),
     *("length_mm", "width_mm", "area_mm2", "weight_g", "blemish_percent", "recipe"),
 )
+_FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
 _DONE, _DEFECTS = (Outcome.FIRED, Outcome.PASSED), (Reason.FLAWED, Reason.UNKNOWN)
 
 
-def read_totals(data: Path, wanted: Filter, period: str) -> list[Total]:
-    with schema.opened(data) as db:
-        return reading.totals(db, wanted, period)
+def read_totals(data: Path, wanted: Filter, period: str) -> Iterator[Total]:
+    """In the order of their periods."""
+    with schema.readable(data) as db:
+        yield from reading.totals(db, wanted, period)
 
 
-def known_lots(data: Path) -> list[str]:
-    with schema.opened(data) as db:
-        return reading.lots(db)
+def in_whole_hours(wanted: Filter) -> Filter:
+    """What a report really covers: every hour that the filter touches."""
+
+    def floor(moment: datetime) -> datetime:
+        return moment.astimezone().replace(minute=0, second=0, microsecond=0, tzinfo=None)
+
+    since, until = wanted.since, wanted.until
+    return replace(
+        wanted, since=since and floor(since), until=until and floor(until + timedelta(minutes=59))
+    )
 
 
-def by_period(totals: Iterable[Total]) -> list[dict[str, Any]]:
-    periods = defaultdict(list)
+def by_period(totals: Iterable[Total]) -> Iterator[dict[str, Any]]:
+    for period, own in groupby(totals, attrgetter("period")):
+        yield {"period": period} | summary(own)
+
+
+def as_json(data: Path, wanted: Filter, period: str) -> Iterator[bytes]:
+    """Every period in full, their sum, and the known lots, as one object in many pieces."""
+    whole = _Sum()
+    with schema.readable(data) as db:
+        yield b'{"periods":['
+        for number, one in enumerate(by_period(whole.adding(reading.totals(db, wanted, period)))):
+            yield (b"," if number else b"") + json.dumps(one).encode()
+        rest = {"all": summary(whole.totals()), "lots": reading.lots(db)}
+        yield b"]," + json.dumps(rest).encode()[1:]
+
+
+def overview(data: Path, wanted: Filter, period: str) -> dict[str, Any]:
+    """The same with only each period's shares, and with the hours that it covers."""
+    with schema.readable(data) as db:
+        db.execute("BEGIN")  # so that the periods add up to the whole while the line runs
+        brief = groupby(reading.totals(db, wanted, period, is_brief=True), attrgetter("period"))
+        periods = [{"period": name} | _shares(list(own)) for name, own in brief]
+        whole, lots = summary(reading.totals(db, wanted, "month")), reading.lots(db)
+        hours = [hour for hour, _ in reading.spells(db, wanted)]
+    covers = hours and [
+        f"{datetime.fromisoformat(hours[0]):%Y-%m-%d %H:%M}",
+        f"{datetime.fromisoformat(hours[-1]) + timedelta(hours=1):%Y-%m-%d %H:%M}",
+    ]
+    return {"periods": periods, "all": whole, "lots": lots, "covers": covers or None}
+
+
+class _Sum:
+    """Totals added up by all but their period."""
+
+    def __init__(self) -> None:
+        self._sums: dict[tuple[Any, ...], list[Any]] = {}
+
+    def add(self, total: Total) -> None:
+        if sums := self._sums.get(key := total[1:8]):
+            sums[0] += total.items
+            sums[1] += total.length_mm
+            sums[2] += total.width_mm
+        else:
+            self._sums[key] = list(total[8:])
+
+    def adding(self, totals: Iterable[Total]) -> Iterator[Total]:
+        for total in totals:
+            self.add(total)
+            yield total
+
+    def totals(self) -> list[Total]:
+        return [Total._make(("", *key, *sums)) for key, sums in self._sums.items()]
+
+
+def _summed(totals: Iterable[Total]) -> list[Total]:
+    whole = _Sum()
     for total in totals:
-        periods[total.period].append(total)
-    return [{"period": period} | summary(own) for period, own in sorted(periods.items())]
+        whole.add(total)
+    return whole.totals()
 
 
-def summary(totals: Sequence[Total]) -> dict[str, Any]:
+def summary(totals: Iterable[Total]) -> dict[str, Any]:
+    totals = _summed(totals)
+    return _shares(totals) | {
+        "grades": _count(totals, "grade"),
+        "classes": _count(totals, "label"),
+        "reasons": _count(totals, "reason"),
+        "outcomes": _count(totals, "outcome"),
+        "bins": _count([t for t in totals if t.outcome == Outcome.FIRED], "bin"),
+        "sizes": _sizes_by(totals, "label"),
+        "grade_sizes": _sizes_by(totals, "grade"),
+    }
+
+
+def _shares(totals: Sequence[Total]) -> dict[str, Any]:
     """Yield is the share that was recognised and then went where its class is routed.
 
     Of those, the accepted were not sent to the reject gate. Defects are the flawed, the unknown,
@@ -53,58 +135,58 @@ def summary(totals: Sequence[Total]) -> dict[str, Any]:
         "yield": good / items if items else None,
         "accepted_share": accepted / items if is_known else None,
         "defect_share": defects / items if is_known else None,
-        "grades": _count(totals, "grade"),
-        "classes": _count(totals, "label"),
-        "reasons": _count(totals, "reason"),
-        "outcomes": _count(totals, "outcome"),
-        "bins": _count([t for t in totals if t.outcome == Outcome.FIRED], "bin"),
-        "sizes": _sizes_by(totals, "label"),
-        "grade_sizes": _sizes_by(totals, "grade"),
     }
 
 
-def as_csv(totals: Iterable[Total], period: str) -> bytes:
-    """With the mark that makes Excel read it as UTF-8."""
-    lines = defaultdict(list)
-    for total in totals:
-        lines[total[:6]].append(total)
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-    writer.writerow((period, *_CSV_COLUMNS, "grade"))
-    for (*names, grade), own in sorted(lines.items()):
-        sizes = _sizes(own)
-        means = (sizes.get(column, "") for column in _CSV_COLUMNS[-2:])
-        items = sum(total.items for total in own)
-        writer.writerow((*map(_as_text, names), items, *means, _as_text(grade)))
-    return text.getvalue().encode("utf-8-sig")
+def as_csv(totals: Iterable[Total], period: str, lot: str | None = None) -> Iterator[bytes]:
+    """With the mark that makes Excel read it as UTF-8. A report of one lot names it on each row."""
+    last = {"lot": _as_text(lot)} if lot and period != "lot" else {}
+    yield codecs.BOM_UTF8 + _as_lines([(period, *_CSV_COLUMNS, "grade", *last)])
+    for name, of_period in groupby(totals, attrgetter("period")):
+        lines, cells = defaultdict(list), []
+        for total in _summed(of_period):
+            lines[total[1:6]].append(total)
+        for (*names, grade), own in sorted(lines.items()):
+            means = (_mean_sizes(own).get(column, "") for column in _CSV_COLUMNS[-2:])
+            items = sum(total.items for total in own)
+            texts = map(_as_text, (name, *names))
+            cells.append((*texts, items, *means, _as_text(grade), *last.values()))
+        yield _as_lines(cells)
 
 
 def items_csv(data: Path, wanted: Filter) -> Iterator[bytes]:
     """One row an item, oldest first, a little at a time."""
-    yield ",".join(_ITEM_COLUMNS).encode("utf-8-sig") + b"\r\n"
-    after = 0
-    while True:
-        with schema.opened(data) as db:
-            rows = reading.oldest_first(db, wanted, after, 500)
-        if not rows:
-            return
-        text, after = io.StringIO(), rows[-1].id
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        for row in rows:
-            when = f"{datetime.fromtimestamp(row.time):%Y-%m-%d %H:%M:%S}"
-            known = row.size.fields() | {"time": when, "class": row.label}
-            cells = (known.get(column, getattr(row, column, None)) for column in _ITEM_COLUMNS)
-            writer.writerow(
-                round(cell, 3) if isinstance(cell, int | float) else _as_text(cell or "")
-                for cell in cells
-            )
-        yield text.getvalue().encode()
+    with schema.readable(data) as db:
+        yield ",".join(_ITEM_COLUMNS).encode("utf-8-sig") + b"\r\n"
+        after = 0
+        while rows := reading.oldest_first(db, wanted, after, 100):
+            yield _as_lines(map(_cells, rows))
+            after = rows[-1].id
 
 
-def _as_text(cell: object) -> str:
+def _cells(row: schema.Row) -> list[object]:
+    when = datetime.fromtimestamp(row.time).isoformat(" ", "seconds")
+    size = row.size
+    sizes = (
+        None if mm is None else round(mm, 1)
+        for mm in (size.length_mm, size.width_mm, size.area_mm2)
+    )
+    cells = (
+        *(row.id, when, row.lot, row.label, row.grade, row.reason, row.detail, row.distance),
+        *(row.outcome, row.bin, *sizes, row.weight_g, row.blemish_percent, row.recipe),
+    )
+    return ["" if c is None else _as_text(c) if isinstance(c, str) else round(c, 3) for c in cells]
+
+
+def _as_lines(rows: Iterable[Iterable[object]]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerows(rows)
+    return text.getvalue().encode()
+
+
+def _as_text(text: str) -> str:
     """A spreadsheet would run a cell that starts like a formula."""
-    text = str(cell)
-    return f"'{text}" if text.lstrip().startswith(tuple("=+-@\uff1d\uff0b\uff0d\uff20")) else text
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_STARTS) else text
 
 
 def _count(totals: Iterable[Total], column: str) -> dict[str, int]:
@@ -121,22 +203,28 @@ def _sizes_by(totals: Iterable[Total], column: str) -> dict[str, dict[str, Any]]
     return {name: sizes for name, own in sorted(named.items()) if name and (sizes := _sizes(own))}
 
 
-def _sizes(totals: Iterable[Total]) -> dict[str, Any]:
-    sized = [total for total in totals if total.size_step != schema.UNSIZED]
+def _sizes(totals: Sequence[Total]) -> dict[str, Any]:
     steps: Counter[int] = Counter()
-    for total in sized:
+    for total in totals:
         steps[total.size_step] += total.items
-    if not steps:
+    del steps[schema.UNSIZED]
+    lengths = [
+        {"from_mm": _edge_mm(step), "to_mm": _edge_mm(step + 1), "items": count}
+        for step, count in sorted(steps.items())
+    ]
+    return _mean_sizes(totals) | {"lengths": lengths} if lengths else {}
+
+
+def _mean_sizes(totals: Iterable[Total]) -> dict[str, Any]:
+    sized = [total for total in totals if total.size_step != schema.UNSIZED]
+    if not (items := sum(total.items for total in sized)):
         return {}
     return {
-        "mean_length_mm": round(sum(total.length_mm for total in sized) / steps.total(), 1),
-        "mean_width_mm": round(sum(total.width_mm for total in sized) / steps.total(), 1),
-        "lengths": [
-            {
-                "from_mm": round(schema.SIZE_STEP**step, 1),
-                "to_mm": round(schema.SIZE_STEP ** (step + 1), 1),
-                "items": count,
-            }
-            for step, count in sorted(steps.items())
-        ],
+        "mean_length_mm": round(sum(total.length_mm for total in sized) / items, 1),
+        "mean_width_mm": round(sum(total.width_mm for total in sized) / items, 1),
     }
+
+
+@cache
+def _edge_mm(step: int) -> float:
+    return round(schema.SIZE_STEP**step, 1)

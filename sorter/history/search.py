@@ -52,7 +52,7 @@ class Collection:
     @contextlib.contextmanager
     def current(self) -> Iterator[sqlite3.Connection]:
         """`ids` and `vectors` are up to date, and hold still, within the block."""
-        with self._guard, schema.opened(self._data) as db:
+        with self._guard, schema.readable(self._data) as db:
             self._catch_up(db)
             yield db
 

@@ -1,6 +1,7 @@
 """Opening SQLite files, and bringing their schema up to date."""
 
 import contextlib
+import shutil
 import sqlite3
 import stat
 from collections.abc import Iterator, Sequence
@@ -10,6 +11,13 @@ from sorter.core.errors import SorterError
 from sorter.store.atomic import make_folder
 
 _BUSY_S = 30
+_DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
+_UNWRITABLE = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN
+_NEARLY_FULL_BYTES = 1e6
+
+
+class DamagedError(SorterError):
+    """The file is corrupt, or no database at all."""
 
 
 def connect(path: Path, migrations: Sequence[str], pragmas: str = "") -> sqlite3.Connection:
@@ -20,20 +28,7 @@ def connect(path: Path, migrations: Sequence[str], pragmas: str = "") -> sqlite3
         if path.parent.stat().st_mode & stat.S_IWGRP:  # the service shares it with its operators
             with contextlib.suppress(OSError):
                 path.chmod(0o660)
-    db = sqlite3.connect(path, _BUSY_S, isolation_level=None, check_same_thread=False)
-    try:
-        if _version(db, path, migrations) < len(migrations):
-            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
-            with transaction(db):
-                for migration in migrations[_version(db, path, migrations) :]:
-                    for statement in migration.split(";"):
-                        db.execute(statement)
-                db.execute(f"PRAGMA user_version = {len(migrations)}")
-        db.executescript(pragmas)
-    except BaseException:
-        db.close()
-        raise
-    return db
+    return _prepared(path, migrations, pragmas)
 
 
 @contextlib.contextmanager
@@ -48,14 +43,72 @@ def opened(
     path: Path, migrations: Sequence[str], pragmas: str = ""
 ) -> Iterator[sqlite3.Connection]:
     """A connection for one job, whose errors name the file."""
-    try:
-        with contextlib.closing(connect(path, migrations, pragmas)) as db:
+    with _naming(path), contextlib.closing(connect(path, migrations, pragmas)) as db:
+        yield db
+
+
+@contextlib.contextmanager
+def readable(
+    path: Path, migrations: Sequence[str], pragmas: str = ""
+) -> Iterator[sqlite3.Connection]:
+    """The same for a job that reads. A missing file reads as empty, and a full disk is no bar."""
+    with _naming(path):
+        if not path.exists():
+            db = _prepared(":memory:", migrations, "")
+        else:
+            try:
+                db = _prepared(path, migrations, pragmas)
+            except sqlite3.Error as error:
+                if _code(error) not in _UNWRITABLE:
+                    raise
+                # A sole user keeps the index of the write-ahead log in memory, not in a file.
+                db = _prepared(path, migrations, pragmas, "PRAGMA locking_mode = EXCLUSIVE")
+        with contextlib.closing(db):
+            db.execute("PRAGMA temp_store = MEMORY")
             yield db
+
+
+def is_damage(error: BaseException) -> bool:
+    return _code(error) in _DAMAGED
+
+
+def _code(error: BaseException) -> int:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF
+
+
+@contextlib.contextmanager
+def _naming(path: Path) -> Iterator[None]:
+    try:
+        yield
     except sqlite3.Error as error:
+        if is_damage(error):
+            raise DamagedError(f"{path} is damaged ({error})") from error
+        if _code(error) in _UNWRITABLE and shutil.disk_usage(path.parent).free < _NEARLY_FULL_BYTES:
+            raise SorterError(f"{path}: the disk is full; free some space on it") from error
         raise SorterError(f"{path}: {error}") from error
 
 
-def _version(db: sqlite3.Connection, path: Path, migrations: Sequence[str]) -> int:
+def _prepared(
+    path: Path | str, migrations: Sequence[str], pragmas: str, first: str = ""
+) -> sqlite3.Connection:
+    db = sqlite3.connect(path, _BUSY_S, isolation_level=None, check_same_thread=False)
+    try:
+        db.execute(first)
+        if _version(db, path, migrations) < len(migrations):
+            db.execute("PRAGMA auto_vacuum = INCREMENTAL")
+            with transaction(db):
+                for migration in migrations[_version(db, path, migrations) :]:
+                    for statement in migration.split(";"):
+                        db.execute(statement)
+                db.execute(f"PRAGMA user_version = {len(migrations)}")
+        db.executescript(pragmas)
+    except BaseException:
+        db.close()
+        raise
+    return db
+
+
+def _version(db: sqlite3.Connection, path: Path | str, migrations: Sequence[str]) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
         raise SorterError(

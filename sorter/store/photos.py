@@ -56,7 +56,7 @@ def load_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) 
     raise SorterError(f"{name}: {problem}")
 
 
-def list_photos(folder: Path) -> list[Path]:
+def list_photos(folder: Path, with_subfolders: bool = True) -> list[Path]:
     """Every photo in and below a folder, sorted, without what file managers leave behind."""
     if not folder.is_dir():
         raise SorterError(f"{folder}: not a folder")
@@ -73,7 +73,8 @@ def list_photos(folder: Path) -> list[Path]:
                 if entry.name.startswith(_LITTER):
                     continue
                 if os.path.isdir(entry):  # noqa: PTH112 (this one never raises)
-                    if (real := path.resolve()) not in above:  # a link may lead back up
+                    # A link may lead back up.
+                    if with_subfolders and (real := path.resolve()) not in above:
                         waiting.append((path, above | {real}))
                 elif path.suffix.lower() in suffixes:
                     photos.append(path)

@@ -1,16 +1,20 @@
 """One recipe as one ZIP file, to carry to another machine."""
 
 import hashlib
+import os
 import zipfile
 import zlib
+from functools import partial
 from pathlib import Path
 
 from sorter.core.errors import SorterError
+from sorter.core.methods import Method
 from sorter.core.recipes import Recipe
 from sorter.store.atomic import replacing
-from sorter.store.manifest import read_manifest, write_manifest
+from sorter.store.manifest import Manifest, read_manifest, write_manifest
 
-MOST_BYTES = 2**30  # unpacked, and again as pixels
+MOST_BYTES = 2**30  # of its examples, as pixels
+_PAPER_SHARE = 0.5  # of the machine's memory
 _MOST_MEMBER_BYTES = 32 * 2**20
 _MANIFEST = "recipe.json"
 
@@ -24,25 +28,48 @@ def export_recipe(recipe: Recipe, path: Path) -> None:
 
 
 def import_recipe(path: Path) -> Recipe:
-    pixel_bytes = 0
-
-    def picture(name: str) -> bytes:
-        nonlocal pixel_bytes
-        png = archive.read(f"pictures/{name}.png")
-        if hashlib.sha256(png).hexdigest() != name:
-            raise SorterError("a picture in it is damaged")
-        pixel_bytes += 4 * int.from_bytes(png[16:20]) * int.from_bytes(png[20:24])  # PNG's header
-        if pixel_bytes > MOST_BYTES:
-            raise SorterError("its pictures are too large")
-        return png
-
     try:
         with zipfile.ZipFile(path) as archive:
-            sizes = [member.file_size for member in archive.infolist()]
-            if sum(sizes) > MOST_BYTES or max(sizes, default=0) > _MOST_MEMBER_BYTES:
+            if (
+                max((member.file_size for member in archive.infolist()), default=0)
+                > _MOST_MEMBER_BYTES
+            ):
                 raise SorterError("too large to be a recipe")
-            return read_manifest(archive.read(_MANIFEST)).to_recipe(picture)
+            manifest = read_manifest(archive.read(_MANIFEST))
+            _check_size(archive, manifest)
+            return manifest.to_recipe(partial(_picture, archive))
     except SorterError as error:
         raise SorterError(f"{path}: {error}") from error
     except (zipfile.BadZipFile, KeyError, zlib.error, RuntimeError, EOFError) as error:
         raise SorterError(f"{path}: not an exported recipe ({error})") from error
+
+
+def _picture(archive: zipfile.ZipFile, name: str) -> bytes:
+    png = archive.read(f"pictures/{name}.png")
+    if hashlib.sha256(png).hexdigest() != name:
+        raise SorterError("a picture in it is damaged")
+    return png
+
+
+def _check_size(archive: zipfile.ZipFile, manifest: Manifest) -> None:
+    """From the pictures' headers, before any is decoded."""
+    needed_bytes = 0
+    for example in manifest.examples:
+        member = archive.getinfo(f"pictures/{example.picture}.png")
+        with archive.open(member) as file:
+            header = file.read(24)
+        pixels = int.from_bytes(header[16:20]) * int.from_bytes(header[20:24])
+        needed_bytes += max(4 * pixels, member.file_size)
+    if manifest.method is not Method.PAPER:
+        if needed_bytes > MOST_BYTES:
+            raise SorterError("its pictures are too large")
+    # That method measures in pixels, so its examples stay as large as they were photographed.
+    elif needed_bytes > (most_bytes := _PAPER_SHARE * _memory_bytes()):
+        raise SorterError(
+            f"its pictures need {needed_bytes / 1e6:.0f} MB of memory, and this machine can spare "
+            f"{most_bytes / 1e6:.0f}; teach it from smaller photos, or by the default method"
+        )
+
+
+def _memory_bytes() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

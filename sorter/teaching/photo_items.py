@@ -23,6 +23,7 @@ Done = TypeVar("Done")
 Complain = Callable[[str], None]
 
 _MOST_EMPTIES = 9
+_MOST_NAMED = 5
 _WORKERS = 2  # each may hold a decoded 80-megapixel photo
 
 
@@ -103,8 +104,17 @@ def read_folder(
     """The examples in each subfolder, and the belt that `_empty` shows."""
     classes = photos.list_classes(folder)
     belt = read_belt(classes.pop(photos.EMPTY_FOLDER, []), complain)
+    loose = photos.list_photos(folder, with_subfolders=False)
+    remedy = "move each into a subfolder named after its class"
     if not classes:
-        raise SorterError(f"{folder}: needs a subfolder of photos for each class")
+        raise SorterError(
+            f"{folder}: needs a subfolder of photos for each class"
+            + (f"; {len(loose)} lie loose in it, so {remedy}" if loose else "")
+        )
+    if loose:
+        names = ", ".join(photos.printable(file.name) for file in loose[:_MOST_NAMED])
+        more = f" and {len(loose) - _MOST_NAMED} more" if len(loose) > _MOST_NAMED else ""
+        complain(f"{folder}: not taught, as no subfolder gives the class: {names}{more}; {remedy}")
     if sum(map(len, classes.values())) > MOST_EXAMPLES:
         raise SorterError(f"{folder}: more than {MOST_EXAMPLES} photos")
     cutter, examples = Cutter(method, belt), []

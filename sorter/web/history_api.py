@@ -1,33 +1,33 @@
-"""History, search, labelling and reports."""
+"""History and search."""
 
 import asyncio
 import io
 from collections.abc import Sequence
-from datetime import datetime
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
-from fastapi import APIRouter, Body, Depends, Query, Request, Response
+from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
-from fastapi.responses import JSONResponse, StreamingResponse
+from fastapi.responses import JSONResponse
 from pydantic import Field
 
 from sorter.core.pictures import Floats
 from sorter.drawing.annotate import with_flaws
-from sorter.history import labelling, records, reports
+from sorter.history import labelling, records
 from sorter.history.indexing import subject_of
 from sorter.history.search import Collection
 from sorter.recognition.features import describe
 from sorter.station.controls import Fields
+from sorter.store.history import mending
 from sorter.store.history.reading import Filter
+from sorter.web import report_api
 from sorter.web.answers import one_at_a_time, picture
 from sorter.web.guard import PHOTO_PATH, refused
+from sorter.web.report_api import Wanted
 
 Id = Annotated[int, Field(ge=1, le=2**53)]
 Ids = Annotated[list[Id], Query(default_factory=list)]
 Top = Annotated[int, Query(ge=1, le=200)]
-Period = Literal["hour", "day", "month", "lot"]
-Wanted = Annotated[Filter, Depends(records.checked_filter)]
 _UPLOAD_S = 60
 
 
@@ -83,33 +83,15 @@ def router(data: Path) -> APIRouter:
         with one_at_a_time:
             return labelling.confirm(data, ids, label).fields()
 
-    @api.get("/api/report")
-    def report(wanted: Wanted, by: Period = "day") -> Response:
-        totals = reports.read_totals(data, wanted, by)
-        return JSONResponse(
-            {
-                "periods": reports.by_period(totals),
-                "all": reports.summary(totals),
-                "lots": reports.known_lots(data),
-            }
-        )
+    @api.get("/api/history/choices")
+    def choices() -> dict[str, list[str]]:
+        return records.choices(data)
 
-    @api.get("/report.csv")
-    def report_csv(wanted: Wanted, by: Period = "day") -> Response:
-        name = f"sorter-{datetime.now():%Y-%m-%d}.csv"
-        return Response(
-            reports.as_csv(reports.read_totals(data, wanted, by), by),
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
-            media_type="text/csv",
-        )
+    @api.post("/api/history/mend")
+    def mend() -> Fields:
+        with one_at_a_time:
+            mended = mending.mend(data)
+        return mended._asdict() | {"damaged": mended.damaged and mended.damaged.name}
 
-    @api.get("/items.csv")
-    def items_csv(wanted: Wanted) -> Response:
-        name = f"sorter-items-{datetime.now():%Y-%m-%d}.csv"
-        return StreamingResponse(
-            reports.items_csv(data, wanted),
-            headers={"Content-Disposition": f'attachment; filename="{name}"'},
-            media_type="text/csv",
-        )
-
+    api.include_router(report_api.router(data))
     return api

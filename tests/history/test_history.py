@@ -93,7 +93,8 @@ def test_reports_add_up_by_day_and_by_lot(data):
 @pytest.mark.parametrize("name", ["=1+1", "+x", "-x", "@x", 'a,"b";=c', "é"])
 def test_no_cell_of_the_csv_is_a_formula(tmp_path, name):
     record(tmp_path, (1, "red", name, 0, name))
-    text = reports.as_csv(reports.read_totals(tmp_path, Filter(), "lot"), "lot").decode("utf-8-sig")
+    lines = reports.as_csv(reports.read_totals(tmp_path, Filter(), "lot"), "lot")
+    text = b"".join(lines).decode("utf-8-sig")
     _, cells = csv.reader(io.StringIO(text))
     assert cells[0] == cells[1] == (f"'{name}" if name[0] in "=+-@" else name)
 

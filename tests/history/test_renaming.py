@@ -1,9 +1,10 @@
+import time
 from datetime import datetime
 
 from sorter.history import records, reports
-from sorter.history.renaming import rename_class
 from sorter.store.history import schema, writing
 from sorter.store.history.reading import Filter
+from sorter.store.history.renaming import rename_class
 
 NOON = datetime(2027, 3, 1, 12).timestamp()
 
@@ -51,6 +52,15 @@ def test_totals_that_name_no_recipe_follow_unless_the_rows_show_another(tmp_path
     rename_class(tmp_path, "fruit", "paer", "pear")
     assert totals(tmp_path)["classes"] == {"pear": 5000, "paer": 1}
     assert [row.id for row in records.page(tmp_path, Filter(label="paer"))] == [5001]
+
+
+def test_items_counted_before_the_line_followed_take_the_new_name_when_they_arrive(tmp_path):
+    now = time.time()
+    rename_class(tmp_path, "fruit", "paer", "pear")
+    late = {"label": "paer", "recipe": "fruit@1", "time": now + 1}
+    add(tmp_path, late, late | {"recipe": "other@1"}, late | {"time": now + 600})
+    assert [row.label for row in records.page(tmp_path, Filter())] == ["paer", "paer", "pear"]
+    assert totals(tmp_path)["classes"] == {"paer": 2, "pear": 1}
 
 
 def test_a_cleared_label_reads_as_the_line_decided(tmp_path):

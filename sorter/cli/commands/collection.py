@@ -18,6 +18,7 @@ from sorter.cli.common import (
     print_json,
     print_rows,
 )
+from sorter.cli.stored_data import existing_data, reading_history
 from sorter.cli.teaching import print_report
 from sorter.core.errors import SorterError
 
@@ -43,6 +44,7 @@ class Period(StrEnum):
 
 
 @app.command()
+@reading_history()
 def index(
     folder: Path,
     labels: Annotated[bool, typer.Option(help="Take subfolder names as labels.")] = True,
@@ -63,6 +65,7 @@ def index(
 
 
 @app.command()
+@reading_history()
 def search(
     like: Annotated[Path | None, typer.Option(help="Most similar to this picture first.")] = None,
     like_item: Annotated[int | None, typer.Option(min=1, max=2**53, help="Or to this id.")] = None,
@@ -85,7 +88,7 @@ def search(
     from sorter.recognition.features import describe
 
     folder, wanted = (
-        data_folder(data),
+        existing_data(data),
         records.checked_filter(label, outcome, reason, lot, since, until),
     )
     if like is None and like_item is None:
@@ -105,6 +108,7 @@ def search(
 
 
 @app.command("evaluate-search")
+@reading_history()
 def evaluate_search(
     top: Annotated[int, typer.Option(min=1, max=100)] = 20,
     data: DataOption = None,
@@ -114,12 +118,13 @@ def evaluate_search(
     from sorter.history import search_evaluation
     from sorter.history.search import Collection
 
-    scores = search_evaluation.evaluate_search(Collection(data_folder(data)), top)
+    scores = search_evaluation.evaluate_search(Collection(existing_data(data)), top)
     rows = [{"measure": name, "value": value} for name, value in scores.items()]
     print_rows([scores] if as_json else rows, as_json, "")
 
 
 @app.command()
+@reading_history()
 def label(
     name: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
     ids: Annotated[list[int] | None, typer.Argument(min=1, max=2**53)] = None,
@@ -130,7 +135,7 @@ def label(
     from sorter.history import labelling
     from sorter.history.search import Collection
 
-    folder = data_folder(data)
+    folder = existing_data(data)
     if name is not None:
         print_report(labelling.confirm(folder, ids or [], name), folder, True, as_json)
         return
@@ -141,11 +146,15 @@ def label(
 
 
 @app.command()
+@reading_history()
 def report(
     by: Period = Period.DAY,
     lot: str | None = None,
     since: Since = None,
     until: Until = None,
+    shift: Annotated[
+        str | None, typer.Option(metavar="FROM-TO", help="Only these hours of each day, as 22-6.")
+    ] = None,
     csv: Annotated[Path | None, typer.Option(help="Write the detail for a spreadsheet.")] = None,
     items_csv: Annotated[Path | None, typer.Option(help="Write one row an item.")] = None,
     data: DataOption = None,
@@ -153,16 +162,21 @@ def report(
 ) -> None:
     """Counts, accepted and defect shares, grades and sizes. Times count in whole hours."""
     from sorter.history import records, reports
-    from sorter.store.atomic import replacing, write_atomically
+    from sorter.store.atomic import replacing
 
-    wanted = records.checked_filter(lot=lot, since=since, until=until)
-    totals = reports.read_totals(data_folder(data), wanted, by)
+    wanted = records.checked_filter(lot=lot, since=since, until=until, shift=shift)
+    folder, period = existing_data(data), None
+    if (covered := reports.in_whole_hours(wanted)) != wanted:
+        ends = {"from": covered.since, "up to": covered.until}
+        span = " ".join(f"{word} {end:%Y-%m-%d %H:%M}" for word, end in ends.items() if end)
+        complain(f"totals count in whole hours, so these are {span}")
     if csv:
-        write_atomically(csv, reports.as_csv(totals, by))
+        with replacing(csv) as file:
+            file.writelines(reports.as_csv(reports.read_totals(folder, wanted, by), by, wanted.lot))
     if items_csv:
         with replacing(items_csv) as file:
-            file.writelines(reports.items_csv(data_folder(data), wanted))
-    for period in reports.by_period(totals):
+            file.writelines(reports.items_csv(folder, wanted))
+    for period in reports.by_period(reports.read_totals(folder, wanted, by)):
         if as_json:
             print_json(period)
             continue
@@ -184,5 +198,19 @@ def report(
             out.print(f"{count:>9}  graded {name}")
         for name, count in period["reasons"].items():
             out.print(f"{count:>9}  rejected, {name}")
-    if not totals and not as_json:
-        out.print("No item was recorded then.")
+    if period is None and not as_json:
+        out.print(f"No item was recorded then, in {folder}.")
+
+
+@app.command("mend-history")
+def mend_history(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Check the history, and if it is damaged, save what can still be read."""
+    from sorter.store.history.mending import mend
+
+    damaged, items, pictures = mend(existing_data(data))
+    if as_json:
+        print_json({"damaged": damaged and str(damaged), "items": items, "pictures": pictures})
+    elif damaged:
+        out.print(f"Saved {items} items and {pictures} pictures. The old file is {damaged}.")
+    else:
+        out.print(f"The history is sound, with {items} items and {pictures} pictures.")

@@ -3,8 +3,9 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass
-from datetime import datetime
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import groupby, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,9 +13,23 @@ from numpy.typing import NDArray
 
 from sorter.core.pictures import Cutout
 from sorter.store.cutouts import cutout_from_png
-from sorter.store.history.schema import Row, mark
+from sorter.store.history.schema import UNSIZED, Row, mark
 
 _NEWEST = 2**62
+_HOUR_OF_DAY = "strftime('%H', time, 'unixepoch', 'localtime') + 0"
+_MOST_LOTS = 1000
+_SPELLS_AT_ONCE = 24
+
+
+class Shift(NamedTuple):
+    """The same hours of every day, up to but not including `end`. It may pass midnight."""
+
+    start: int
+    end: int
+
+    @property
+    def hours(self) -> list[int]:
+        return [(self.start + n) % 24 for n in range((self.end - self.start) % 24 or 24)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,11 +39,12 @@ class Filter:
     reason: str | None = None
     lot: str | None = None
     since: datetime | None = None
-    until: datetime | None = None
+    until: datetime | None = None  # up to, not including
+    shift: Shift | None = None
 
     @property
     def takes_all(self) -> bool:
-        return all(value is None for value in astuple(self))
+        return self == Filter()
 
 
 class Total(NamedTuple):
@@ -62,7 +78,9 @@ def oldest_first(db: sqlite3.Connection, wanted: Filter, after: int, limit: int)
 
 
 def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
-    query = "SELECT * FROM items WHERE +file IS NULL ORDER BY id DESC LIMIT ?"
+    """Of those that have a picture."""
+    query = """SELECT items.* FROM vectors CROSS JOIN items USING (id) WHERE +file IS NULL
+        ORDER BY vectors.id DESC LIMIT ?"""
     return [Row(*row) for row in db.execute(query, [limit])]
 
 
@@ -130,27 +148,67 @@ def vector_ids(db: sqlite3.Connection) -> NDArray[np.int64]:
 
 
 def lots(db: sqlite3.Connection) -> list[str]:
-    query = "SELECT lot FROM totals WHERE lot != '' GROUP BY lot ORDER BY max(hour) DESC LIMIT 200"
-    return [lot for (lot,) in db.execute(query)]
+    """The latest first."""
+    last_hours = {lot: hour for hour, lot in spells(db, Filter()) if lot}
+    return sorted(last_hours, key=last_hours.__getitem__, reverse=True)[:_MOST_LOTS]
 
 
-def totals(db: sqlite3.Connection, wanted: Filter, period: str) -> list[Total]:
-    """By "hour", "day", "month" or "lot". Times count in whole hours of local time."""
-    column = {
-        "hour": "hour || ':00'",
-        "day": "substr(hour, 1, 10)",
-        "month": "substr(hour, 1, 7)",
-        "lot": "lot",
-    }[period]
+def classes(db: sqlite3.Connection) -> list[str]:
+    """Every label that a filter can find. Hops from one to the next along their index."""
+    names: list[str] = []
+    query = """SELECT coalesce(confirmed, label) FROM items WHERE coalesce(confirmed, label) > ?
+        ORDER BY 1 LIMIT 1"""
+    while found := db.execute(query, [names[-1] if names else ""]).fetchone():
+        names.append(found[0])
+    return names
+
+
+def spells(db: sqlite3.Connection, wanted: Filter) -> Iterator[tuple[str, str]]:
+    """Each hour and lot that has totals, in order. Hops along their key, and reads no others."""
     since = "" if wanted.since is None else _local(wanted.since)[:13]
     until = "9" if wanted.until is None else _local(wanted.until).removesuffix(":00")
-    found = db.execute(
-        f"""SELECT {column}, label, reason, outcome, bin, grade, is_ejected, size_step,
-        sum(count), sum(length_mm), sum(width_mm) FROM totals
-        WHERE hour >= ? AND hour < ? AND lot = coalesce(?, lot) GROUP BY 1, 2, 3, 4, 5, 6, 7, 8""",
-        [since, until, wanted.lot],
-    )
-    return [Total(*total) for total in found]
+    hours = wanted.shift.hours if wanted.shift else range(24)
+    select, first = "SELECT hour, lot FROM totals WHERE", "ORDER BY hour, lot LIMIT 1"
+    found = db.execute(f"{select} hour >= ? {first}", [since]).fetchone()
+    while found and (hour := found[0]) < until:
+        if wanted.lot in (None, found[1]) and int(hour[11:]) in hours:
+            yield found
+        found = (
+            db.execute(f"{select} hour = ? AND lot > ? {first}", found).fetchone()
+            or db.execute(f"{select} hour > ? {first}", [hour]).fetchone()
+        )
+
+
+def totals(
+    db: sqlite3.Connection, wanted: Filter, period: str, is_brief: bool = False
+) -> Iterator[Total]:
+    """By "hour", "day", "month" or "lot", in order, in whole hours of local time.
+
+    SQLite sums a day's worth at a time, so one key may come several times within its period.
+    Brief totals keep only what the shares need: a label of "*" stands for every class.
+    """
+    keys = "label, reason, outcome, bin, grade, is_ejected, size_step"
+    if is_brief:
+        keys = f"iif(label = '', '', '*'), reason, outcome, '', '', is_ejected, {UNSIZED}"
+    query = f"""SELECT ?, {keys}, sum(count), sum(length_mm), sum(width_mm) FROM json_each(?)
+        CROSS JOIN totals ON hour = substr(value, 1, 13) AND lot = substr(value, 14)
+        GROUP BY 2, 3, 4, 5, 6, 7, 8"""
+
+    def period_of(spell: tuple[str, str]) -> str:
+        hour, lot = spell
+        if period in ("hour", "lot"):
+            return lot if period == "lot" else f"{hour}:00"
+        day = date.fromisoformat(hour[:10])
+        if wanted.shift and int(hour[11:]) < wanted.shift.start:  # the night began the day before
+            day -= timedelta(days=1)
+        return day.isoformat()[: 10 if period == "day" else 7]
+
+    chosen: Iterable[tuple[str, str]] = spells(db, wanted)
+    for name, own in groupby(
+        sorted(chosen, key=period_of) if period == "lot" else chosen, period_of
+    ):
+        while some := [hour + lot for hour, lot in islice(own, _SPELLS_AT_ONCE)]:
+            yield from map(Total._make, db.execute(query, [name, json.dumps(some)]).fetchall())
 
 
 def _local(moment: datetime) -> str:
@@ -177,6 +235,8 @@ def _where(
         "lot = ?": wanted.lot,
         "time >= ?": since,
         "time < ?": until,
+        f"{_HOUR_OF_DAY} IN (SELECT value FROM json_each(?))": wanted.shift
+        and json.dumps(wanted.shift.hours),
     }
     given = {test: value for test, value in tests.items() if value is not None}
     return " AND ".join(given), list(given.values())

@@ -2,7 +2,8 @@
 
 import json
 import sqlite3
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, fields
 from pathlib import Path
 
@@ -72,9 +73,14 @@ MIGRATIONS = (
         jpeg BLOB NOT NULL);
     CREATE TABLE scenes (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE TABLE embeddings (
-        id INTEGER PRIMARY KEY, model TEXT NOT NULL, item BLOB, scene BLOB)
+        id INTEGER PRIMARY KEY, model TEXT NOT NULL, item BLOB, scene BLOB);
+    CREATE TABLE renames (
+        recipe TEXT NOT NULL, old TEXT NOT NULL, new TEXT NOT NULL, until REAL NOT NULL)
     """,
 )
+ADD_TO_TOTAL = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
+    length_mm = length_mm + excluded.length_mm, width_mm = width_mm + excluded.width_mm"""
+MENDING = "mending the history saves what can still be read"
 UNRECORDED = -1  # format 1 did not say which gate was the ejector
 PRAGMAS = """
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA journal_size_limit = 4200000
@@ -133,8 +139,30 @@ def recipe_name(title: str | None) -> str:
     return (title or "").rpartition("@")[0]
 
 
+class DamagedHistoryError(database.DamagedError):
+    """Whoever shows it adds how to mend the history from where the user is."""
+
+
 def opened(data: Path) -> AbstractContextManager[sqlite3.Connection]:
-    return database.opened(data / FILE_NAME, MIGRATIONS, PRAGMAS)
+    return _as_history(database.opened(data / FILE_NAME, MIGRATIONS, PRAGMAS))
+
+
+def readable(data: Path) -> AbstractContextManager[sqlite3.Connection]:
+    """Creates nothing. Where there is no history, it reads as empty."""
+    return _as_history(database.readable(data / FILE_NAME, MIGRATIONS, PRAGMAS))
+
+
+@contextmanager
+def _as_history(
+    opening: AbstractContextManager[sqlite3.Connection],
+) -> Iterator[sqlite3.Connection]:
+    try:
+        with opening as db:
+            yield db
+    except database.DamagedError as error:
+        if isinstance(error, DamagedHistoryError) or FILE_NAME not in str(error):
+            raise  # of another file, opened within the block
+        raise DamagedHistoryError(f"{error}; {MENDING}") from error
 
 
 def connect(data: Path) -> sqlite3.Connection:
@@ -142,5 +170,10 @@ def connect(data: Path) -> sqlite3.Connection:
 
 
 def mark(db: sqlite3.Connection, name: str) -> int:
-    value: int = db.execute("SELECT value FROM marks WHERE name = ?", [name]).fetchone()[0]
-    return value
+    """One of the history's own numbers; 0 until it is set."""
+    found = db.execute("SELECT value FROM marks WHERE name = ?", [name]).fetchone()
+    return int(found[0]) if found else 0
+
+
+def set_mark(db: sqlite3.Connection, name: str, value: int) -> None:
+    db.execute("INSERT OR REPLACE INTO marks VALUES (?, ?)", [name, value])

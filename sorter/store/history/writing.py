@@ -5,11 +5,14 @@ import sqlite3
 import time
 from collections.abc import Iterable, Sequence
 from datetime import datetime
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
 from sorter.store.database import transaction
+from sorter.store.history.renaming import recent_renames
 from sorter.store.history.schema import (
+    ADD_TO_TOTAL,
     COLUMNS,
     FILE_NAME,
     SIZE_STEP,
@@ -17,13 +20,13 @@ from sorter.store.history.schema import (
     Row,
     mark,
     recipe_name,
+    set_mark,
 )
 
 _INSERT = f"INSERT INTO items VALUES (NULL{', ?' * (len(COLUMNS) - 1)})"
 _PRUNED_AT_ONCE = 100
 _ROW_BYTES = 250  # about, with its indexes
-ADD_TO_TOTAL = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
-    length_mm = length_mm + excluded.length_mm, width_mm = width_mm + excluded.width_mm"""
+PICTURE_TABLES = "pictures", "vectors", "embeddings"
 _UNPROTECTED = "confirmed IS NULL AND file IS NULL"
 
 
@@ -40,10 +43,15 @@ class Entry(NamedTuple):
     picture: Picture | None
 
 
-def add(db: sqlite3.Connection, entries: Iterable[Entry]) -> None:
+def add(db: sqlite3.Connection, entries: Iterable[Entry], **marks: int) -> None:
     """All or nothing. A file that was indexed before is replaced, and keeps its label."""
     with transaction(db):
+        for name, value in marks.items():
+            set_mark(db, name, value)
+        renames = recent_renames(db)
         for row, picture in entries:
+            for rename in renames:
+                row = rename.applied_to(row)
             values = {column: getattr(row, column) for column in COLUMNS[1:]}
             if row.file is not None:
                 old = "SELECT id, confirmed FROM items WHERE file = ?"
@@ -94,25 +102,56 @@ def used_bytes(db: sqlite3.Connection) -> int:
     return int((pages - free) * size)
 
 
-def prune(db: sqlite3.Connection, most_bytes: float, budget_s: float = 1.0) -> None:
+def prune(
+    db: sqlite3.Connection, most_bytes: float, spared_bytes: float = 0, budget_s: float = 1.0
+) -> bool:
     """Old pictures go first. Rows go once they would fill half the cap by themselves.
 
-    Totals, indexed pictures and whatever a person labelled stay.
+    Totals, indexed pictures and whatever a person labelled stay, and so do `spared_bytes` of the
+    line's newest pictures. False if these alone are too much.
     """
-    deadline_s = time.monotonic() + budget_s
+    deadline_s, fits = time.monotonic() + budget_s, True
+    spared_after = cache(lambda: _spared_after(db, spared_bytes))
     while used_bytes(db) > most_bytes and time.monotonic() < deadline_s:
         newest = db.execute("SELECT max(id) FROM items").fetchone()[0] or 0
         pictures_to, items_to = mark(db, "pictures"), mark(db, "items")
-        has_many_rows = (newest - items_to) * _ROW_BYTES > most_bytes / 2
-        if pictures_to > items_to and (has_many_rows or pictures_to >= newest):
-            _prune(db, "items", pictures_to, "items")
-        elif pictures_to < newest:
-            _prune(db, "pictures", newest, "pictures", "vectors")
+        if _has_more_rows(db, items_to, int(most_bytes / 2 / _ROW_BYTES), newest):
+            if pictures_to > items_to:
+                _prune(db, "items", pictures_to, "items")
+            else:
+                _prune(db, "pictures", newest, *PICTURE_TABLES)
+        elif pictures_to < mark(db, "spared") or pictures_to < spared_after():
+            _prune(db, "pictures", mark(db, "spared"), *PICTURE_TABLES)
         else:
+            fits = False
             break
     # Freed pages are used again, so only a lowered cap leaves many to give back.
     if db.execute("PRAGMA freelist_count").fetchone()[0] * 4096 > most_bytes / 10:
         db.executescript("PRAGMA incremental_vacuum(2000)")
+    return fits
+
+
+def _has_more_rows(db: sqlite3.Connection, after: int, most_rows: int, newest: int) -> bool:
+    """Of the line. Indexed pictures take their numbers from the same sequence."""
+    if newest - after <= most_rows:
+        return False
+    indexed = "SELECT count(*) FROM items INDEXED BY by_file WHERE file IS NOT NULL AND id > ?"
+    return bool(newest - after - db.execute(indexed, [after]).fetchone()[0] > most_rows)
+
+
+def _spared_after(db: sqlite3.Connection, spared_bytes: float) -> int:
+    """The id after which the line's pictures take about that much. Slow, so it is kept."""
+    newest_first = f"""FROM vectors CROSS JOIN items USING (id) WHERE id > ? AND {_UNPROTECTED}
+        ORDER BY vectors.id DESC"""
+    pruned_to = mark(db, "pictures")
+    (usual_bytes,) = db.execute(
+        f"SELECT avg(length(png)) FROM pictures WHERE id IN (SELECT id {newest_first} LIMIT 100)",
+        [pruned_to],
+    ).fetchone()
+    count = int(spared_bytes / ((usual_bytes or 0) + _ROW_BYTES))
+    found = db.execute(f"SELECT id {newest_first} LIMIT 1 OFFSET ?", [pruned_to, count]).fetchone()
+    set_mark(db, "spared", after := found[0] if found else 0)
+    return int(after)
 
 
 def set_aside(data: Path) -> Path:
@@ -131,9 +170,7 @@ def _prune(db: sqlite3.Connection, name: str, most_id: int, *tables: str) -> Non
             [mark(db, name), most_id, _PRUNED_AT_ONCE],
         ).fetchall()
         _delete(db, [number for number, may_go in rows if may_go], *tables)
-        db.execute(
-            "UPDATE marks SET value = ? WHERE name = ?", [rows[-1][0] if rows else most_id, name]
-        )
+        set_mark(db, name, rows[-1][0] if rows else most_id)
 
 
 def _delete(db: sqlite3.Connection, ids: Sequence[int], *tables: str) -> None:

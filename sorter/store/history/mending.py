@@ -1,0 +1,143 @@
+"""Saving what can still be read of a damaged history."""
+
+import contextlib
+import secrets
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sorter.core.errors import SorterError
+from sorter.store import database
+from sorter.store.history import schema
+from sorter.store.history.writing import set_aside
+
+_BY_NUMBER = {
+    **dict.fromkeys(("items", "pictures", "vectors", "photos", "scenes", "embeddings"), "id"),
+    "hours": "hour",
+}
+_ROWS_AT_ONCE = 500
+_MOST_NUMBER = 2**53
+
+
+class Mended(NamedTuple):
+    damaged: Path | None  # where the old file is kept; None if it was sound
+    items: int
+    pictures: int
+
+
+def mend(data: Path) -> Mended:
+    """A new history takes the old one's place at once, so a running line records on."""
+    file = data / schema.FILE_NAME
+    with contextlib.suppress(database.DamagedError), schema.readable(data) as db:
+        if db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
+            return Mended(None, *_counts(db))
+    if (size_bytes := file.stat().st_size) > shutil.disk_usage(data).free:
+        raise SorterError(f"{file}: mending needs {size_bytes / 1e6:.0f} MB free on its disk")
+    scratch = data / f".{secrets.token_hex(8)}.unfinished"
+    try:
+        with (
+            database.opened(scratch, schema.MIGRATIONS) as new,
+            contextlib.closing(sqlite3.connect(file, isolation_level=None)) as old,
+        ):
+            with database.transaction(new):
+                _copy(old, new)
+            counts = _counts(new)
+        shutil.copymode(file, scratch)
+        kept = set_aside(data)
+        scratch.replace(file)
+    finally:
+        scratch.unlink(missing_ok=True)
+    return Mended(kept, *counts)
+
+
+def _counts(db: sqlite3.Connection) -> list[int]:
+    return [db.execute(f"SELECT count(*) FROM {t}").fetchone()[0] for t in ("items", "pictures")]
+
+
+def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
+    old.text_factory = lambda text: text.decode(errors="replace")
+    for table in (*_BY_NUMBER, "totals"):
+        columns = len(new.execute(f"SELECT * FROM {table}").description)
+        insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
+        rows = _numbered(old, table) if table in _BY_NUMBER else _totals(old)
+        new.executemany(insert, (_in_this_format(table, row, columns) for row in rows))
+    new.execute("DELETE FROM pictures WHERE id NOT IN (SELECT id FROM items)")
+    new.execute("DELETE FROM photos WHERE id NOT IN (SELECT id FROM items)")
+    for table, source in (
+        ("vectors", "pictures"),
+        ("embeddings", "pictures"),
+        ("scenes", "photos"),
+    ):
+        new.execute(f"DELETE FROM {table} WHERE id NOT IN (SELECT id FROM {source})")
+    # Version 0 is worked out again from the picture.
+    new.execute("INSERT OR IGNORE INTO vectors SELECT id, 0, x'' FROM pictures")
+    new.execute("INSERT OR IGNORE INTO scenes SELECT id, 0, x'' FROM photos")
+    new.execute(
+        """INSERT OR IGNORE INTO hours
+        SELECT CAST(time / 3600 AS INTEGER), min(id), max(id) FROM items GROUP BY 1"""
+    )
+
+
+def _in_this_format(table: str, row: tuple[Any, ...], columns: int) -> tuple[Any, ...]:
+    """The damage may have kept an older file from being migrated."""
+    if table != "totals":
+        return (*row, *[None] * (columns - len(row)))
+    if len(row) == 10:
+        row = (*row[:6], "", schema.UNRECORDED, *row[6:])
+    return (*row, "")[:columns]
+
+
+def _readable(old: sqlite3.Connection, query: str, *values: object) -> tuple[list[Any], bool]:
+    """The rows up to the first damage, and whether there was none."""
+    rows: list[Any] = []
+    try:
+        rows.extend(old.execute(query, values))
+    except sqlite3.DatabaseError as error:
+        if not (database.is_damage(error) or "no such table" in str(error)):
+            raise
+        return rows, False
+    return rows, True
+
+
+def _numbered(old: sqlite3.Connection, table: str) -> Iterator[tuple[Any, ...]]:
+    """Past damage, it leaps ever further until it can read again, and then reads back."""
+    key, after, leap = _BY_NUMBER[table], 0, 0
+    select = f"SELECT * FROM {table} WHERE {key}"
+    while after + leap < _MOST_NUMBER:
+        rows, is_whole = _readable(
+            old, f"{select} > ? ORDER BY {key} LIMIT {_ROWS_AT_ONCE}", after + leap
+        )
+        if leap and (rows or is_whole):
+            back = f"{select} BETWEEN ? AND ? ORDER BY {key} DESC LIMIT {_ROWS_AT_ONCE}"
+            last = after + leap
+            while behind := _readable(old, back, after + 1, last)[0]:
+                yield from behind
+                last = min(last, behind[-1][0]) - 1
+        yield from rows
+        if rows:
+            after, leap = max(after + 1, rows[-1][0]), 0
+        elif is_whole:
+            return
+        else:
+            leap = 2 * leap or 1
+
+
+def _totals(old: sqlite3.Connection) -> Iterator[tuple[Any, ...]]:
+    """A day at a time, from either end of it."""
+    days = "SELECT DISTINCT substr(hour, 1, 10) FROM totals ORDER BY hour"
+    known = [day for order in ("", " DESC") for (day,) in _readable(old, days + order)[0]]
+    ordinals = []
+    for text in known:
+        with contextlib.suppress(ValueError, TypeError):
+            ordinals.append(date.fromisoformat(text).toordinal())
+    for ordinal in range(min(ordinals, default=1), max(ordinals, default=0) + 1):
+        day = date.fromordinal(ordinal).isoformat()
+        for order in ("", " DESC"):
+            query = f"SELECT * FROM totals WHERE hour BETWEEN ?1 AND ?1 || '~' ORDER BY hour{order}"
+            rows, is_whole = _readable(old, query, day)
+            yield from rows
+            if is_whole:
+                break
