@@ -2,6 +2,7 @@
 
 import os
 import sys
+from typing import Annotated
 
 import typer
 
@@ -19,6 +20,14 @@ from sorter.cli.commands import (
 from sorter.core.errors import SorterError, StuckError
 
 
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        from importlib.metadata import version
+
+        print(f"sorter {version('sorter')}")
+        raise typer.Exit
+
+
 def build_app() -> typer.Typer:
     app = typer.Typer(
         help="Sort items on a conveyor belt by how they look.",
@@ -26,6 +35,15 @@ def build_app() -> typer.Typer:
         add_completion=False,
         pretty_exceptions_enable=False,
     )
+
+    @app.callback()
+    def options(
+        version: Annotated[
+            bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+        ] = False,
+    ) -> None:
+        pass
+
     for module in (demo, run, teach, grading, operate, commission, collection, bench, recipe):
         app.add_typer(module.app)
     return app

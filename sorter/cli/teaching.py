@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.common import complain, out, print_json, table
+from sorter.cli.common import SERVICE_CONFIG, complain, line_settings, out, print_json, table
 
 if TYPE_CHECKING:
+    from sorter.core.settings import Settings
     from sorter.teaching.report import TeachingReport
 
 
@@ -24,10 +25,26 @@ StrictnessOption = Annotated[
     float | None,
     typer.Option(min=-5, max=5, callback=_a_number, help="Above 0 rejects more, below 0 less."),
 ]
-ActivateOption = Annotated[bool, typer.Option(help="Put the new version in force at once.")]
+ActivateOption = Annotated[
+    bool, typer.Option(help="Put it in force at once, or else in the draft.")
+]
 
 
-def print_report(report: TeachingReport, data: Path, is_active: bool, as_json: bool) -> None:
+def known_line(config: Path | None, data: Path) -> Settings | None:
+    """The line that runs with this data, or else that of the settings file, if there is one."""
+    from sorter.core.settings import Settings
+    from sorter.service.control import NotRunningError, ask
+
+    try:
+        machine = ask(data, "machine")
+    except NotRunningError:
+        return line_settings(config, data) if config or SERVICE_CONFIG.exists() else None
+    return Settings.model_validate(machine["values"] | {"camera": {"fps": machine["fps"]}})
+
+
+def print_report(
+    report: TeachingReport, data: Path, is_active: bool, as_json: bool, **more: object
+) -> None:
     from sorter.store.atomic import replacing
     from sorter.teaching.report import contact_sheet
 
@@ -38,7 +55,8 @@ def print_report(report: TeachingReport, data: Path, is_active: bool, as_json: b
         sheet = data / "masks.png"
     except OSError as error:  # the recipe itself is saved
         complain(f"the contact sheet was not saved: {error}")
-    print_fields(report.fields() | {"contact_sheet": sheet and str(sheet)}, is_active, as_json)
+    more["contact_sheet"] = sheet and str(sheet)
+    print_fields(report.fields() | more, is_active, as_json)
 
 
 def print_fields(report: dict[str, Any], is_active: bool, as_json: bool) -> None:
@@ -46,7 +64,17 @@ def print_fields(report: dict[str, Any], is_active: bool, as_json: bool) -> None
         print_json(report | {"active": is_active})
         return
     out.print(f"{report['recipe']} is {'in force' if is_active else 'not in force'}.")
-    out.print(table(("class", "pictures"), report["classes"].items()))
+    if fingerprint := report.get("fingerprint"):
+        out.print(f"Its fingerprint is {fingerprint}.")
+    own, goes = report["class_strictness"], report["goes"]
+    rows = [
+        (label, count, report["strictness"] + own.get(label, 0), goes.get(label, "by the settings"))
+        for label, count in report["classes"].items()
+    ]
+    out.print(table(("class", "pictures", "strictness", "goes"), rows))
+    if report["method"] != "combined" or not report["use_size"]:
+        size = "counts" if report["use_size"] else "does not count"
+        out.print(f"The method is {report['method']}, and size {size}.")
     for line in (report["accuracy"], *report["advice"]):
         out.print(line)
     for suspect in report["suspects"]:

@@ -1,7 +1,7 @@
 """A recipe: all that was taught for one job."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
 from sorter.core.items import Example
@@ -35,6 +35,7 @@ class Recipe:
     camera: CameraLock | None = None
     version: int = 0  # given when it is saved
     options: Mapping[str, ClassOptions] = field(default_factory=dict)
+    learned: str | None = None  # the model whose features it uses, with its revision
 
     @property
     def title(self) -> str:
@@ -56,6 +57,13 @@ class Recipe:
         return self.use_size and have_one_shape(e.cutout.frame_size_px for e in self.examples)
 
 
+def known_name(name: str, known: Collection[str]) -> str:
+    """The spelling in use for this name, whatever its capitals."""
+    if name in known:
+        return name
+    return next((other for other in known if other.casefold() == name.casefold()), name)
+
+
 def have_one_shape(sizes_px: Iterable[tuple[int, int]]) -> bool:
     """An item's size is a share of its picture, so it carries over only to ones of that shape."""
     shapes = {max(size) / min(size) for size in sizes_px}
@@ -69,6 +77,7 @@ class RecipeVersion:
     saved: str  # ISO 8601, in UTC
     note: str
     is_active: bool
+    is_draft: bool
 
     @property
     def title(self) -> str:

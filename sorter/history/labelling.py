@@ -8,14 +8,16 @@ from typing import NamedTuple
 import numpy as np
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Example, Reason
+from sorter.core.items import Reason
 from sorter.core.pictures import Floats
 from sorter.history.search import WEIGHTS, Collection
 from sorter.recognition import ranking
 from sorter.recognition.features import describe
 from sorter.recognition.mknn import Mknn
-from sorter.store.history import reading, schema, writing
+from sorter.store.history import reading, schema
+from sorter.store.manifest import Manifest
 from sorter.store.photos import clean_name
+from sorter.teaching.following import examples_of, taught_items
 from sorter.teaching.recipes import Recipes
 from sorter.teaching.report import TeachingReport
 
@@ -40,14 +42,17 @@ def for_voting(features: Floats) -> Floats:
 
 def propose(data: Path, collection: Collection) -> list[Group]:
     """The latest unknown items, largest group first."""
-    voters = _taught(data)
+    recipes = Recipes(data)
+    manifest = recipes.working(recipes.name_of(None))
+    voters = _taught(recipes, manifest)
     with collection.current() as db:
-        ids = np.intersect1d(reading.unlabelled_ids(db, _UNKNOWN, MOST_UNKNOWN), collection.ids)[
-            ::-1
-        ]
+        taught = taught_items(db, manifest).keys()  # they vote as examples, in the draft too
+        waiting = set(reading.unlabelled_ids(db, _UNKNOWN, MOST_UNKNOWN)) - taught
+        ids = np.intersect1d(list(waiting), collection.ids).astype(int)[::-1]
         unknown = collection.features(ids.tolist())
         labels = reading.confirmed_labels(db)
-        stored = _spread(np.intersect1d(list(labels), collection.ids).astype(int).tolist())
+        others = np.intersect1d(list(labels.keys() - taught), collection.ids)
+        stored = _spread(others.astype(int).tolist())
         voters += zip((labels[i] for i in stored), collection.features(stored), strict=True)
     groups = ranking.group(ranking.pack(unknown), WEIGHTS)
     if not voters or not groups:
@@ -72,32 +77,28 @@ def propose(data: Path, collection: Collection) -> list[Group]:
     return proposals
 
 
-def confirm(data: Path, ids: Sequence[int], label: str) -> TeachingReport:
-    """Teach these items as a class, old or new, and keep them for good."""
+def confirm(
+    data: Path, ids: Sequence[int], label: str, activate: bool = True, recipe: str | None = None
+) -> TeachingReport:
+    """Teach these items as a class, old or new. They bear its name while that is in force."""
     label, ids = clean_name(label), list(dict.fromkeys(ids))
     if len(ids) > MOST_UNKNOWN:
         raise SorterError(f"at most {MOST_UNKNOWN} items can be confirmed at once")
     with schema.opened(data) as db:
-        examples, identity = [], schema.mark(db, "identity") % 10**6
-        for number in ids:
-            if (cutout := reading.cutout(db, number)) is None:
-                raise SorterError(f"there is no picture of item {number}")
-            examples.append(Example(label, f"item {number} of history {identity}", cutout))
-        report = Recipes(data).add_examples(examples, relabel=True)
-        writing.confirm(db, ids, label)
-    return report
+        examples = examples_of(db, ids, label)
+    return Recipes(data).add_examples(examples, activate, name=recipe, relabel=True)
 
 
-def _taught(data: Path) -> list[tuple[str, Floats]]:
-    store = Recipes(data).store
-    examples = store.load(key).examples if (key := store.active()) else ()
-    most, counts = _MOST_VOTERS // max(1, len({e.label for e in examples})), Counter[str]()
-    voters = []
-    for example in reversed(examples):
+def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Floats]]:
+    most, counts, newest = _MOST_VOTERS // max(1, len(manifest.labels)), Counter[str](), []
+    for example in reversed(manifest.examples):
         counts[example.label] += 1
         if counts[example.label] <= most:
-            voters.append((example.label, describe(example.cutout)))
-    return voters
+            newest.append(example)
+    if not newest:
+        return []
+    with recipes.store.pictures() as read:
+        return [(example.label, describe(example.cutout(read))) for example in newest]
 
 
 def _spread(ids: list[int]) -> list[int]:

@@ -25,11 +25,11 @@ from sorter.line.warm_up import warm_up
 from sorter.service import control
 from sorter.service.camera_source import PiSource, SimulatedSource
 from sorter.service.notify import notify
-from sorter.service.resting import note_outputs
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
 from sorter.station.live import Station
 from sorter.station.recipe_loader import RecipeLoader
+from sorter.station.resting import note_outputs
 from sorter.store.state import read_state
 
 log = logging.getLogger(__name__)

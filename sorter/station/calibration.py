@@ -1,47 +1,64 @@
-"""Measured values laid over the settings file, which the service may not write."""
+"""Calibrations and the console's changes, laid over the settings file, which is only read."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from copy import deepcopy
 from typing import Any
+
+from pydantic import ValidationError
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Box
+from sorter.core.plain import settings_problems
 from sorter.core.settings import Settings
 from sorter.core.settings.belt import Direction
 from sorter.core.settings.loading import validated
 from sorter.core.settings.outputs import GateSettings
-from sorter.store.state import Calibrated
+from sorter.store.state import Override
 
-Changes = Mapping[tuple[str | None, str], Any]  # by gate, or None for the belt, and key
-
-
-def calibrated(written: Settings, calibration: Iterable[Calibrated]) -> Settings:
-    values = written.model_dump(mode="json", exclude_unset=True)
-    for entry in standing(written, calibration):
-        if entry.gate is None:
-            values.setdefault("belt", {})[entry.key] = entry.value
-        else:
-            next(g for g in values["gates"] if g["name"] == entry.gate)[entry.key] = entry.value
-    return validated(Settings, values, "with the calibration")
+Keys = tuple[str, ...]
+Changes = Mapping[Keys, Any]
+Tree = dict[str, Any]  # the settings, with gates by their name
 
 
-def standing(written: Settings, calibration: Iterable[Calibrated]) -> list[Calibrated]:
+def calibrated(written: Settings, overrides: Iterable[Override]) -> Settings:
+    changes = {entry.path: entry.value for entry in standing(written, overrides)}
+    origin = "with the changes that `sorter changes` lists"
+    return validated(Settings, _changed(written, changes), origin) if changes else written
+
+
+def standing(written: Settings, overrides: Iterable[Override]) -> list[Override]:
     """Those whose key has not been edited since."""
-    names = {None, *(gate.name for gate in written.gates)}
+    tree = _tree(written, mode="json")
     return [
         entry
-        for entry in calibration
-        if entry.gate in names and entry.replaces == _written(written, entry.gate, entry.key)
+        for entry in overrides
+        if isinstance(parent := _at(tree, entry.path[:-1]), dict)
+        and parent.get(entry.path[-1]) == entry.replaces
     ]
 
 
-def with_changes(
-    written: Settings, calibration: Iterable[Calibrated], changes: Changes
-) -> tuple[Calibrated, ...]:
-    kept = [e for e in standing(written, calibration) if (e.gate, e.key) not in changes]
-    return *kept, *(
-        Calibrated(gate=gate, key=key, value=value, replaces=_written(written, gate, key))
-        for (gate, key), value in changes.items()
-    )
+def with_changes(settings: Settings, changes: Changes) -> Settings:
+    """Checked as the file is, and refused in an operator's words."""
+    values = _changed(settings, changes)
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        raise SorterError(settings_problems(error, values)) from error
+
+
+def overrides_for(written: Settings, wanted: Settings) -> tuple[Override, ...]:
+    whole = _tree(written, mode="json")
+
+    def differences(path: Keys, old: Tree, new: Tree) -> Iterator[Override]:
+        for key in old | new:
+            here, was = (*path, key), _at(whole, (*path, key))
+            if isinstance(was, dict) and key in new and new[key] is not None:
+                yield from differences(here, old.get(key) or {}, new[key])
+            elif old.get(key) != new.get(key):
+                yield Override(path=here, value=new.get(key), replaces=was)
+
+    trees = (_tree(one, mode="json", exclude_unset=True) for one in (written, wanted))
+    return tuple(differences((), *trees))
 
 
 def gate_named(settings: Settings, name: str) -> GateSettings:
@@ -53,20 +70,41 @@ def gate_named(settings: Settings, name: str) -> GateSettings:
 
 def region_changes(settings: Settings, old: Box, new: Box, direction: Direction | None) -> Changes:
     """Gate distances count from the middle of the region, so they move with it."""
-    changes: dict[tuple[str | None, str], Any] = {(None, "region"): list(new)}
+    changes: dict[Keys, Any] = {("belt", "region"): list(new)}
     right_px = new.x + new.width / 2 - old.x - old.width / 2
     down_px = new.y + new.height / 2 - old.y - old.height / 2
-    if not settings.gates or not (right_px or down_px):
+    gates = [gate for gate in settings.gates if gate.distance_mm]
+    if not gates or not (right_px or down_px):
         return changes
     if direction is None:
         raise SorterError("run an item past first, so that the belt's direction is known")
     along_px = {"right": right_px, "left": -right_px, "down": down_px, "up": -down_px}[direction]
     along_mm = along_px * (settings.belt.mm_per_px or 0)
     return changes | {
-        (g.name, "distance_mm"): round(g.distance_mm - along_mm, 1) for g in settings.gates
+        ("gates", g.name, "distance_mm"): round(g.distance_mm - along_mm, 1) for g in gates
     }
 
 
-def _written(written: Settings, gate: str | None, key: str) -> Any:
-    section = written.belt if gate is None else gate_named(written, gate)
-    return section.model_dump(mode="json").get(key)
+def _tree(settings: Settings, **how: Any) -> Tree:
+    tree = settings.model_dump(by_alias=True, **how)
+    return tree | {"gates": {gate["name"]: gate for gate in tree.get("gates", ())}}
+
+
+def _at(tree: Any, path: Keys) -> Any:
+    for key in path:
+        tree = tree.get(key) if isinstance(tree, dict) else None
+    return tree
+
+
+def _changed(settings: Settings, changes: Changes) -> dict[str, Any]:
+    tree = _tree(settings, exclude_unset=True)
+    for (*parents, key), value in changes.items():
+        section = tree
+        for parent in parents:
+            section = section.setdefault(parent, {})
+        if value is None:
+            section.pop(key, None)
+        else:
+            section[key] = deepcopy(value)
+    gates = tree.get("gates", ())
+    return tree | {"gates": list(gates.values()) if isinstance(gates, dict) else gates}

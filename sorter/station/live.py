@@ -15,6 +15,7 @@ from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates, Signals
+from sorter.gates.wiring import wiring_of
 from sorter.history.recorder import Recorder
 from sorter.line.faults import FROZEN
 from sorter.line.line import Line
@@ -22,6 +23,7 @@ from sorter.line.views import Outline, Step
 from sorter.recognition.program import Program
 from sorter.station.calibration import calibrated, standing
 from sorter.station.picture_check import PictureCheck
+from sorter.station.resting import note_outputs
 from sorter.store.state import State, write_state
 from sorter.teaching.lesson import Lesson
 
@@ -57,7 +59,8 @@ class Station:
         self.camera_lock: CameraLock | None = None
         self.camera_fault: str | None = STARTING
         self.recipe_fault: str | None = None
-        self.wants_settling = False
+        self.fingerprint: str | None = None  # of the recipe in force
+        self.wants_settling = self._is_rewiring = False
         self.warnings: dict[str, str | None] = dict.fromkeys(("state", "recipe", "console"))
         self.console_url: str | None = None
         self.feed: Callable[[str | None], None] | None = None  # of a simulated belt
@@ -120,6 +123,23 @@ class Station:
                     f"the last change will be lost at a restart ({error.strerror})"
                 )
 
+    def configure(self, settings: Settings) -> None:
+        """While paused. Pins that cannot be had leave all as it was."""
+        if (wiring := wiring_of(settings)) != wiring_of(self.settings):
+            self._is_rewiring = True
+            try:
+                note_outputs(self.data, settings)
+                self.gates.rewire(wiring)
+            except SorterError:
+                note_outputs(self.data, self.settings)
+                self.gates.rewire(wiring_of(self.settings))
+                raise
+            finally:
+                self._is_rewiring = False
+        with self.guard:
+            self.line.configure(settings)
+            self.settings = settings
+
     def _announce(self) -> None:
         program = self.line.program
         now = self.fault, self.is_paused, program.recipe if program else None, self.state.lot
@@ -138,7 +158,7 @@ class Station:
 
     @property
     def is_paused(self) -> bool:
-        return self.state.paused or self.gates.is_paused
+        return self.state.paused or self.gates.is_paused or self._is_rewiring
 
     @property
     def dead_thread(self) -> str | None:
@@ -195,6 +215,7 @@ class Station:
             "unrecorded": self._recorder.lost,
             "dropped_events": self.events.dropped(),
             "lot": self.state.lot,
+            "fingerprint": self.fingerprint,
             "frame_size_px": self.frame_size_px,
             "calibration": [
                 entry.model_dump() for entry in standing(self.written, self.state.calibration)
@@ -205,7 +226,8 @@ class Station:
 
     @property
     def _outer_fault(self) -> str | None:
-        return self.gates.fault or self.camera_fault or self.recipe_fault
+        gates_fault = None if self._is_rewiring else self.gates.fault
+        return gates_fault or self.camera_fault or self.recipe_fault
 
     @property
     def _is_stalled(self) -> bool:

@@ -3,11 +3,15 @@
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
 from sorter.core.pictures import CameraLock
+from sorter.core.recipes import known_name
 from sorter.line.warm_up import warm_up
 from sorter.recognition.program import Program
 from sorter.station.live import Station
 from sorter.store.recipes import Key
-from sorter.teaching.recipes import Recipes, camera_problem
+from sorter.teaching.edits import camera_problem
+from sorter.teaching.recipes import Recipes
+
+UNTAUGHT_ROUTES = "the line has routes for classes that are not taught"
 
 
 class RecipeLoader:
@@ -15,6 +19,8 @@ class RecipeLoader:
         self._station, self._recipes = station, Recipes(station.data)
         self._prepared_for: tuple[Key | None, tuple[int, int]] | None = None
         self._program: Program | None = None
+        self._fingerprint: str | None = None
+        self._checked_for: tuple[Key | None, object] | None = None
 
     @property
     def taught_lock(self) -> CameraLock | None:
@@ -35,15 +41,28 @@ class RecipeLoader:
         station.warnings["recipe"] = None
         try:
             if self._prepared_for != (key, size_px):
-                program = key and self._recipes.program(key, size_px)
+                program = self._recipes.program_if_any(key, size_px)
                 if program and program.decider.method is Method.PAPER:
                     warm_up(Method.PAPER)
+                self._fingerprint = key and self._recipes.store.fingerprint(key)
                 self._program, self._prepared_for = program, (key, size_px)
             if problem := camera_problem(self.taught_lock, station.camera_lock):
                 raise SorterError(problem)
             if station.line.program is not self._program:
                 with station.guard:
                     station.line.load(self._program)
+                    station.fingerprint = self._fingerprint if self._program else None
+            self._check_routes(key)
             station.recipe_fault = None
         except (SorterError, OSError) as error:
             station.recipe_fault = str(error)
+
+    def _check_routes(self, key: Key | None) -> None:
+        station, store = self._station, self._recipes.store
+        if self._checked_for == (key, routes := station.settings.routes):
+            return
+        currents = (store.standing(name).current for name in store.numbers())
+        taught = {label for one in currents if one for label in store.manifest(one).labels}
+        lost = sorted({r.label for r in routes if known_name(r.label, taught) not in taught})
+        warning = f"{UNTAUGHT_ROUTES}: {', '.join(lost[:10])}" if taught and lost else None
+        station.warnings["routes"], self._checked_for = warning, (key, routes)

@@ -1,16 +1,17 @@
 """A recipe as JSON beside PNG pictures named by their hash: the form both stored and exported."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict
-from typing import Annotated
+from itertools import takewhile
+from typing import Annotated, Any, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, ValidationError
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.methods import Method
-from sorter.core.pictures import BeltReference, Box, CameraLock
+from sorter.core.pictures import BeltReference, Box, CameraLock, Cutout
 from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe
 from sorter.core.settings.base import Name, Section
 from sorter.core.settings.routes import Route
@@ -21,26 +22,42 @@ FORMAT = 2
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Side = Annotated[int, Field(gt=0, le=1_000_000)]
 _Label = Annotated[Name, AfterValidator(clean_name)]
+ReadPicture = Callable[[str], bytes]
 
 
-class _Example(Section):
+class StoredExample(Section):
     label: _Label
     specimen: str = Field(max_length=1000)
     picture: _Hash
     scale: float = Field(gt=0, le=1e6)
     frame_size_px: tuple[_Side, _Side]
+    from_folder: bool | None = None  # teaching the folder again replaces it; None is not known
+
+    @property
+    def id(self) -> str:
+        """Stays the same through every edit."""
+        return hashlib.sha256(f"{self.picture} {self.specimen}".encode()).hexdigest()[:16]
+
+    def cutout(self, picture: ReadPicture) -> Cutout:
+        return cutout_from_png(picture(self.picture), self.scale, self.frame_size_px)
 
 
-class _Belt(Section):
+class StoredBelt(Section):
     picture: _Hash
     frame_size_px: tuple[_Side, _Side]
     region: tuple[int, int, int, int]
 
 
-class _Options(Section):
+class StoredOptions(Section):
     is_bad: bool = False
     strictness: float = Field(0, ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
     weighed: tuple[tuple[PositiveFloat, PositiveFloat], ...] = Field((), max_length=1000)
+
+
+class Rename(NamedTuple):
+    old: str
+    new: str
+    is_merge: bool
 
 
 class _Format(Section, extra="ignore"):
@@ -48,36 +65,116 @@ class _Format(Section, extra="ignore"):
 
 
 class Manifest(Section):
-    format: int
+    format: int = FORMAT
     name: _Label
-    method: Method
-    strictness: float = Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
-    use_size: bool
-    routes: tuple[Route, ...]
-    belt: _Belt | None
-    camera: CameraLock | None
-    examples: tuple[_Example, ...] = Field(min_length=1, max_length=MOST_EXAMPLES)
-    classes: dict[_Label, _Options] = Field(default_factory=dict)  # from format 2 on
+    method: Method = Method.COMBINED
+    strictness: float = Field(0, ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
+    use_size: bool = True
+    routes: tuple[Route, ...] = ()
+    belt: StoredBelt | None = None
+    camera: CameraLock | None = None
+    examples: tuple[StoredExample, ...] = Field(max_length=MOST_EXAMPLES)
+    # From format 2 on:
+    classes: dict[_Label, StoredOptions] = Field(default_factory=dict)
+    learned: Name | None = None
+    renames: tuple[Rename, ...] = ()  # all that led here, so that the history can follow
+
+    @property
+    def labels(self) -> list[str]:
+        return sorted({example.label for example in self.examples})
 
     @property
     def options(self) -> dict[str, ClassOptions]:
         return {label: ClassOptions(**dict(own)) for label, own in self.classes.items()}
 
-    def to_recipe(self, picture: Callable[[str], bytes], version: int = 0) -> Recipe:
-        examples = tuple(
-            Example(
-                e.label, e.specimen, cutout_from_png(picture(e.picture), e.scale, e.frame_size_px)
-            )
-            for e in self.examples
-        )
-        belt = self.belt_reference(picture)
-        options = self.method, self.strictness, self.use_size, self.routes
-        return Recipe(self.name, examples, *options, belt, self.camera, version, self.options)
+    def routes_of(self, label: str) -> tuple[Route, ...]:
+        return tuple(route for route in self.routes if route.label == label)
 
-    def belt_reference(self, picture: Callable[[str], bytes]) -> BeltReference | None:
+    def renames_since(self, other: "Manifest") -> list[Rename]:
+        """What turns the other's names into these. Classes once merged cannot be told apart."""
+        pairs = zip(other.renames, self.renames, strict=False)
+        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
+        undone = [Rename(r.new, r.old, False) for r in other.renames[shared:] if not r.is_merge]
+        return [*reversed(undone), *self.renames[shared:]]
+
+    def but(self, **changes: Any) -> Self:
+        return self.model_copy(update=changes)
+
+    def text(self) -> str:
+        return self.but(format=FORMAT).model_dump_json(by_alias=True)
+
+    def to_recipe(self, picture: ReadPicture, version: int = 0) -> Recipe:
+        examples = tuple(Example(e.label, e.specimen, e.cutout(picture)) for e in self.examples)
+        options = self.method, self.strictness, self.use_size, self.routes
+        seen = self.belt_reference(picture), self.camera
+        return Recipe(self.name, examples, *options, *seen, version, self.options, self.learned)
+
+    def belt_reference(self, picture: ReadPicture) -> BeltReference | None:
         if (belt := self.belt) is None:
             return None
         return BeltReference(from_png(picture(belt.picture)), belt.frame_size_px, Box(*belt.region))
+
+    def fingerprint(self, picture: ReadPicture) -> str:
+        """Of all that decides, and by pixels: another machine packs a PNG differently."""
+        left_out: Any = {"format": True, "name": True, "renames": True, "belt": {"picture"}}
+        left_out["examples"] = {"__all__": {"picture", "from_folder"}}
+        own = {k: v for k, v in sorted(self.classes.items()) if v != StoredOptions()}
+        text = self.but(classes=own).model_dump_json(exclude=left_out, exclude_defaults=True)
+        digest = hashlib.sha256(text.encode())
+        for name in [e.picture for e in self.examples] + ([self.belt.picture] if self.belt else []):
+            digest.update(from_png(picture(name), "RGBA").data)
+        return digest.hexdigest()[:12]
+
+
+class Pictures(dict[str, bytes]):
+    """New pictures, by their hash."""
+
+    def of_examples(
+        self, examples: Iterable[Example], from_folder: bool | None = None
+    ) -> tuple[StoredExample, ...]:
+        return tuple(
+            StoredExample(
+                label=e.label,
+                specimen=e.specimen,
+                picture=self._keep(cutout_to_png(e.cutout)),
+                scale=e.cutout.scale,
+                frame_size_px=e.cutout.frame_size_px,
+                from_folder=from_folder,
+            )
+            for e in examples
+        )
+
+    def of_belt(self, belt: BeltReference | None) -> StoredBelt | None:
+        if belt is None:
+            return None
+        return StoredBelt(
+            picture=self._keep(to_png(belt.rgb)),
+            frame_size_px=belt.frame_size_px,
+            region=belt.region,
+        )
+
+    def of_recipe(self, recipe: Recipe) -> Manifest:
+        counts = recipe.counts
+        return Manifest(
+            name=recipe.name,
+            method=recipe.method,
+            strictness=recipe.strictness,
+            use_size=recipe.use_size,
+            routes=recipe.routes,
+            belt=self.of_belt(recipe.belt),
+            camera=recipe.camera,
+            classes={
+                label: StoredOptions(**asdict(own))
+                for label, own in recipe.options.items()
+                if label in counts
+            },
+            examples=self.of_examples(recipe.examples),
+            learned=recipe.learned,
+        )
+
+    def _keep(self, png: bytes) -> str:
+        self[name := hashlib.sha256(png).hexdigest()] = png
+        return name
 
 
 def read_manifest(text: str | bytes) -> Manifest:
@@ -95,40 +192,5 @@ def read_manifest(text: str | bytes) -> Manifest:
 
 def write_manifest(recipe: Recipe) -> tuple[str, dict[str, bytes]]:
     """The JSON text, and the pictures it names."""
-    pictures: dict[str, bytes] = {}
-
-    def keep(png: bytes) -> str:
-        name = hashlib.sha256(png).hexdigest()
-        pictures[name] = png
-        return name
-
-    belt = recipe.belt
-    manifest = Manifest(
-        format=FORMAT,
-        name=recipe.name,
-        method=recipe.method,
-        strictness=recipe.strictness,
-        use_size=recipe.use_size,
-        routes=recipe.routes,
-        belt=belt
-        and _Belt(
-            picture=keep(to_png(belt.rgb)), frame_size_px=belt.frame_size_px, region=belt.region
-        ),
-        camera=recipe.camera,
-        classes={
-            label: _Options(**asdict(own))
-            for label, own in recipe.options.items()
-            if label in recipe.counts
-        },
-        examples=tuple(
-            _Example(
-                label=e.label,
-                specimen=e.specimen,
-                picture=keep(cutout_to_png(e.cutout)),
-                scale=e.cutout.scale,
-                frame_size_px=e.cutout.frame_size_px,
-            )
-            for e in recipe.examples
-        ),
-    )
-    return manifest.model_dump_json(by_alias=True), pictures
+    pictures = Pictures()
+    return pictures.of_recipe(recipe).text(), pictures

@@ -1,18 +1,20 @@
-"""Every version of every recipe, and which is in force. Versions are never changed or removed."""
+"""Every version of every recipe, which is in force, and each recipe's draft.
+
+Versions are never changed or removed. A draft is a version that has not been put in force.
+"""
 
 import contextlib
 import sqlite3
-from collections.abc import Callable
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import BeltReference
-from sorter.core.recipes import Recipe, RecipeVersion
-from sorter.store.database import opened, transaction
-from sorter.store.manifest import Manifest, read_manifest, write_manifest
+from sorter.core.recipes import Recipe, RecipeVersion, known_name
+from sorter.store.database import DamagedError, opened, transaction
+from sorter.store.manifest import Manifest, ReadPicture, read_manifest
 
 _MIGRATIONS = (
     """
@@ -23,9 +25,39 @@ _MIGRATIONS = (
     CREATE TABLE activations (id INTEGER PRIMARY KEY, name TEXT NOT NULL, version INTEGER NOT NULL);
     CREATE TABLE models (key TEXT PRIMARY KEY, data BLOB NOT NULL)
     """,
+    """
+    CREATE TABLE drafts (name TEXT PRIMARY KEY, version INTEGER NOT NULL, base INTEGER);
+    CREATE TABLE class_numbers (
+        name TEXT NOT NULL, label TEXT, number INTEGER NOT NULL,
+        UNIQUE (name, label), UNIQUE (name, number))
+    """,
 )
-_KEPT_MODELS = 8
-Key = tuple[str, int]  # name and version
+_KEPT_MODELS = 24
+NOTHING_TAUGHT = "nothing is taught yet"
+DAMAGED = "the stored recipes are damaged"
+
+
+class Key(NamedTuple):
+    name: str
+    version: int
+
+    @property
+    def title(self) -> str:
+        return f"{self.name}@{self.version}"
+
+
+class Standing(NamedTuple):
+    """Where one recipe stands."""
+
+    active: Key | None = None  # of any recipe
+    current: Key | None = None  # its version that was last in force
+    draft: Key | None = None
+    base: Key | None = None  # the version from which the draft differs
+
+
+class StaleError(SorterError):
+    def __init__(self) -> None:
+        super().__init__("someone else changed the recipe meanwhile; look again, and retry")
 
 
 class RecipeStore:
@@ -33,82 +65,157 @@ class RecipeStore:
         self.path = data / "recipes.sqlite"
 
     def active(self) -> Key | None:
+        return self.standing("").active
+
+    def standing(self, name: str) -> Standing:
         if not self.path.exists():
-            return None
+            return Standing()
         with self._open() as db:
-            return _active(db)
+            db.execute("BEGIN")
+            return _standing(db, name)
 
     def versions(self) -> list[RecipeVersion]:
-        if not self.path.exists():
-            return []
-        with self._open() as db:
-            active = _active(db)
-            rows = db.execute("SELECT name, version, saved, note FROM versions ORDER BY 1, 2")
-            return [
-                RecipeVersion(n, v, saved, note, (n, v) == active) for n, v, saved, note in rows
-            ]
+        active = self.active()
+        rows = self._rows(
+            """SELECT name, version, saved, note, drafts.name IS NOT NULL
+            FROM versions LEFT JOIN drafts USING (name, version) ORDER BY 1, 2"""
+        )
+        return [
+            RecipeVersion(n, v, s, note, (n, v) == active, bool(d)) for n, v, s, note, d in rows
+        ]
 
-    def find(self, title: str | None) -> Key:
-        """NAME@VERSION, a name's latest version, or with None the active one."""
+    def numbers(self) -> dict[str, int]:
+        """Of each recipe, from 1, in the order in which they were made."""
+        rows = self._rows("SELECT name FROM versions GROUP BY name ORDER BY min(rowid)")
+        return {name: number for number, (name,) in enumerate(rows, 1)}
+
+    def class_numbers(self, name: str) -> dict[str, int]:
+        """From 1, for the version last in force. A number follows a rename, and is never reused."""
+        if (key := self.standing(name).current) is None:
+            return {}
+        query = "SELECT label, number FROM class_numbers WHERE name = ?"
+        with self._open() as db:
+            labels = _manifest(db, key).labels
+            if set(labels) - dict(db.execute(query, [name])).keys():
+                with transaction(db):
+                    _number_classes(db, name, labels)
+            numbers = dict(db.execute(query, [name]))
+        return {label: numbers[label] for label in labels}
+
+    def find(self, title: str | None, prefer_draft: bool = False) -> Key:
+        """NAME@VERSION, the version of NAME that was last in force, or with None the active one."""
         if title is None:
             if (active := self.active()) is None:
-                raise SorterError("nothing is taught yet; start with `sorter teach`")
+                raise SorterError(NOTHING_TAUGHT)
             return active
-        versions = self.versions()
-        found = [v for v in versions if v.title == title] or [
-            v for v in versions if v.name == title
-        ]
-        if not found:
-            raise SorterError(f"there is no recipe {title!r}; see `sorter recipe list`")
-        return found[-1].name, found[-1].version
-
-    def latest(self, name: str) -> Manifest | None:
-        found = [version for version in self.versions() if version.name == name]
-        return self.peek((name, found[-1].version))[0] if found else None
+        keys = {key.title: key for key in (Key(v.name, v.version) for v in self.versions())}
+        name = known_name(title, {key.name for key in keys.values()})
+        if not (own := [key for key in keys.values() if key.name == name]) or title in keys:
+            if found := keys.get(known_name(title, keys)):
+                return found
+            names = ", ".join(sorted({key.name for key in keys.values()})[:20])
+            raise SorterError(f"there is no recipe {title!r}" + (names and f"; there are {names}"))
+        _, current, draft, _ = self.standing(name)
+        return (draft if prefer_draft else None) or current or draft or own[-1]
 
     def load(self, key: Key) -> Recipe:
+        with self.pictures() as picture:
+            return self.manifest(key).to_recipe(picture, key[1])
+
+    def manifest(self, key: Key) -> Manifest:
         with self._open() as db:
-            return _manifest(db, key).to_recipe(_picture_reader(db), key[1])
+            return _manifest(db, key)
 
     def peek(self, key: Key) -> tuple[Manifest, BeltReference | None]:
         """All but the examples' pictures, which are slow to read."""
-        with self._open() as db:
-            manifest = _manifest(db, key)
-            return manifest, manifest.belt_reference(_picture_reader(db))
+        with self.pictures() as picture:
+            return (manifest := self.manifest(key)), manifest.belt_reference(picture)
 
-    def save(self, recipe: Recipe, note: str, activate: bool, after: Key | None = None) -> Recipe:
-        """Store a new version. With `after`, only if that one is still in force."""
-        text, pictures = write_manifest(recipe)
+    def fingerprint(self, key: Key) -> str:
+        """The same wherever the same recipe is, under any name or version."""
+        cache_key = f"fingerprint {Key(*key).title}"
+        if (known := self.model(cache_key)) is None:
+            with self.pictures() as picture:
+                known = self.manifest(key).fingerprint(picture).encode()
+            self.keep_model(cache_key, known)
+        return known.decode()
+
+    @contextlib.contextmanager
+    def pictures(self) -> Iterator[ReadPicture]:
+        def read(name: str) -> bytes:
+            row = db.execute("SELECT png FROM pictures WHERE hash = ?", [name]).fetchone()
+            if row is None:
+                raise SorterError("a picture of the recipe is missing")
+            return bytes(row[0])
+
+        with self._open() as db:
+            yield read
+
+    def save(
+        self,
+        manifest: Manifest,
+        pictures: Mapping[str, bytes],
+        note: str,
+        activate: bool,
+        after: Standing,
+    ) -> Key:
+        """Store a new version, in force or as the draft, if the recipe still stands as it did."""
+        name, text = manifest.name, manifest.text()
+        read_manifest(text)  # what cannot be read again is never stored
         saved = datetime.now(UTC).isoformat(timespec="seconds")
-        with self._open() as db, transaction(db):
-            if after is not None and _active(db) != after:
-                raise SorterError("someone else changed the recipe meanwhile; try again")
-            latest = db.execute("SELECT max(version) FROM versions WHERE name = ?", [recipe.name])
-            key = recipe.name, (latest.fetchone()[0] or 0) + 1
+        with self._changing(name, after) as db:
+            latest = db.execute("SELECT max(version) FROM versions WHERE name = ?", [name])
+            key = Key(name, (latest.fetchone()[0] or 0) + 1)
             db.executemany("INSERT OR IGNORE INTO pictures VALUES (?, ?)", pictures.items())
             db.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", [*key, saved, note, text])
             if activate:
-                _activate(db, key)
-        return replace(recipe, version=key[1])
+                _activate(db, key, after)
+            else:
+                base = after.current and after.current.version
+                db.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [*key, base])
+        return key
 
-    def activate(self, key: Key) -> None:
-        with self._open() as db, transaction(db):
-            _manifest(db, key)
-            _activate(db, key)
+    def activate(self, key: Key, after: Standing) -> None:
+        with self._changing(key.name, after) as db:
+            _activate(db, key, after)
 
-    def roll_back(self) -> Key:
-        """Undo the last activation."""
-        self.find(None)
-        with self._open() as db, transaction(db):
-            db.execute("DELETE FROM activations WHERE id = (SELECT max(id) FROM activations)")
-            if (key := _active(db)) is None:
-                raise SorterError("no earlier recipe has been in force")
-            return key
+    def discard_draft(self, name: str, after: Standing) -> None:
+        with self._changing(name, after) as db:
+            db.execute("DELETE FROM drafts WHERE name = ?", [name])
+
+    def earlier(self, active: Key, within_recipe: bool) -> Key | None:
+        """What was in force before, of any recipe or of the same."""
+        rows = self._rows("SELECT name, version FROM activations ORDER BY id DESC")
+        others = (Key(*row) for row in rows if row != active)
+        return next((key for key in others if key.name == active.name or not within_recipe), None)
+
+    def roll_back(self, to: Key, after: Standing) -> None:
+        """Forget that the active version has been in force since `to` was."""
+        assert after.active
+        with self._changing(after.active.name, after) as db:
+            db.execute(
+                """DELETE FROM activations WHERE name = ? AND version = ?
+                AND id > (SELECT max(id) FROM activations WHERE name = ? AND version = ?)""",
+                [*after.active, *to],
+            )
+            _activate(db, to, after)
+
+    def check(self) -> None:
+        """Raises if the file is damaged."""
+        if self._rows("PRAGMA quick_check(1)") not in ([], [("ok",)]):
+            raise DamagedError(DAMAGED)
+
+    def set_aside(self) -> Path:
+        """Keep a damaged file under another name, so that a new one can start."""
+        kept = self.path.with_name(f"damaged-{datetime.now():%Y%m%d-%H%M%S-%f}-{self.path.name}")
+        for suffix in ("-journal", ""):
+            with contextlib.suppress(FileNotFoundError):
+                Path(f"{self.path}{suffix}").rename(f"{kept}{suffix}")
+        return kept
 
     def model(self, key: str) -> bytes | None:
-        with self._open() as db:
-            row = db.execute("SELECT data FROM models WHERE key = ?", [key]).fetchone()
-            return row and bytes(row[0])
+        rows = self._rows("SELECT data FROM models WHERE key = ?", key)
+        return bytes(rows[0][0]) if rows else None
 
     def keep_model(self, key: str, data: bytes) -> None:
         """Only saves time, so a full or read-only disk is no error."""
@@ -118,20 +225,65 @@ class RecipeStore:
             ).lastrowid
             db.execute("DELETE FROM models WHERE rowid <= ? - ?", [newest, _KEPT_MODELS])
 
-    def _open(self) -> AbstractContextManager[sqlite3.Connection]:
-        return opened(self.path, _MIGRATIONS, "PRAGMA synchronous = EXTRA")
+    def _rows(self, query: str, *values: object) -> list[tuple[Any, ...]]:
+        if not self.path.exists():
+            return []
+        with self._open() as db:
+            return db.execute(query, values).fetchall()
+
+    @contextlib.contextmanager
+    def _changing(self, name: str, after: Standing) -> Iterator[sqlite3.Connection]:
+        with self._open() as db, transaction(db):
+            if _standing(db, name) != after:
+                raise StaleError
+            yield db
+
+    @contextlib.contextmanager
+    def _open(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with opened(self.path, _MIGRATIONS, "PRAGMA synchronous = EXTRA") as db:
+                yield db
+        except DamagedError as error:
+            raise DamagedError(
+                f"{DAMAGED}: {error}. Restore a backup, import a recipe or teach again, which "
+                "keeps the damaged file under another name"
+            ) from error
 
 
-def _active(db: sqlite3.Connection) -> Key | None:
-    key: Key | None = db.execute(
-        "SELECT name, version FROM activations ORDER BY id DESC"
-    ).fetchone()
-    return key
+def _standing(db: sqlite3.Connection, name: str) -> Standing:
+    def key(query: str, *values: str) -> Key | None:
+        row = db.execute(query, values).fetchone()
+        return Key(*row) if row and row[1] else None
+
+    return Standing(
+        key("SELECT name, version FROM activations ORDER BY id DESC"),
+        key("SELECT name, version FROM activations WHERE name = ? ORDER BY id DESC", name),
+        key("SELECT name, version FROM drafts WHERE name = ?", name),
+        key("SELECT name, base FROM drafts WHERE name = ?", name),
+    )
 
 
-def _activate(db: sqlite3.Connection, key: Key) -> None:
-    if _active(db) != key:
+def _activate(db: sqlite3.Connection, key: Key, before: Standing) -> None:
+    manifest = _manifest(db, key)
+    if _standing(db, key.name).active != key:
         db.execute("INSERT INTO activations (name, version) VALUES (?, ?)", key)
+    db.execute("DELETE FROM drafts WHERE name = ? AND version = ?", key)
+    if before.current and before.current.name == key.name:
+        _number_classes(db, key.name, (last := _manifest(db, before.current)).labels)
+        move = "UPDATE class_numbers SET label = ? WHERE name = ? AND label = ?"
+        for old, new, is_merge in manifest.renames_since(last):
+            if not is_merge:
+                db.execute(move, [None, key.name, new])
+                db.execute(move, [new, key.name, old])
+    _number_classes(db, key.name, manifest.labels)
+
+
+def _number_classes(db: sqlite3.Connection, name: str, labels: list[str]) -> None:
+    db.executemany(
+        """INSERT OR IGNORE INTO class_numbers
+        SELECT :name, :label, coalesce(max(number), 0) + 1 FROM class_numbers WHERE name = :name""",
+        [{"name": name, "label": label} for label in labels],
+    )
 
 
 def _manifest(db: sqlite3.Connection, key: Key) -> Manifest:
@@ -139,13 +291,3 @@ def _manifest(db: sqlite3.Connection, key: Key) -> Manifest:
     if row is None:
         raise SorterError(f"there is no recipe {key[0]}@{key[1]}")
     return read_manifest(row[0])
-
-
-def _picture_reader(db: sqlite3.Connection) -> Callable[[str], bytes]:
-    def read(name: str) -> bytes:
-        row = db.execute("SELECT png FROM pictures WHERE hash = ?", [name]).fetchone()
-        if row is None:
-            raise SorterError("a picture of the recipe is missing")
-        return bytes(row[0])
-
-    return read

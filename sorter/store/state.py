@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic import Field, ValidationError, model_validator
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock
@@ -13,27 +13,41 @@ from sorter.store.atomic import make_folder, write_atomically
 FILE_NAME = "station.json"
 
 
-class Calibrated(Section):
+class Override(Section):
     """It stands only while the settings file still says `replaces`, so a later edit wins."""
 
-    gate: str | None  # None for a key of `belt`
-    key: str
-    value: Any
+    path: tuple[str, ...] = Field(min_length=1)  # keys of the settings, with gates by their name
+    value: Any  # None takes the key out
     replaces: Any
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, values: Any) -> Any:
+        if isinstance(values, dict) and {"gate", "key"} <= values.keys():
+            values = dict(values)
+            gate, key = values.pop("gate"), values.pop("key")
+            values["path"] = ("belt", key) if gate is None else ("gates", gate, key)
+        return values
+
+
+class Undo(Section):
+    note: str  # of the change that came after
+    overrides: tuple[Override, ...]
 
 
 class State(Section):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     paused: bool = False
     lot: str = ""
     camera: CameraLock | None = None
-    calibration: tuple[Calibrated, ...] = ()
+    calibration: tuple[Override, ...] = ()  # and what was changed in the console
+    undos: tuple[Undo, ...] = ()
 
 
 def read_state(data: Path) -> State:
     path = data / FILE_NAME
     try:
-        return State.model_validate_json(path.read_bytes())
+        return State.model_validate_json(path.read_bytes()).model_copy(update={"format": 2})
     except FileNotFoundError:
         return State()
     except ValidationError as error:

@@ -13,6 +13,8 @@ MOST_ITEMS = 200
 @dataclass
 class Lesson:
     label: str
+    recipe: str | None = None  # that it is for
+    ticks: dict[int, bool] = field(default_factory=dict)  # what a person said of each item
     items: list[Item] = field(default_factory=list)
     key: str = field(default_factory=lambda: secrets.token_hex(4))
 
@@ -32,6 +34,10 @@ class Lesson:
             for item in self.items
             if item.id in ids
         ]
+
+    def ticked(self) -> list[int]:
+        whole = set(self.ids())
+        return [item.id for item in self.items if self.ticks.get(item.id, item.id in whole)]
 
     def ids(self, waisted_too: bool = False) -> list[int]:
         """A peanut looks like two things that touch, so only a person can say that it is one."""

@@ -35,7 +35,7 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
 
     @cache
     def prepared(which: Key | None, size_px: tuple[int, int]) -> tuple[Program | None, Router]:
-        program = which and recipes.program(which, size_px)
+        program = recipes.program_if_any(which, size_px)
         return program, router_for(settings, program)
 
     def fate(which: Key | None, row: Row, cutout: Cutout) -> tuple[str | None, str | None]:

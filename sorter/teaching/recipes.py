@@ -1,74 +1,120 @@
-"""Changing recipes, and making them ready for a line."""
+"""Changing recipes, at once or in their drafts, and putting them in force."""
 
 import contextlib
-import json
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.pictures import BeltReference, CameraLock
-from sorter.core.recipes import (
-    DEFAULT_NAME,
-    MOST_CLASSES,
-    MOST_EXAMPLES,
-    ClassOptions,
-    Recipe,
-    have_one_shape,
-)
-from sorter.recognition.default_method import CombinedRecogniser
-from sorter.recognition.program import Program, Shapes
-from sorter.recognition.recogniser import (
-    MODEL_VERSION,
-    Recogniser,
-    Training,
-    train,
-)
-from sorter.store.manifest import Manifest
+from sorter.core.recipes import DEFAULT_NAME, MOST_CLASSES, MOST_EXAMPLES, Recipe, known_name
+from sorter.core.settings import Settings
+from sorter.line.routing import Router
+from sorter.recognition.program import Program
+from sorter.store.database import DamagedError
+from sorter.store.manifest import Manifest, Pictures
 from sorter.store.photos import clean_name
-from sorter.store.recipes import Key, RecipeStore
+from sorter.store.recipes import Key, RecipeStore, StaleError, Standing
+from sorter.teaching import edits, programs
+from sorter.teaching.drafts import carried_over, differences
+from sorter.teaching.following import follow_in_history
 from sorter.teaching.report import TeachingReport, report_on
 
-NO_SIZE = "size is ignored, because the recipe was taught from pictures of another shape"
+Edit = Callable[[Manifest], Manifest]
+_TRIES = 5
 
 
 class Recipes:
-    """Every change trains first and then saves a new version, so a failure changes nothing."""
+    """Every change is a new version. Nothing goes in force before it has been trained."""
 
     def __init__(self, data: Path) -> None:
-        self.store = RecipeStore(data)
+        self.store, self._data = RecipeStore(data), data
 
-    def save(
-        self, recipe: Recipe, note: str, activate: bool = True, after: Key | None = None
-    ) -> TeachingReport:
-        if len(recipe.examples) > MOST_EXAMPLES or len(recipe.counts) > MOST_CLASSES:
-            raise SorterError(
-                f"a recipe holds at most {MOST_EXAMPLES} examples of {MOST_CLASSES} classes"
-            )
-        training = _trained(recipe, recipe.size_applies)
-        held_out = training.held_out()
-        recipe = self.store.save(recipe, note, activate, after)
-        self._keep(recipe, recipe.size_applies, training.recogniser)
-        return report_on(recipe, held_out)
+    def name_of(self, name: str | None) -> str:
+        """As it is spelt here. None is the recipe in force, or else the first."""
+        if name is None:
+            active = self.store.active()
+            return active.name if active else next(iter(self.store.numbers()), DEFAULT_NAME)
+        return known_name(clean_name(name), self.store.numbers())
+
+    def standing(self, name: str) -> Standing:
+        """A draft that another change has overtaken is first carried over to that."""
+        store, now = self.store, self.store.standing(name)
+        if now.draft is None or now.base == now.current:
+            return now
+        base, draft, current = (
+            self._manifest(name, key) for key in (now.base, now.draft, now.current)
+        )
+        with contextlib.suppress(StaleError):
+            self._keep_draft(carried_over(base, draft, current), {}, "the draft, carried over", now)
+        return self.standing(name) if store.standing(name) != now else now
+
+    def working(self, name: str, in_draft: bool = True) -> Manifest:
+        """What the next change builds on."""
+        return self._base(name, self.standing(name), in_draft)
+
+    def draft_changes(self, name: str) -> list[str]:
+        _, current, draft, _ = self.standing(name)
+        return (
+            differences(self._manifest(name, current), self.store.manifest(draft)) if draft else []
+        )
+
+    def edit_draft(
+        self, edit: Edit, note: str, name: str | None, pictures: Mapping[str, bytes] | None = None
+    ) -> None:
+        """Without training, so that it is quick. It adds to whatever others have changed."""
+        name = self.name_of(name)
+        for _ in range(_TRIES):
+            before = self.standing(name)
+            with contextlib.suppress(StaleError):
+                manifest = _within_limits(edit(self._base(name, before, in_draft=True)))
+                return self._keep_draft(manifest, pictures or {}, note, before)
+        raise StaleError
 
     def change(
-        self, edit: Callable[[Recipe], Recipe], note: str, activate: bool = True
+        self,
+        edit: Edit,
+        note: str,
+        activate: bool = True,
+        name: str | None = None,
+        pictures: Mapping[str, bytes] | None = None,
     ) -> TeachingReport:
-        key = self.store.find(None)
-        return self.save(edit(self.store.load(key)), note, activate, after=key)
+        """Of the version last in force; without `activate`, of the draft."""
+        name, new = self.name_of(name), pictures or {}
+        before = self.standing(name)
+        manifest = _within_limits(edit(self._base(name, before, in_draft=not activate)))
+        with self.store.pictures() as stored:
+            recipe = manifest.to_recipe(lambda picture: new.get(picture) or stored(picture))
 
-    def change_class(
-        self, label: str, edit: Callable[[ClassOptions], ClassOptions], activate: bool = True
+        def save() -> Key:
+            with self._followed(name) if activate else contextlib.nullcontext():
+                return self.store.save(manifest, new, note[:200], activate, before)
+
+        return self._report(recipe, save)
+
+    def save(self, recipe: Recipe, note: str, activate: bool = True) -> TeachingReport:
+        """A whole recipe, in place of what its name held."""
+        manifest = (pictures := Pictures()).of_recipe(recipe)
+        return self.change(
+            lambda old: manifest.but(name=old.name, renames=old.renames),
+            note, activate, recipe.name, pictures,
+        )  # fmt: skip
+
+    def adopt(
+        self, recipe: Recipe, note: str, activate: bool = True, line: Settings | None = None
     ) -> TeachingReport:
-        def changed(recipe: Recipe) -> Recipe:
-            if label not in recipe.counts:
-                raise SorterError(f"{recipe.title} has no class {label!r}")
-            return replace(
-                recipe, options={**recipe.options, label: edit(recipe.options_of(label))}
-            )
-
-        return self.change(changed, f"set {label}"[:200], activate)
+        """The same from elsewhere: one that is here already makes no new version."""
+        if line and activate:
+            Router(line, recipe.routes)
+        pictures, before = Pictures(), self.standing(self.name_of(recipe.name))
+        fingerprint = pictures.of_recipe(recipe).fingerprint(pictures.__getitem__)
+        for key in (before.current, before.draft):
+            if key and self.store.fingerprint(key) == fingerprint:
+                if activate:
+                    self.use(key)
+                return self.report(key)
+        return self.save(recipe, note, activate)
 
     def add_examples(
         self,
@@ -79,128 +125,111 @@ class Recipes:
         name: str | None = None,
         relabel: bool = False,
     ) -> TeachingReport:
-        """To the recipe in force, or the latest of another name, or else a new one.
-
-        With `relabel`, what was taught of the same specimens before is taken out.
-        """
         if not examples:
             raise SorterError("there are no examples to learn from")
-        note = f"added {len(examples)} of {', '.join(sorted({e.label for e in examples}))}"[:200]
+        note = f"added {len(examples)} of {', '.join(sorted({e.label for e in examples}))}"
+        pictures = Pictures()
+        stored = pictures.of_examples(examples, from_folder=False)
 
-        def add(recipe: Recipe) -> Recipe:
-            if camera and (problem := camera_problem(recipe.camera, camera)):
-                raise SorterError(problem)
-            stale = {example.specimen for example in examples} if relabel else set()
-            return replace(
-                recipe,
-                examples=(*(e for e in recipe.examples if e.specimen not in stale), *examples),
-                belt=recipe.belt or belt,
-                camera=recipe.camera or camera,
-            )
+        def add(manifest: Manifest) -> Manifest:
+            manifest = edits.add(edits.with_camera(manifest, camera), stored, relabel)
+            return manifest.but(belt=manifest.belt or pictures.of_belt(belt))
 
-        active = self.store.active()
-        if active and name in (None, active[0]):
-            return self.change(add, note, activate)
-        name = clean_name(name or DEFAULT_NAME)
-        is_known = self.store.latest(name) is not None
-        base = self.store.load(self.store.find(name)) if is_known else Recipe(name, ())
-        return self.save(add(base), note, activate)
+        with contextlib.suppress(StaleError):  # what was gathered is worth a second training
+            return self.change(add, note, activate, name, pictures)
+        return self.change(add, note, activate, name, pictures)
 
-    def remove(
-        self, numbers: Collection[int], labels: Collection[str], activate: bool = True
-    ) -> TeachingReport:
-        """Examples are numbered from 1, as on the contact sheet."""
-        labels = {clean_name(label) for label in labels}
+    def use(self, key: Key, line: Settings | None = None, as_draft: bool = False) -> None:
+        """With `as_draft`, only if it is still the draft."""
+        before = self.standing(key.name)
+        if as_draft and before.draft != key:
+            raise StaleError
+        self._check(key, line)
+        with self._followed(key.name):
+            self.store.activate(key, before)
 
-        def without(recipe: Recipe) -> Recipe:
-            missing = [f"class {label!r}" for label in labels if label not in recipe.counts]
-            missing += [f"example {n}" for n in numbers if not 1 <= n <= len(recipe.examples)]
-            if missing:
-                raise SorterError(f"{recipe.title} has no {missing[0]}")
-            numbered = enumerate(recipe.examples, 1)
-            kept = tuple(e for n, e in numbered if n not in numbers and e.label not in labels)
-            if len(kept) == len(recipe.examples):
-                raise SorterError("name an example or a class to remove")
-            return replace(recipe, examples=kept)
+    def discard(self, draft: Key) -> None:
+        if (before := self.standing(draft.name)).draft != draft:
+            raise StaleError
+        self.store.discard_draft(draft.name, before)
 
-        return self.change(without, "removed examples", activate)
+    def roll_back(self, line: Settings | None = None, seen: Key | None = None) -> Key:
+        """To what was in force before. With `seen`, only from that version and in its recipe."""
+        active = self.store.find(None)
+        before = self.standing(active.name)
+        if before.active != (seen or active):
+            raise StaleError
+        if (to := self.store.earlier(active, within_recipe=seen is not None)) is None:
+            raise SorterError("no earlier recipe has been in force")
+        self._check(to, line)
+        with self._followed(active.name):
+            self.store.roll_back(to, before)
+        return to
+
+    def mend(self) -> Path | None:
+        """Set a damaged store aside, and say where."""
+        try:
+            self.store.check()
+        except DamagedError:
+            return self.store.set_aside()
+        return None
 
     def report(self, key: Key) -> TeachingReport:
-        recipe = self.store.load(key)
-        return report_on(
-            recipe, _trained(replace(recipe, belt=None), recipe.size_applies).held_out()
-        )
+        return self._report(self.store.load(key), lambda: key)
 
     def program(
         self, key: Key, frame_size_px: tuple[int, int] | None, may_use_size: bool = True
     ) -> Program:
-        """The recipe adapted to frames of this size; with None, as it was taught."""
-        manifest, belt = self.store.peek(key)
-        sizes = {example.frame_size_px for example in manifest.examples}
-        taught_size = may_use_size and manifest.use_size and have_one_shape(sizes)
-        use_size = taught_size and (not frame_size_px or have_one_shape([*sizes, frame_size_px]))
-        title = f"{key[0]}@{key[1]}"
-        recogniser, shapes = self._kept(title, use_size, manifest) or self._train(key, use_size)
-        note = NO_SIZE if taught_size and not use_size else None
-        return Program(
-            title,
-            recogniser,
-            manifest.routes,
-            belt,
-            shapes,
-            manifest.camera,
-            note,
-            manifest.options,
-        )
+        return programs.program_of(self.store, key, frame_size_px, may_use_size)
+
+    def program_if_any(
+        self, key: Key | None, frame_size_px: tuple[int, int] | None
+    ) -> Program | None:
+        has_classes = key is not None and self.store.manifest(key).examples
+        return self.program(key, frame_size_px) if key and has_classes else None
 
     def active_program(self, frame_size_px: tuple[int, int] | None) -> Program | None:
-        key = self.store.active()
-        return key and self.program(key, frame_size_px)
+        return self.program_if_any(self.store.active(), frame_size_px)
 
-    def _train(self, key: Key, use_size: bool) -> tuple[Recogniser, Shapes]:
-        recipe = self.store.load(key)
-        recogniser = _trained(recipe, use_size).recogniser
-        return recogniser, self._keep(recipe, use_size, recogniser)
+    def _report(self, recipe: Recipe, save: Callable[[], Key]) -> TeachingReport:
+        training = programs.trained(recipe, recipe.size_applies) if recipe.examples else None
+        held_out = training.held_out() if training else []
+        recipe = replace(recipe, version=save().version)
+        if training:
+            programs.keep(self.store, recipe, recipe.size_applies, training.recogniser)
+        return report_on(recipe, held_out)
 
-    def _keep(self, recipe: Recipe, use_size: bool, recogniser: Recogniser) -> Shapes:
-        shapes = Shapes.of(recipe.examples, use_size)
-        if isinstance(recogniser, CombinedRecogniser):
-            data = json.dumps(shapes).encode() + b"\n" + recogniser.to_bytes()
-            self.store.keep_model(_model_key(recipe.title, use_size), data)
-        return shapes
+    def _check(self, key: Key, line: Settings | None) -> None:
+        if line:
+            Router(line, self.store.manifest(key).routes)
+        self.program_if_any(key, None)
 
-    def _kept(
-        self, title: str, use_size: bool, manifest: Manifest
-    ) -> tuple[Recogniser, Shapes] | None:
-        if data := self.store.model(_model_key(title, use_size)):
-            with contextlib.suppress(ValueError, EOFError):  # damaged: train again
-                shapes, _, arrays = data.partition(b"\n")
-                recogniser = CombinedRecogniser.from_bytes(
-                    arrays, manifest.strictness, manifest.options
-                )
-                return recogniser, Shapes(*json.loads(shapes))
-        return None
+    def _keep_draft(
+        self, manifest: Manifest, pictures: Mapping[str, bytes], note: str, before: Standing
+    ) -> None:
+        if differences(self._manifest(manifest.name, before.current), manifest):
+            self.store.save(manifest, pictures, note[:200], False, before)
+        else:
+            self.store.discard_draft(manifest.name, before)
 
+    def _base(self, name: str, standing: Standing, in_draft: bool) -> Manifest:
+        key = (standing.draft if in_draft else None) or standing.current or standing.draft
+        return self._manifest(name, key)
 
-def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | None:
-    """Another camera or sensor mode sees other colours or another stretch of belt."""
-    if not (taught and now) or (taught.model, taught.sensor_size_px) == (
-        now.model,
-        now.sensor_size_px,
-    ):
-        return None
-    then, here = (
-        f"{c.model} in mode {c.sensor_size_px[0]}x{c.sensor_size_px[1]}" for c in (taught, now)
-    )
-    return f"the recipe was taught with {then}, but the camera is {here}; start a new recipe"
+    def _manifest(self, name: str, key: Key | None) -> Manifest:
+        return self.store.manifest(key) if key else Manifest(name=name, examples=())
+
+    @contextlib.contextmanager
+    def _followed(self, name: str) -> Iterator[None]:
+        before = self.store.standing(name).current
+        yield
+        if (after := self.store.standing(name).current) != before:
+            follow_in_history(self._data, *(self._manifest(name, key) for key in (before, after)))
 
 
-def _trained(recipe: Recipe, use_size: bool) -> Training:
-    options = recipe.method, recipe.strictness, use_size
-    return train(
-        recipe.examples, *options, for_belt=recipe.belt is not None, options=recipe.options
-    )
-
-
-def _model_key(title: str, use_size: bool) -> str:
-    return f"{MODEL_VERSION} {use_size} {title}"
+def _within_limits(manifest: Manifest) -> Manifest:
+    if len(manifest.examples) > MOST_EXAMPLES or len(manifest.labels) > MOST_CLASSES:
+        raise SorterError(
+            f"a recipe holds at most {MOST_EXAMPLES} examples of {MOST_CLASSES} classes"
+        )
+    return manifest

@@ -12,6 +12,7 @@ from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import Recipe
 from sorter.drawing.lettering import font
+from sorter.teaching.drafts import in_words
 
 _ALIKE_SHARE = 0.1
 _ODD_DISTANCE = 1.8  # reject limits
@@ -40,6 +41,8 @@ class TeachingReport:
 
     @property
     def accuracy(self) -> str:
+        if not self.recipe.examples:
+            return "It has no classes, so every item is rejected."
         if not self.judged:
             return "Accuracy cannot be estimated from one item of each class."
         right, wrong = 100 * self.right / self.judged, 100 * self.wrong / self.judged
@@ -72,6 +75,22 @@ class TeachingReport:
             "recipe": self.recipe.title,
             "method": self.recipe.method,
             "classes": self.recipe.counts,
+            "strictness": self.recipe.strictness,
+            "class_strictness": {
+                label: own.strictness
+                for label, own in self.recipe.options.items()
+                if own.strictness
+            },
+            "use_size": self.recipe.use_size,
+            "routes": [
+                route.model_dump(by_alias=True, exclude_defaults=True)
+                for route in self.recipe.routes
+            ],
+            "goes": {
+                label: in_words(own)
+                for label in self.recipe.counts
+                if (own := [route for route in self.recipe.routes if route.label == label])
+            },
             "judged": self.judged,
             "expected_right": self.right / self.judged if self.judged else None,
             "expected_wrong": self.wrong / self.judged if self.judged and self.has_rivals else None,
@@ -133,7 +152,7 @@ def masked(cutout: Cutout) -> Image.Image:
 def contact_sheet(report: TeachingReport) -> Image.Image:
     """Each class's masks, numbered. Suspects are framed, and shown first where not all fit."""
     recipe, suspects = report.recipe, {suspect.number for suspect in report.suspects}
-    most = max(1, _MOST_TILES // len(recipe.counts) // _COLUMNS) * _COLUMNS
+    most = max(1, _MOST_TILES // max(1, len(recipe.counts)) // _COLUMNS) * _COLUMNS
     numbered = sorted(
         enumerate(recipe.examples, 1), key=lambda n: (n[1].label, n[0] not in suspects)
     )

@@ -1,39 +1,28 @@
-"""Recipes: their versions, reports, previews and edits."""
+"""Recipes: which is in force, their drafts, reports and previews."""
 
-from dataclasses import asdict, replace
+import json
+from dataclasses import asdict
 from typing import Annotated
 
-from fastapi import APIRouter, Body, Response
-from pydantic import Field
+from fastapi import APIRouter, Body, Query, Response
 
 from sorter.core.errors import SorterError
-from sorter.core.recipes import MOST_STRICTNESS, ClassOptions
-from sorter.core.settings.base import Section
-from sorter.core.settings.routes import Route
-from sorter.line.routing import Router
+from sorter.core.recipes import known_name
+from sorter.recognition.recogniser import MODEL_VERSION
 from sorter.station.controls import Fields
 from sorter.station.live import Station
+from sorter.store.cutouts import cutout_from_png
+from sorter.store.manifest import Manifest
+from sorter.teaching.drafts import differences, in_words
 from sorter.teaching.preview import bin_changes
 from sorter.teaching.recipes import Recipes
-from sorter.teaching.report import contact_sheet
+from sorter.teaching.report import masked
 from sorter.teaching.strictness import plot, trade_offs
 from sorter.web.answers import one_at_a_time, picture
 
-
-class Options(Section):
-    routes: tuple[Route, ...]
-    strictness: float = Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
-
-
-class ClassChange(Section):
-    label: str
-    is_bad: bool
-    strictness: float = Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)
-
-
-class Removal(Section):
-    examples: tuple[int, ...] = ()
-    classes: tuple[str, ...] = ()
+Title = Annotated[str, Body(embed=True)]
+_EXAMPLES_AT_ONCE = 120
+_TILE_PX = 192
 
 
 def router(station: Station) -> APIRouter:
@@ -42,80 +31,118 @@ def router(station: Station) -> APIRouter:
 
     @api.get("")
     def versions() -> Fields:
+        """Every version, newest first, and the one in force."""
         newest_first = sorted(store.versions(), key=lambda v: (v.saved, v.version), reverse=True)
         listed = [asdict(version) | {"title": version.title} for version in newest_first]
         if (key := store.active()) is None:
             return {"versions": listed, "active": None}
-        manifest, _ = store.peek(key)
+        manifest = store.manifest(key)
         active = {
-            "title": f"{key[0]}@{key[1]}",
-            "classes": sorted({example.label for example in manifest.examples}),
+            "title": key.title,
+            "classes": manifest.labels,
             "strictness": manifest.strictness,
             "options": {label: asdict(own) for label, own in manifest.options.items()},
             "routes": [route.model_dump(by_alias=True) for route in manifest.routes],
         }
         return {"versions": listed, "active": active}
 
-    @api.get("/report")
-    def report(title: str) -> Fields:
+    @api.post("/use")
+    def use(title: Title) -> Fields:
+        """Switch to NAME as it was last in force, or to NAME@VERSION."""
         with one_at_a_time:
-            return recipes.report(store.find(title)).fields()
+            recipes.use(store.find(title), station.settings)
+        return versions()
 
-    @api.get("/masks.png")
-    def masks(title: str) -> Response:
+    @api.post("/rollback")
+    def rollback(seen: Annotated[str | None, Body(embed=True)] = None) -> Fields:
+        """Undo the last switch. With `seen`, go from that version to its recipe's one before."""
         with one_at_a_time:
-            return picture(contact_sheet(recipes.report(store.find(title))))
+            recipes.roll_back(station.settings, store.find(seen) if seen else None)
+        return versions()
 
-    @api.get("/preview")
+    @api.get("/standing", include_in_schema=False)
+    def standing(name: str | None = None) -> Fields:
+        """Cheap, so that each open page can ask whether someone has changed anything."""
+        now = recipes.standing(name := recipes.name_of(name))
+        titles = {role: key and key.title for role, key in now._asdict().items()}
+        return titles | {"name": name, "names": list(store.numbers())}
+
+    @api.get("/working", include_in_schema=False)
+    def working(name: str | None = None) -> Fields:
+        """The draft, or else the version last in force."""
+        fields, now = standing(name), recipes.standing(name := recipes.name_of(name))
+        manifest = recipes.working(name)
+        is_active = now.current is not None and now.current == now.active
+        earlier = store.earlier(now.active, True) if now.active and is_active else None
+        return fields | {
+            "earlier": earlier and earlier.title,
+            "undone": differences(recipes.working(name, False), store.manifest(earlier))
+            if earlier
+            else [],
+            "differences": recipes.draft_changes(name),
+            "strictness": manifest.strictness,
+            "learned": manifest.learned,
+            "classes": [_class_fields(station, manifest, label) for label in manifest.labels],
+        }
+
+    @api.get("/examples", include_in_schema=False)
+    def examples(name: str, label: str, start: Annotated[int, Query(ge=0)] = 0) -> Fields:
+        numbered = enumerate(recipes.working(recipes.name_of(name)).examples, 1)
+        own = [(number, e) for number, e in numbered if e.label == label]
+        shown = own[start : start + _EXAMPLES_AT_ONCE]
+        return {
+            "examples": [{"number": n, "id": e.id, "picture": e.picture} for n, e in shown],
+            "next": start + len(shown) if start + len(shown) < len(own) else None,
+        }
+
+    @api.get("/pictures/{name}.png", include_in_schema=False)
+    def example_picture(name: str) -> Response:
+        with store.pictures() as read:
+            image = masked(cutout_from_png(read(name), 1, (1, 1)))
+        image.thumbnail((_TILE_PX, _TILE_PX))
+        return picture(image)
+
+    @api.get("/report", include_in_schema=False)
+    def report(title: str) -> Response:
+        key = store.find(title)
+        with one_at_a_time:
+            if (text := store.model(name := f"{MODEL_VERSION} report {key.title}")) is None:
+                store.keep_model(name, text := json.dumps(recipes.report(key).fields()).encode())
+        return Response(text, media_type="application/json")
+
+    @api.get("/preview", include_in_schema=False)
     def preview(title: str) -> Fields:
         with one_at_a_time:
             changes, tried = bin_changes(station.data, station.settings, store.find(title))
         return {"tried": tried, "changes": [change.fields() for change in changes]}
 
-    @api.post("/use")
-    def use(title: Annotated[str, Body(embed=True)]) -> Fields:
-        key = store.find(title)
-        Router(station.settings, store.peek(key)[0].routes)  # refuses routes that do not fit
-        store.activate(key)
-        return versions()
-
-    @api.post("/rollback")
-    def rollback() -> Fields:
-        store.roll_back()
-        return versions()
-
-    @api.post("/options")
-    def options(new: Options) -> Fields:
-        """Like `remove`, this saves a version that is not yet in force."""
-        Router(station.settings, new.routes)
+    @api.get("/strictness", include_in_schema=False)
+    def strictness(title: str | None = None) -> Fields:
         with one_at_a_time:
-            note = "set routes, strictness"
-            return recipes.change(lambda r: replace(r, **dict(new)), note, False).fields()
+            return {"classes": [one.fields() for one in trade_offs(station.data, title)]}
 
-    @api.get("/strictness")
-    def strictness() -> Fields:
+    @api.get("/strictness.png", include_in_schema=False)
+    def strictness_plot(label: str, title: str | None = None) -> Response:
         with one_at_a_time:
-            return {"classes": [one.fields() for one in trade_offs(station.data)]}
-
-    @api.get("/strictness.png")
-    def strictness_plot(label: str) -> Response:
-        with one_at_a_time:
-            for one in trade_offs(station.data):
+            for one in trade_offs(station.data, title):
                 if one.label == label:
                     return picture(plot(one))
-        raise SorterError(f"the recipe in force has no good class {label!r}")
-
-    @api.post("/class")
-    def change_class(new: ClassChange) -> Fields:
-        def edit(old: ClassOptions) -> ClassOptions:
-            return replace(old, is_bad=new.is_bad, strictness=new.strictness)
-
-        with one_at_a_time:
-            return recipes.change_class(new.label, edit, False).fields()
-
-    @api.post("/remove")
-    def remove(unwanted: Removal) -> Fields:
-        with one_at_a_time:
-            return recipes.remove(unwanted.examples, unwanted.classes, False).fields()
+        raise SorterError(f"the recipe has no good class {label!r}")
 
     return api
+
+
+def _class_fields(station: Station, manifest: Manifest, label: str) -> Fields:
+    settings, own = station.settings, manifest.routes_of(label)
+    lines = [route for route in settings.routes if known_name(route.label, [label]) == label]
+    options = manifest.classes.get(label)
+    rest = f"nowhere yet: to {settings.reject_route.bin or 'the end of the belt'}, with the rejects"
+    return {
+        "label": label,
+        "count": sum(example.label == label for example in manifest.examples),
+        "is_bad": bool(options and options.is_bad),
+        "strictness": options.strictness if options else 0,
+        "routes": [route.model_dump(by_alias=True, exclude_defaults=True) for route in own],
+        "line_routes": [route.model_dump(by_alias=True, exclude_defaults=True) for route in lines],
+        "goes": in_words(own or lines) if own or lines else rest,
+    }

@@ -52,7 +52,7 @@ def repeat(url, stop, interval_s, ask, counts):
 
 
 def retrain(web):
-    return web.post("/api/recipes/options", json={"routes": [], "strictness": 0})
+    return web.get("/api/recipes/strictness")
 
 
 def watch(web):

@@ -140,12 +140,12 @@ def test_the_camera_lock_is_kept_with_the_recipe_and_settling_makes_a_new_versio
 
 
 def test_a_replaced_belt_becomes_the_reference_once_an_operator_says_so(rig):
-    def darker(recipe):
-        return replace(recipe, belt=replace(recipe.belt, rgb=recipe.belt.rgb // 3))
-
-    Recipes(rig.data).change(darker, "taught on another belt")
+    recipes = Recipes(rig.data)
+    recipe = recipes.store.load(recipes.store.active())
+    darker = replace(recipe.belt, rgb=recipe.belt.rgb // 3)
+    recipes.save(replace(recipe, belt=darker), "taught on another belt")
     rig.start()
-    wait_for(lambda: "new-belt" in str(rig.status()["warnings"]))
+    wait_for(lambda: "unlike the taught one" in str(rig.status()["warnings"]))
     rig.sorter("pause")
     rig.sorter("new-belt")
     wait_for(lambda: rig.status()["recipe"] == "default@3" and not rig.status()["warnings"])

@@ -12,7 +12,9 @@ from sorter.core.recipes import Recipe
 from sorter.core.settings.routes import Route
 from sorter.store import recipes as store_module
 from sorter.store.recipe_files import export_recipe, import_recipe
-from sorter.teaching.recipes import NO_SIZE, Recipes
+from sorter.teaching import edits
+from sorter.teaching.programs import NO_SIZE
+from sorter.teaching.recipes import Recipes
 from tests.drawing import cutout, examples
 
 LOCK = CameraLock("imx708", (2304, 1296), (640, 480), 2000, 1.5, (2.1, 1.6), 3.2)
@@ -48,16 +50,17 @@ def test_a_recipe_comes_back_whole_from_the_store_and_from_a_file(recipes, tmp_p
 
 def test_changes_are_versions_and_roll_back_one_by_one(recipes):
     assert recipes.add_examples(examples(["yellow"])).recipe.counts["yellow"] == 5
-    assert recipes.remove([1], ["green"]).recipe.counts == {"red": 4, "yellow": 5}
-    assert [recipes.store.roll_back()[1] for _ in range(2)] == [2, 1]
+    fewer = recipes.change(lambda m: edits.remove(m, edits.numbered(m, [1]), ["green"]), "")
+    assert fewer.recipe.counts == {"red": 4, "yellow": 5}
+    assert [recipes.roll_back()[1] for _ in range(2)] == [2, 1]
     with pytest.raises(SorterError, match="no earlier"):
-        recipes.store.roll_back()
+        recipes.roll_back()
     assert recipes.store.active()[1] == 1 and len(recipes.store.versions()) == 3
 
 
 def test_a_failed_change_leaves_the_old_recipe_in_force(recipes, monkeypatch):
-    with pytest.raises(SorterError, match="no examples"):
-        recipes.remove([], ["red", "green"])
+    with pytest.raises(SorterError, match="a good class beside it"):
+        recipes.change(lambda m: edits.set_class(m.but(method="paper"), "red", is_bad=True), "")
     with pytest.raises(SorterError, match="taught with imx708"):
         recipes.add_examples(examples(), camera=replace(LOCK, sensor_size_px=(1536, 864)))
 

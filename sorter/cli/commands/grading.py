@@ -1,6 +1,5 @@
 """How strict each class is, and what its items weigh."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from sorter.cli.teaching import ActivateOption
 from sorter.core.errors import SorterError
 
 app = typer.Typer()
-_MOST_WEIGHED = 200
 
 
 @app.command()
@@ -22,11 +20,15 @@ def strictness(
     as_json: JsonOption = False,
 ) -> None:
     """Good items lost against flawed ones passed, at each strictness of a class."""
+    from sorter.core.recipes import known_name
     from sorter.store.atomic import replacing
     from sorter.store.photos import clean_name
     from sorter.teaching.strictness import plot, trade_offs
 
-    found = [t for t in trade_offs(data_folder(data)) if not label or t.label == clean_name(label)]
+    found = trade_offs(data_folder(data))
+    if label:
+        label = known_name(clean_name(label), [one.label for one in found])
+        found = [one for one in found if one.label == label]
     if not found:
         raise SorterError(f"the recipe in force has no good class {label!r}")
     if picture:
@@ -60,9 +62,11 @@ def weigh(
     as_json: JsonOption = False,
 ) -> None:
     """Say what a few items that rode the belt weigh, so that others can be graded by weight."""
-    from sorter.history import records
-    from sorter.recognition.grading import bulk_mm3, weighing_error
+    from sorter.core.recipes import known_name
+    from sorter.history.weighing import bulk_of
+    from sorter.recognition.grading import weighing_error
     from sorter.store.photos import clean_name
+    from sorter.teaching.edits import add_weights
     from sorter.teaching.recipes import Recipes
 
     folder, label, weighed = data_folder(data), clean_name(label), []
@@ -74,19 +78,10 @@ def weigh(
             item, weight_g = 0, 0.0
         if not (0 < item < 2**53 and 0 < weight_g < 1e6):
             raise SorterError(f"{text!r}: give an item's id and its grams, as 1207=153.5")
-        row = records.row(folder, item)
-        if not (bulk := bulk_mm3(row.size)) or row.reason in ("touching", "cut off"):
-            raise SorterError(f"item {item} has no size in mm: it needs a scale, and a whole view")
-        weighed.append((bulk, weight_g))
-    recipe = (
-        Recipes(folder)
-        .change_class(
-            label,
-            lambda old: replace(old, weighed=(*old.weighed, *weighed)[-_MOST_WEIGHED:]),
-            activate,
-        )
-        .recipe
-    )
+        weighed.append((bulk_of(folder, item), weight_g))
+    note = f"weighed {label}"
+    recipe = Recipes(folder).change(lambda m: add_weights(m, label, weighed), note, activate).recipe
+    label = known_name(label, recipe.counts)
     count, error = len(known := recipe.options[label].weighed), weighing_error(known)
     if as_json:
         print_json({"recipe": recipe.title, "weighed": count, "mean_error": error})

@@ -15,9 +15,12 @@ from sorter.cli.common import (
     line_settings,
     out,
     print_json,
+    print_rows,
+    settings_from,
 )
+from sorter.cli.stored_data import existing_data
 from sorter.cli.teaching import ActivateOption, print_fields, print_report
-from sorter.service.control import ask
+from sorter.service.control import ask, sole_use
 
 app = typer.Typer()
 
@@ -51,6 +54,30 @@ def lot(
 
 
 @app.command()
+def changes(
+    forget: Annotated[bool, typer.Option("--forget", help="Go back to the file alone.")] = False,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """What calibration and the console have changed of the settings file."""
+    from sorter.station.calibration import standing
+    from sorter.store.state import read_state, write_state
+
+    state = read_state(folder := existing_data(data))
+    rows = [
+        {"key": ".".join(entry.path), "value": entry.value, "in_the_file": entry.replaces}
+        for entry in standing(settings_from(config), state.calibration)
+    ]
+    if forget:
+        with sole_use(folder):
+            write_state(folder, state.model_copy(update={"calibration": (), "undos": ()}))
+    print_rows(rows, as_json, "The settings are those of the file.")
+    if forget and rows and not as_json:
+        out.print("These are forgotten.")
+
+
+@app.command()
 def learn(
     label: Annotated[str, typer.Argument(metavar="CLASS")],
     items: Annotated[int, typer.Option(min=1, max=200, help="How many to wait for.")] = 10,
@@ -77,7 +104,7 @@ def learn(
         report = learn_from_source(folder, settings, source, new, waisted, activate, recipe)
         print_report(report, folder, activate, as_json)
         return
-    key, ids = ask(folder, "start_lesson", label=label)["key"], list[int]()
+    key, ids = ask(folder, "start_lesson", label=label, recipe=recipe)["key"], list[int]()
     try:
         with progress("Run the items past the camera:") as tell:
             while len(ids) < items:
@@ -88,7 +115,7 @@ def learn(
                 tell(len(ids), items)
                 if len(ids) < items and lesson["is_full"]:
                     raise SorterError("the items touch; space them out, or use --waisted")
-        fields = ask(folder, "finish_lesson", key=key, ids=ids, activate=activate, recipe=recipe)
+        fields = ask(folder, "finish_lesson", key=key, ids=ids, activate=activate)
     finally:
         ask(folder, "cancel_lesson", key=key)
     print_fields(fields, activate, as_json)
@@ -110,11 +137,9 @@ def print_status(fields: dict[str, Any], as_json: bool) -> None:
         },
         "frames": f"{fields['frames']}, and {fields['dropped_frames']} dropped",
         "belt": speed is not None and f"{speed:.0f} mm/s {fields['direction'] or ''}",
+        "recipe": fields["recipe"] and f"{fields['recipe']}, fingerprint {fields['fingerprint']}",
         "lot": fields["lot"],
-        "calibrated": ", ".join(
-            f"{entry['gate'] or 'belt'} {entry['key']} {entry['value']}"
-            for entry in fields["calibration"]
-        ),
+        "changed": ", ".join(" ".join(entry["path"]) for entry in fields["calibration"]),
         "console": fields["console"],
     }
     for name, text in lines.items():

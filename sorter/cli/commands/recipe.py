@@ -1,11 +1,12 @@
-"""Listing, changing and carrying recipes."""
+"""Listing, switching and carrying recipes."""
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
+from sorter.cli.commands import recipe_edits
 from sorter.cli.common import (
     ConfigOption,
     DataOption,
@@ -17,11 +18,13 @@ from sorter.cli.common import (
     print_json,
     print_rows,
 )
-from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
+from sorter.cli.stored_data import existing_data
+from sorter.cli.teaching import ActivateOption, known_line, print_report
 from sorter.core.errors import SorterError
 
 app, group = typer.Typer(), typer.Typer(no_args_is_help=True)
 app.add_typer(group, name="recipe", help="List, switch, change, export and import recipes.")
+group.add_typer(recipe_edits.app)
 Title = Annotated[str, typer.Argument(help="NAME, or NAME@VERSION.")]
 ActiveTitle = Annotated[str | None, typer.Argument(help="By default, the one in force.")]
 
@@ -32,129 +35,92 @@ def list_versions(data: DataOption = None, as_json: JsonOption = False) -> None:
     from sorter.store.recipes import RecipeStore
 
     rows = [
-        {"recipe": v.title, "active": v.is_active, "saved": v.saved, "note": v.note}
-        for v in RecipeStore(data_folder(data)).versions()
+        {"recipe": v.title, "active": v.is_active, "draft": v.is_draft}
+        | {"saved": v.saved, "note": v.note}
+        for v in RecipeStore(existing_data(data)).versions()
     ]
     print_rows(rows, as_json, "Nothing is taught yet.")
 
 
 @group.command()
 def show(title: ActiveTitle = None, data: DataOption = None, as_json: JsonOption = False) -> None:
-    """The teaching report and contact sheet of a recipe."""
+    """The classes, routes, teaching report and contact sheet of a recipe."""
     from sorter.teaching.recipes import Recipes
 
-    recipes = Recipes(data_folder(data))
-    key = recipes.store.find(title)
-    print_report(recipes.report(key), data_folder(data), key == recipes.store.active(), as_json)
+    recipes = Recipes(folder := existing_data(data))
+    key, store = recipes.store.find(title, prefer_draft=True), recipes.store
+    is_active, fingerprint = key == store.active(), store.fingerprint(key)
+    print_report(recipes.report(key), folder, is_active, as_json, fingerprint=fingerprint)
 
 
 @group.command()
-def use(title: Title, data: DataOption = None, as_json: JsonOption = False) -> None:
-    """Put a recipe in force. A running service follows within a second."""
-    from sorter.store.recipes import RecipeStore
+def use(
+    title: Title, config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
+) -> None:
+    """Put a recipe in force, by NAME as it last was. A running service follows within a second."""
+    from sorter.teaching.recipes import Recipes
 
-    store = RecipeStore(data_folder(data))
-    store.activate(key := store.find(title))
-    _print_active(key, as_json)
+    recipes = Recipes(folder := existing_data(data))
+    recipes.use(key := recipes.store.find(title), known_line(config, folder))
+    _print_active(key.title, as_json)
+    if draft := recipes.standing(key.name).draft:
+        complain(f"its draft, {draft.title}, is not: see `sorter recipe draft`")
 
 
 @group.command()
-def rollback(data: DataOption = None, as_json: JsonOption = False) -> None:
+def rollback(
+    config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
+) -> None:
     """Go back to the recipe that was in force before this one."""
-    from sorter.store.recipes import RecipeStore
+    from sorter.teaching.recipes import Recipes
 
-    _print_active(RecipeStore(data_folder(data)).roll_back(), as_json)
+    folder = existing_data(data)
+    _print_active(Recipes(folder).roll_back(known_line(config, folder)).title, as_json)
+
+
+@group.command()
+def draft(
+    name: ActiveTitle = None,
+    use: Annotated[bool, typer.Option("--use", help="Put it in force.")] = False,
+    discard: Annotated[bool, typer.Option("--discard", help="Drop its changes.")] = False,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """The changes that have piled up, from `--no-activate` and the console."""
+    from sorter.teaching.recipes import Recipes
+
+    if use and discard:
+        raise SorterError("give --use or --discard, not both")
+    recipes = Recipes(folder := existing_data(data))
+    name = recipes.store.find(recipes.name_of(name)).name
+    key, lines = recipes.standing(name).draft, recipes.draft_changes(name)
+    if key is None and (use or discard):
+        raise SorterError(f"{name} has no draft")
+    if key and use:
+        recipes.use(key, known_line(config, folder), as_draft=True)
+    elif key and discard:
+        recipes.discard(key)
+    if as_json:
+        print_json({"recipe": key and key.title, "active": use, "differences": lines})
+        return
+    state = "in force" if use else "discarded" if discard else "the draft"
+    out.print("\n".join([f"{key.title} is {state}." if key else f"{name} has no draft.", *lines]))
 
 
 @group.command()
 def preview(
     title: Title, config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
 ) -> None:
-    """Which recent items would go to another bin under this recipe."""
+    """Which recent items would go to another bin under this recipe, or its draft."""
     from sorter.store.recipes import RecipeStore
     from sorter.teaching.preview import bin_changes
 
-    key = RecipeStore(data_folder(data)).find(title)
-    changes, checked = bin_changes(data_folder(data), line_settings(config, data_folder(data)), key)
+    key = RecipeStore(folder := existing_data(data)).find(title, prefer_draft=True)
+    changes, checked = bin_changes(folder, line_settings(config, folder), key)
     print_rows([change.fields() for change in changes], as_json, "No item would change bin.")
     if not as_json:
         out.print(f"The latest {checked} items were checked.")
-
-
-@group.command()
-def add(
-    label: Annotated[str, typer.Argument(metavar="CLASS")],
-    files: list[Path],
-    activate: ActivateOption = True,
-    data: DataOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Add photos to a class, new or old, of the recipe in force."""
-    from sorter.store.photos import clean_name
-    from sorter.teaching.photo_items import Cutter, read_examples
-    from sorter.teaching.recipes import Recipes
-
-    recipes, cutter = Recipes(data_folder(data)), Cutter()
-    if key := recipes.store.active():
-        manifest, belt = recipes.store.peek(key)
-        cutter = Cutter(manifest.method, belt)
-    examples = read_examples(clean_name(label), files, cutter, complain)
-    print_report(recipes.add_examples(examples, activate), data_folder(data), activate, as_json)
-
-
-@group.command()
-def remove(
-    example: Annotated[
-        list[int] | None, typer.Option(help="A number on the contact sheet.")
-    ] = None,
-    label: Annotated[list[str] | None, typer.Option("--class", help="A whole class.")] = None,
-    activate: ActivateOption = True,
-    data: DataOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Take examples or classes out of the recipe in force."""
-    from sorter.teaching.recipes import Recipes
-
-    report = Recipes(data_folder(data)).remove(example or (), label or (), activate)
-    print_report(report, data_folder(data), activate, as_json)
-
-
-@group.command("set")
-def set_options(
-    strictness: StrictnessOption = None,
-    label: Annotated[str | None, typer.Option("--class", help="Change only this class.")] = None,
-    bad: Annotated[
-        bool | None, typer.Option("--bad/--good", help="Whether the class shows flawed items.")
-    ] = None,
-    size: Annotated[bool | None, typer.Option(help="Let the items' size count.")] = None,
-    routes: Annotated[Path | None, typer.Option(help="A YAML file with a `routes` list.")] = None,
-    activate: ActivateOption = True,
-    data: DataOption = None,
-    as_json: JsonOption = False,
-) -> None:
-    """Change how strict the recipe in force or a class is, whether size counts, or its routing."""
-    from sorter.core.settings.loading import load_routes
-    from sorter.store.photos import clean_name
-    from sorter.teaching.recipes import Recipes
-
-    if label is not None or bad is not None:
-        own: dict[str, Any] = {"strictness": strictness, "is_bad": bad}
-        own = {key: value for key, value in own.items() if value is not None}
-        if label is None or not own or size is not None or routes:
-            raise SorterError(
-                "--class goes with --strictness, --bad or --good, and only with those"
-            )
-        recipes = Recipes(data_folder(data))
-        report = recipes.change_class(clean_name(label), lambda old: replace(old, **own), activate)
-        print_report(report, data_folder(data), activate, as_json)
-        return
-    given = {"strictness": strictness, "use_size": size, "routes": routes and load_routes(routes)}
-    changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
-    if not changes:
-        raise SorterError("give --strictness, --size, --no-size or --routes")
-    note = f"set {', '.join(changes)}"
-    report = Recipes(data_folder(data)).change(lambda r: replace(r, **changes), note, activate)
-    print_report(report, data_folder(data), activate, as_json)
 
 
 @group.command()
@@ -168,13 +134,12 @@ def export(
     from sorter.store.recipe_files import export_recipe
     from sorter.store.recipes import RecipeStore
 
-    store = RecipeStore(data_folder(data))
-    recipe = store.load(store.find(title))
-    export_recipe(recipe, file)
+    store = RecipeStore(existing_data(data))
+    export_recipe(store.load(key := store.find(title)), file)
     if as_json:
-        print_json({"recipe": recipe.title, "file": str(file)})
+        print_json({"recipe": key.title, "file": str(file), "fingerprint": store.fingerprint(key)})
     else:
-        out.print(f"{recipe.title} is in {file}")
+        out.print(f"{key.title} is in {file}")
 
 
 @group.command("import")
@@ -182,22 +147,26 @@ def import_file(
     file: Path,
     name: Annotated[str | None, typer.Option(help="Another name for it.")] = None,
     activate: ActivateOption = True,
+    config: ConfigOption = None,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Read an exported recipe, as a new version."""
-    from sorter.store.photos import clean_name
+    """Read an exported recipe, as a new version unless it is here already."""
     from sorter.store.recipe_files import import_recipe
     from sorter.teaching.recipes import Recipes
 
-    recipe = import_recipe(file)
-    recipe = replace(recipe, name=clean_name(name or recipe.name))
-    report = Recipes(data_folder(data)).save(recipe, "imported", activate)
-    print_report(report, data_folder(data), activate, as_json)
+    recipes, recipe = Recipes(folder := data_folder(data)), import_recipe(file)
+    if kept := recipes.mend():
+        complain(f"the stored recipes were damaged, and are kept as {kept}")
+    recipe = replace(recipe, name=name or recipe.name)
+    report = recipes.adopt(recipe, "imported", activate, known_line(config, folder))
+    key = recipes.store.find(report.recipe.title)
+    is_active, fingerprint = key == recipes.store.active(), recipes.store.fingerprint(key)
+    print_report(report, folder, is_active, as_json, fingerprint=fingerprint)
 
 
-def _print_active(key: tuple[str, int], as_json: bool) -> None:
+def _print_active(title: str, as_json: bool) -> None:
     if as_json:
-        print_json({"recipe": f"{key[0]}@{key[1]}", "active": True})
+        print_json({"recipe": title, "active": True})
     else:
-        out.print(f"{key[0]}@{key[1]} is in force.")
+        out.print(f"{title} is in force.")

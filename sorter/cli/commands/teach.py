@@ -1,6 +1,5 @@
 """Teaching from photos, and trying the result on photos."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -18,35 +17,26 @@ FolderArgument = Annotated[Path, typer.Argument(help="A subfolder of photos for 
 @app.command()
 def teach(
     folder: FolderArgument,
-    method: Method = Method.COMBINED,
+    method: Annotated[Method | None, typer.Option(help="By default `combined`.")] = None,
     name: Annotated[str, typer.Option(help="The recipe's name.")] = "default",
     strictness: StrictnessOption = None,
-    size: Annotated[bool, typer.Option(help="Let the items' size count.")] = True,
+    size: Annotated[bool | None, typer.Option(help="Let the items' size count.")] = None,
     bad: Annotated[list[str] | None, typer.Option(help="A class that shows flawed items.")] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Keep nothing of the recipe.")] = False,
     activate: ActivateOption = True,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Teach from photos. `_empty/` may hold photos of the bare belt."""
-    from sorter.core.recipes import ClassOptions, Recipe
-    from sorter.store.photos import clean_name
-    from sorter.teaching.photo_items import read_folder
-    from sorter.teaching.recipes import Recipes
+    """Teach from photos. `_empty/` may hold photos of the bare belt.
 
-    recipes, name = Recipes(data_folder(data)), clean_name(name)
-    examples, belt = read_folder(folder, method, complain)
-    # Teaching a recipe again replaces its pictures, not where its classes go.
-    earlier = recipes.store.latest(name)
-    routes = earlier.routes if earlier else ()
-    if strictness is None:
-        strictness = earlier.strictness if earlier else 0
-    options = earlier.options if earlier and method is Method.COMBINED else {}
-    for label in map(clean_name, bad or ()):
-        if label not in {example.label for example in examples}:
-            raise SorterError(f"--bad: {folder} has no class {label!r}")
-        options[label] = replace(options.get(label, ClassOptions()), is_bad=True)
-    recipe = Recipe(name, tuple(examples), method, strictness, size, routes, belt, options=options)
-    report = recipes.save(recipe, f"taught from photos of {len(examples)} items", activate)
+    Teaching again replaces the folder's photos, and keeps all else that is not given anew.
+    """
+    from sorter.teaching.folders import teach_folder
+
+    given = {"method": method, "strictness": strictness, "use_size": size}
+    options = {key: value for key, value in given.items() if value is not None}
+    arguments = name, options, bad or (), fresh, activate
+    report = teach_folder(data_folder(data), folder, complain, *arguments)
     print_report(report, data_folder(data), activate, as_json)
 
 

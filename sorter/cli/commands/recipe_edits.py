@@ -1,0 +1,146 @@
+"""Changing the classes, examples, routes and options of the recipe in force."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from sorter.cli.common import ConfigOption, DataOption, JsonOption, complain, data_folder
+from sorter.cli.stored_data import existing_data
+from sorter.cli.teaching import ActivateOption, StrictnessOption, known_line, print_report
+from sorter.core.errors import SorterError
+
+if TYPE_CHECKING:
+    from sorter.store.manifest import Manifest
+    from sorter.teaching.recipes import Edit
+
+app = typer.Typer()
+ClassArgument = Annotated[str, typer.Argument(metavar="CLASS")]
+ExampleOption = Annotated[list[int] | None, typer.Option(help="A number on the contact sheet.")]
+
+
+@app.command()
+def add(
+    label: ClassArgument,
+    files: list[Path],
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Add photos to a class, new or old."""
+    from sorter.store.photos import clean_name
+    from sorter.teaching.photo_items import Cutter, read_examples
+    from sorter.teaching.recipes import Recipes
+
+    recipes, cutter = Recipes(data_folder(data)), Cutter()
+    if key := recipes.store.active():
+        manifest, belt = recipes.store.peek(key)
+        cutter = Cutter(manifest.method, belt)
+    examples = read_examples(clean_name(label), files, cutter, complain)
+    print_report(recipes.add_examples(examples, activate), data_folder(data), activate, as_json)
+
+
+@app.command()
+def remove(
+    example: ExampleOption = None,
+    label: Annotated[list[str] | None, typer.Option("--class", help="A whole class.")] = None,
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Take out examples, or classes with their routes."""
+    from sorter.teaching import edits
+
+    def edit(manifest: Manifest) -> Manifest:
+        return edits.remove(manifest, edits.numbered(manifest, example or ()), label or ())
+
+    _change(edit, "removed examples", activate, data, as_json)
+
+
+@app.command()
+def relabel(
+    label: ClassArgument,
+    example: ExampleOption = None,
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Move examples to a class, new or old."""
+    from sorter.teaching import edits
+
+    def edit(manifest: Manifest) -> Manifest:
+        return edits.relabel(manifest, edits.numbered(manifest, example or ()), label)
+
+    _change(edit, f"moved examples to {label}", activate, data, as_json)
+
+
+@app.command()
+def rename(
+    label: ClassArgument,
+    name: Annotated[str, typer.Argument(help="That of another class merges the two.")],
+    activate: ActivateOption = True,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Rename a class. Its routes and its history follow."""
+    from sorter.teaching import edits
+
+    line = known_line(config, existing_data(data))
+    routes, note = line.routes if line else (), f"renamed {label} {name}"
+    _change(lambda m: edits.rename(m, label, name, routes), note, activate, data, as_json)
+
+
+@app.command("set")
+def set_options(
+    strictness: StrictnessOption = None,
+    label: Annotated[str | None, typer.Option("--class", help="Change only this class.")] = None,
+    bad: Annotated[
+        bool | None, typer.Option("--bad/--good", help="Whether the class shows flawed items.")
+    ] = None,
+    size: Annotated[bool | None, typer.Option(help="Let the items' size count.")] = None,
+    routes: Annotated[Path | None, typer.Option(help="A YAML file with a `routes` list.")] = None,
+    activate: ActivateOption = True,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Change how strict the recipe or a class is, whether size counts, or the routes."""
+    from sorter.core.settings.loading import load_routes
+    from sorter.teaching import edits
+
+    if label is not None or bad is not None:
+        own = _given(strictness=strictness, is_bad=bad)
+        if label is None or not own or size is not None or routes:
+            raise SorterError(
+                "--class goes with --strictness, --bad or --good, and only with those"
+            )
+        _change(lambda m: edits.set_class(m, label, **own), f"set {label}", activate, data, as_json)
+        return
+    changes = _given(strictness=strictness, use_size=size, routes=routes and load_routes(routes))
+    if not changes:
+        raise SorterError("give --strictness, --size, --no-size or --routes")
+    line = known_line(config, existing_data(data)) if routes else None
+    if routes and line is None:
+        complain("no line is known here, so the gates' names are checked only when it sorts")
+
+    def edit(manifest: Manifest) -> Manifest:
+        new = manifest.but(**changes)
+        return edits.set_routes(new, new.routes, line) if routes else new
+
+    _change(edit, f"set {', '.join(changes)}", activate, data, as_json)
+
+
+def _given(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
+def _change(edit: Edit, note: str, activate: bool, data: Path | None, as_json: bool) -> None:
+    from sorter.teaching.recipes import Recipes
+
+    recipes = Recipes(folder := existing_data(data))
+    if not recipes.store.numbers():
+        raise SorterError("nothing is taught yet; start with `sorter teach`")
+    print_report(recipes.change(edit, note, activate), folder, activate, as_json)

@@ -1,0 +1,64 @@
+"""Commands that set up the camera and the look of the belt."""
+
+import time
+
+from sorter.core.errors import SorterError
+from sorter.detection.view_check import OTHER_LIGHT
+from sorter.line.dust import DUSTY
+from sorter.station.commands import Commands, Fields
+from sorter.station.picture_check import FRAMES, PictureCheck
+from sorter.store.manifest import Pictures
+from sorter.teaching.edits import camera_problem
+from sorter.teaching.recipes import Recipes
+
+_SETTLING_S = 20.0
+
+
+class CameraControls(Commands):
+    def relearn_belt(self) -> Fields:
+        with self._station.guard:
+            self._station.line.relearn_belt()
+        return self.status()
+
+    def new_belt(self) -> Fields:
+        """The belt itself has changed, not the light: make it the recipe's reference."""
+        station = self._paused()
+        with station.guard:
+            is_in_view = station.fault in (None, OTHER_LIGHT, DUSTY)
+            belt = station.line.belt_reference(as_taught=False) if is_in_view else None
+        if belt is None:
+            raise SorterError(station.fault or "the camera is starting")
+        recipes, pictures = Recipes(station.data), Pictures()
+        stored, name = pictures.of_belt(belt), recipes.store.find(None).name
+        recipes.change(lambda recipe: recipe.but(belt=stored), "new belt", True, name, pictures)
+        return self.status()
+
+    def settle_camera(self) -> Fields:
+        """Find exposure, white balance and focus again, and keep them with the recipe in force."""
+        station, recipes = self._paused(), Recipes(self._station.data)
+        station.wants_settling = True
+        deadline_s = time.monotonic() + _SETTLING_S
+        while station.wants_settling and time.monotonic() < deadline_s:
+            time.sleep(0.05)
+        if station.wants_settling:
+            station.wants_settling = False
+            raise SorterError(station.fault or "the camera did not settle")
+        lock, key = station.camera_lock, recipes.store.active()
+        taught = key and recipes.store.peek(key)[0].camera
+        if lock and taught and not camera_problem(taught, lock):
+            recipes.change(lambda recipe: recipe.but(camera=lock), "settled the camera")
+        return self.status()
+
+    def check_picture(self) -> Fields:
+        station = self._station
+        with station.guard:
+            line = station.line.status()
+            station.picture_checks.append(check := PictureCheck(line.region))
+            if not station.guard.wait_for(
+                lambda: check.is_done, 2 + FRAMES / station.settings.camera.fps * 2
+            ):
+                station.picture_checks.remove(check)
+                raise SorterError(station.fault or "the camera gives too few frames")
+        belt, lock = station.settings.belt, station.camera_lock
+        speed_px_s = line.speed_px_s or (belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px)
+        return check.report(lock, speed_px_s)._asdict()

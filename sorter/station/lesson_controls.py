@@ -1,0 +1,61 @@
+"""Commands of a lesson. It lives on the station, so any page can leave it and come back."""
+
+from sorter.core.errors import SorterError
+from sorter.core.recipes import known_name
+from sorter.station.commands import Commands, Fields
+from sorter.store.photos import clean_name
+from sorter.teaching.lesson import MOST_ITEMS, Lesson
+from sorter.teaching.recipes import Recipes
+
+
+class LessonControls(Commands):
+    def start_lesson(self, label: str, recipe: str | None = None, force: bool = True) -> Fields:
+        """Without `force`, a lesson that is running is not ended."""
+        recipes = Recipes(self._station.data)
+        if not force and (running := self._station.lesson):
+            raise SorterError(f"someone is teaching {running.label}; finish or cancel that first")
+        name = recipes.name_of(recipe)
+        label = known_name(clean_name(label), recipes.working(name).labels)
+        self._station.lesson = Lesson(label, name)
+        return self.lesson()
+
+    def lesson(self) -> Fields:
+        lesson = self._station.lesson or Lesson("")
+        ids = lesson.ids(waisted_too=True)
+        return {
+            "label": lesson.label or None,
+            "recipe": lesson.recipe,
+            "key": lesson.key if lesson.label else None,
+            "ids": ids,
+            "whole_ids": lesson.ids(),
+            "ticked": lesson.ticked(),
+            "is_full": len(ids) == MOST_ITEMS,
+        }
+
+    def tick(self, key: str, item: int, is_ticked: bool) -> Fields:
+        if item in (lesson := self._running(key)).ids(waisted_too=True):
+            lesson.ticks[item] = is_ticked
+        return self.lesson()
+
+    def cancel_lesson(self, key: str) -> Fields:
+        if self._station.lesson and self._station.lesson.key == key:
+            self._station.lesson = None
+        return self.lesson()
+
+    def finish_lesson(self, key: str, ids: set[int], activate: bool = True) -> Fields:
+        station = self._station
+        with station.guard:
+            lesson, belt = self._running(key), station.line.belt_reference()
+            station.lesson = None  # so that two phones cannot both teach it
+        try:
+            examples = lesson.examples(ids)
+            arguments = examples, activate, belt, station.camera_lock, lesson.recipe
+            return Recipes(station.data).add_examples(*arguments).fields()
+        except BaseException:
+            station.lesson = station.lesson or lesson
+            raise
+
+    def _running(self, key: str) -> Lesson:
+        if (lesson := self._station.lesson) is None or lesson.key != key:
+            raise SorterError("this lesson has ended, or someone has started another")
+        return lesson

@@ -1,0 +1,58 @@
+"""Teaching a recipe from a folder of photos, the first time or again."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from sorter.core.methods import Method
+from sorter.store.manifest import Manifest, Pictures
+from sorter.teaching import edits
+from sorter.teaching.photo_items import Complain, read_folder
+from sorter.teaching.recipes import Recipes
+from sorter.teaching.report import TeachingReport
+
+
+def teach_folder(
+    data: Path,
+    folder: Path,
+    complain: Complain,
+    name: str,
+    options: Mapping[str, Any],
+    bad: Iterable[str] = (),
+    fresh: bool = False,
+    activate: bool = True,
+) -> TeachingReport:
+    """`options` are fields of the manifest. Whatever is not given anew stays as it was."""
+    recipes = Recipes(data)
+    if kept := recipes.mend():
+        complain(f"the stored recipes were damaged, and are kept as {kept}")
+    name = recipes.name_of(name)
+    earlier = Manifest(name=name, examples=()) if fresh else recipes.working(name, not activate)
+    examples, belt = read_folder(folder, options.get("method", earlier.method), complain)
+    pictures = Pictures()
+    photos = pictures.of_examples(examples, from_folder=True)
+
+    def edit(old: Manifest) -> Manifest:
+        new = edits.replace_folder(earlier.but(renames=()) if fresh else old, photos)
+        new = new.but(belt=pictures.of_belt(belt) or new.belt, renames=old.renames, **options)
+        for label in bad:
+            new = edits.set_class(new, label, is_bad=True)
+        for line in _surprises(old, new, {photo.label for photo in photos}):
+            complain(line)
+        is_kept = new.method is Method.COMBINED
+        labels = new.labels
+        return new.but(classes={k: v for k, v in new.classes.items() if is_kept and k in labels})
+
+    note = f"taught from photos of {len(examples)} items"
+    return recipes.change(edit, note, activate, name, pictures)
+
+
+def _surprises(old: Manifest, new: Manifest, folders: set[str]) -> Iterable[str]:
+    if added := Counter(example.label for example in new.examples if not example.from_folder):
+        listed = ", ".join(f"{count} of {label}" for label, count in sorted(added.items()))
+        yield f"examples that were added in other ways are kept ({listed}); --fresh drops them"
+    if lost := sorted(set(old.labels) - set(new.labels)):
+        yield f"no longer taught: {', '.join(lost)}"
+    if renamed := sorted(folders - set(new.labels)):
+        yield f"taught under the name that the recipe has for it: {', '.join(renamed)}"

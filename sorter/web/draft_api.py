@@ -1,0 +1,144 @@
+"""Changes to a recipe's draft, and teaching from the history."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Body
+from pydantic import Field
+
+from sorter.core.errors import SorterError
+from sorter.core.recipes import MOST_STRICTNESS
+from sorter.core.settings.base import Section
+from sorter.core.settings.routes import Route
+from sorter.history import labelling, weighing
+from sorter.station.controls import Fields
+from sorter.station.live import Station
+from sorter.store.manifest import Manifest
+from sorter.teaching import edits
+from sorter.teaching.drafts import in_words
+from sorter.teaching.recipes import Edit, Recipes
+from sorter.web.answers import one_at_a_time
+
+Title = Annotated[str, Body(embed=True)]
+Id = Annotated[int, Field(ge=1, le=2**53)]
+Strictness = Annotated[float, Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)]
+
+
+class _Change(Section):
+    recipe: str | None = None  # None is the one in force
+
+
+class Removal(_Change):
+    ids: frozenset[str] = frozenset()
+    classes: tuple[str, ...] = ()
+
+
+class Relabelling(_Change):
+    ids: frozenset[str]
+    label: str
+
+
+class Renaming(_Change):
+    label: str
+    name: str
+
+
+class Routing(_Change):
+    label: str
+    routes: tuple[Route, ...]
+    seen: tuple[Route, ...]  # as the page showed them
+
+
+class ClassChange(_Change):
+    label: str
+    is_bad: bool | None = None
+    strictness: Strictness | None = None
+
+
+class RecipeChange(_Change):
+    strictness: Strictness
+
+
+class Weight(_Change):
+    item: Id
+    label: str
+    weight_g: float = Field(gt=0, lt=1e6)
+
+
+class Confirmation(_Change):
+    ids: list[Id]
+    label: str
+    activate: bool = True
+
+
+def router(station: Station) -> APIRouter:
+    api, recipes = APIRouter(), Recipes(station.data)
+    draft = APIRouter(prefix="/api/draft", include_in_schema=False)
+
+    def made(change: _Change, note: str, edit: Edit) -> Fields:
+        recipes.edit_draft(edit, note, change.recipe)
+        return {}
+
+    @draft.post("/remove")
+    def remove(change: Removal) -> Fields:
+        return made(
+            change, "removed examples", lambda m: edits.remove(m, change.ids, change.classes)
+        )
+
+    @draft.post("/relabel")
+    def relabel(change: Relabelling) -> Fields:
+        note = f"moved examples to {change.label}"
+        return made(change, note, lambda m: edits.relabel(m, change.ids, change.label))
+
+    @draft.post("/rename")
+    def rename(change: Renaming) -> Fields:
+        old, new, routes = change.label, change.name, station.settings.routes
+        return made(change, f"renamed {old} {new}", lambda m: edits.rename(m, old, new, routes))
+
+    @draft.post("/routes")
+    def routes(change: Routing) -> Fields:
+        def edit(manifest: Manifest) -> Manifest:
+            label = edits.taught_class(manifest, change.label)
+            if (own := manifest.routes_of(label)) != change.seen:
+                raise SorterError(f"someone has meanwhile sent {label} {in_words(own)}; look again")
+            new = edits.set_routes(manifest, change.routes, station.settings).routes
+            return manifest.but(routes=(*(r for r in manifest.routes if r.label != label), *new))
+
+        return made(change, f"routed {change.label}", edit)
+
+    @draft.post("/class")
+    def change_class(change: ClassChange) -> Fields:
+        given = change.model_dump(include={"is_bad", "strictness"}, exclude_none=True)
+        return made(
+            change, f"set {change.label}", lambda m: edits.set_class(m, change.label, **given)
+        )
+
+    @draft.post("/strictness")
+    def strictness(change: RecipeChange) -> Fields:
+        return made(change, "set strictness", lambda m: m.but(strictness=change.strictness))
+
+    @draft.post("/weight")
+    def weight(change: Weight) -> Fields:
+        weighed = [(weighing.bulk_of(station.data, change.item), change.weight_g)]
+        note = f"weighed {change.label}"
+        return made(change, note, lambda m: edits.add_weights(m, change.label, weighed))
+
+    @draft.post("/use")
+    def put_in_force(title: Title) -> Fields:
+        with one_at_a_time:
+            recipes.use(recipes.store.find(title), station.settings, as_draft=True)
+        return {}
+
+    @draft.post("/discard")
+    def discard(title: Title) -> Fields:
+        recipes.discard(recipes.store.find(title))
+        return {}
+
+    @api.post("/api/confirm")
+    def confirm(change: Confirmation) -> Fields:
+        """Teach items of the history as a class. Without `activate`, into the draft."""
+        with one_at_a_time:
+            arguments = change.ids, change.label, change.activate, change.recipe
+            return labelling.confirm(station.data, *arguments).fields()
+
+    api.include_router(draft)
+    return api
