@@ -11,9 +11,10 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from sorter.core.errors import SorterError
+from sorter.core.plain import plain_words
 from sorter.station.controls import Controls
 from sorter.station.live import Station
-from sorter.web import history_api, line_api, recipe_api
+from sorter.web import draft_api, history_api, line_api, recipe_api
 from sorter.web.guard import COOKIE, Guard, refused
 from sorter.web.logins import SESSION_S, Logins, TooManyGuessesError
 
@@ -24,6 +25,7 @@ def build_app(station: Station, controls: Controls, logins: Logins) -> ASGIApp:
     app = FastAPI(title="sorter", docs_url=None, redoc_url=None, openapi_url=None)
     app.include_router(line_api.router(station, controls))
     app.include_router(recipe_api.router(station))
+    app.include_router(draft_api.router(station))
     app.include_router(history_api.router(station.data))
     app.mount("/static", StaticFiles(directory=_STATIC))
     for kind in (SorterError, OSError, ClientDisconnect):
@@ -31,8 +33,7 @@ def build_app(station: Station, controls: Controls, logins: Logins) -> ASGIApp:
 
     @app.exception_handler(RequestValidationError)
     def name_the_field(_: Request, error: RequestValidationError) -> Response:
-        first = error.errors()[0]
-        return refused(400, f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}")
+        return refused(400, plain_words(error))
 
     @app.get("/")
     def index() -> Response:
