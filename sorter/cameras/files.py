@@ -3,9 +3,12 @@
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import av
 import numpy as np
+from av.container import InputContainer
+from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
 from sorter.core.errors import SorterError
@@ -14,6 +17,15 @@ from sorter.core.pictures import Camera, Frame, Pixels
 MAX_SIDE_PX = 8192
 MIN_SIDE_PX = 32
 _FALLBACK_FPS = 30
+_SHORT_FRAMES, _SHORT_S = 3, 0.2  # by which a whole file may miss its stated length
+_PICTURE_FORMATS = "BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP"
+_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".ppm", ".tif", ".tiff", ".webp"}
+_DEPTHS = 8, 10, 12, 14, 16
+_COPY_AGAIN = "copy or record it again"
+
+
+class CutShortError(SorterError):
+    """The frames up to here were good."""
 
 
 def open_source(path: Path, folder_fps: float) -> Camera:
@@ -35,7 +47,9 @@ class _Replay:
                 raise SorterError(f"{self._path}: frame {index} differs in size from the first")
             return Frame.from_rgb(index, time_s, rgb)
         if self._shape is None:
-            raise SorterError(f"{self._path}: holds no frames")
+            raise SorterError(
+                f"{self._path}: holds no frames; give a video, or a folder of pictures"
+            )
         return None
 
     def close(self) -> None:
@@ -62,21 +76,47 @@ class VideoFile(_Replay):
         self._file.close()
 
     def _decode(self) -> Iterator[tuple[float, Pixels]]:
+        if self._path.is_file() and not self._path.stat().st_size:
+            raise SorterError(f"{self._path}: the file is empty; {_COPY_AGAIN}")
         try:
-            with av.open(self._file, "r", options={"protocol_whitelist": "none"}) as container:
-                if not container.streams.video:
-                    raise SorterError(f"{self._path}: holds no video")
-                stream = container.streams.video[0]
-                self._check_size(stream.width, stream.height)
-                usual_s = 1 / float(stream.average_rate or _FALLBACK_FPS)
-                time_s = -usual_s
-                for picture in container.decode(stream):
+            container = av.open(self._file, "r", options={"protocol_whitelist": "none"})
+        except (av.FFmpegError, OSError) as error:
+            raise SorterError(
+                f"{self._path}: not a readable video: it is something else, or its recording or "
+                f"copying never finished; {_COPY_AGAIN}"
+            ) from error
+        with container:
+            if not container.streams.video:
+                raise SorterError(f"{self._path}: holds no video")
+            yield from self._pictures_of(container)
+
+    def _pictures_of(self, container: InputContainer) -> Iterator[tuple[float, Pixels]]:
+        stream = container.streams.video[0]
+        if stream.width:  # not known if the file ends before its first frame
+            self._check_size(stream.width, stream.height)
+        usual_s = 1 / float(stream.average_rate or _FALLBACK_FPS)
+        time_s, read_s, is_damaged = -usual_s, 0.0, False
+        try:
+            for packet in container.demux():  # sound too, which may outlast the pictures
+                if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+                    end = start + (packet.duration or 0)
+                    read_s = max(read_s, float(end * (packet.time_base or 0)))
+                if packet.stream is not stream:
+                    continue
+                for picture in stream.decode(packet):
                     in_order = picture.time is not None and picture.time > time_s
                     time_s = picture.time if in_order else time_s + usual_s
                     rgb = picture.to_ndarray(format="rgb24").astype(np.uint8, copy=False)
                     yield time_s, np.rot90(rgb, round(picture.rotation / 90))
-        except av.FFmpegError as error:
-            raise SorterError(f"{self._path}: not a readable video ({error.strerror})") from error
+        except av.FFmpegError:
+            is_damaged = True
+        stated_s = _stated_length_s(container)
+        if is_damaged or stated_s - read_s > max(_SHORT_S, _SHORT_FRAMES * usual_s):
+            whole = f" of {stated_s:.1f}" if stated_s > time_s + usual_s else ""
+            raise CutShortError(
+                f"{self._path}: cut short or damaged after {time_s + usual_s:.1f}{whole} seconds, "
+                f"so later items are missing; {_COPY_AGAIN}"
+            )
 
 
 class FrameFolder(_Replay):
@@ -86,19 +126,41 @@ class FrameFolder(_Replay):
         super().__init__(folder, self._decode(fps))
 
     def _decode(self, fps: float) -> Iterator[tuple[float, Pixels]]:
-        suffixes = {".bmp", ".jpeg", ".jpg", ".png", ".ppm", ".tif", ".tiff", ".webp"}
-        files = [f for f in self._path.iterdir() if f.suffix.lower() in suffixes]
+        files = [f for f in self._path.iterdir() if f.suffix.lower() in _SUFFIXES]
         files = sorted((f for f in files if not f.name.startswith(".")), key=_numbered)
+        white = None
         for index, file in enumerate(files):
-            try:
-                with Image.open(
-                    file, formats=("BMP", "JPEG", "PNG", "PPM", "TIFF", "WEBP")
-                ) as image:
-                    self._check_size(*image.size)
-                    rgb = np.asarray(ImageOps.exif_transpose(image).convert("RGB"))
-            except (OSError, ValueError, Image.DecompressionBombError) as error:
-                raise SorterError(f"{file}: not a readable picture ({error})") from error
-            yield index / fps, rgb
+            values = self._values(file)
+            if values.ndim == 2:
+                white = white or self._white(files)
+                grey = (values * np.float32(255 / white)).clip(0, 255).round().astype(np.uint8)
+                values = np.dstack([grey] * 3)
+            yield index / fps, values
+
+    def _values(self, file: Path) -> NDArray[Any]:
+        """RGB, or grey of more than eight bits, which Pillow's own conversion would clip."""
+        try:
+            with Image.open(file, formats=_PICTURE_FORMATS) as image:
+                self._check_size(*image.size)
+                upright = ImageOps.exif_transpose(image)
+                if image.mode.startswith(("I", "F")):
+                    return np.nan_to_num(np.asarray(upright, np.float32))
+                return np.asarray(upright.convert("RGB"))
+        except (OSError, ValueError, Image.DecompressionBombError) as error:
+            raise SorterError(f"{file}: not a readable picture ({error}); remove it") from error
+
+    def _white(self, files: list[Path]) -> float:
+        """One scale for all. Cameras of 10 to 14 bits save their values as they are."""
+        top = max(self._values(file).max() for file in files[:: -(-len(files) // 16)])
+        return float(next((2**bits - 1 for bits in (1, *_DEPTHS) if top < 2**bits), top))
+
+
+def _stated_length_s(container: InputContainer) -> float:
+    """0 for the formats in which it is only an estimate."""
+    stream, kind = container.streams.video[0], container.format.name.split(",")[0]
+    if kind == "avi":  # FFmpeg shortens its duration to fit what is there
+        return float(stream.frames * (stream.time_base or 0))
+    return (container.duration or 0) / av.time_base if kind in ("matroska", "mov") else 0
 
 
 def _numbered(file: Path) -> list[str | int]:

@@ -6,24 +6,32 @@ import os
 import threading
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
-from sorter.cameras.pi_controls import choose_mode, controls_for, settled, steadied
+from sorter.cameras import faults
+from sorter.cameras.exposure import spare_highlights
+from sorter.cameras.pi_controls import (
+    adopted,
+    choose_mode,
+    controls_for,
+    fitted_rate,
+    settled,
+    steadied,
+)
 from sorter.core.errors import SorterError, StuckError
-from sorter.core.pictures import CameraLock, Frame
+from sorter.core.pictures import MALFORMED, CameraLock, Frame
 from sorter.core.settings import Settings
 
-HUNG = "the camera gives no frames: check its ribbon cable"
-MISSING = (
-    "no camera was found: check the ribbon cable with the power off, and that this user is in the "
-    "group `video`. To try sorter without one, run `sorter demo`"
+NO_PICAMERA2 = "picamera2 is not installed"
+_HUNG = f"{faults.HUNG}: check its ribbon cable"
+_MISSING = (
+    f"{faults.MISSING}: check the ribbon cable with the power off, and that this user is in the "
+    "group video. For a webcam, set camera.kind to usb"
 )
-UNHELD = "the camera does not hold its exposure; lower camera.exposure_us or camera.fps"
 _FORMAT = "XBGR8888"  # despite its name: R, G, B and padding in memory
 _FIRST_FRAME_S, _FRAME_S, _CLOSE_S = 5.0, 1.0, 3.0
-_OVERRIDES = {"exposure_us", "analogue_gain", "lens_position"}
-_SETTLE_S = 1.5
+_SETTLE_S, _FOCUS_S = 1.5, 4.0
+_AF_ONCE, _AF_START, _AF_FOCUSED, _AF_FAILED = 1, 0, 2, 3
 _CONTROL_FRAMES = 12  # that a control may take to have its effect
 
 
@@ -36,13 +44,15 @@ class PiCamera:
         self._held = contextlib.ExitStack()
         self._index, self._time_s = -1, 0.0
         self._camera: Any = None
+        self.warning: str | None = None
         try:
             with _explained():
                 self._open_steadied()
-                self.lock = self._start(lock)
-        except SorterError:
+                self._start(lock)
+        except BaseException:
             self.close()
             raise
+        self._index = -1
 
     def read(self) -> Frame:
         """In the camera's own buffer, which the next read gives back."""
@@ -51,7 +61,7 @@ class PiCamera:
             request, metadata = self._capture(max(_FRAME_S, 3 * period_s))
             mapped = self._picamera2.MappedArray(request, "main", reshape=False, write=False)
             if not _holds(metadata, self.lock):
-                raise SorterError(UNHELD)
+                raise SorterError(faults.UNHELD)
             buffer = self._held.enter_context(mapped).array
         # The sensor stamps the end of the first row's exposure.
         time_s = metadata["SensorTimestamp"] / 1e9 - metadata.get("ExposureTime", 0) / 2e6
@@ -59,6 +69,8 @@ class PiCamera:
         dropped = max(0, round((time_s - self._time_s) / period_s) - 1) if self._index >= 0 else 0
         self._index, self._time_s = self._index + 1 + dropped, time_s
         width_px, height_px = self.lock.size_px
+        if buffer.size < height_px * self._stride:
+            raise SorterError(MALFORMED)
         rows = buffer[: height_px * self._stride].reshape(height_px, self._stride)
         return Frame(self._index, time_s, rows, width_px, 4, dropped)
 
@@ -82,21 +94,60 @@ class PiCamera:
     def _open_steadied(self) -> None:
         """The tuning must be given before libcamera starts, but its name is known only after."""
         picamera, number = self._picamera2.Picamera2, self._settings.camera.number
-        if number >= len(picamera.global_camera_info()):
-            raise SorterError(MISSING)
-        self._camera = picamera(number)
+        found = picamera.global_camera_info()
+        if number >= len(found):
+            raise SorterError(_MISSING)
+        if "/usb" in found[number]["Id"]:  # its frames would be JPEG or YUYV, whatever is asked
+            raise SorterError(faults.NOT_A_PI_CAMERA)
+        self._acquire()
         try:
             tuning = picamera.load_tuning_file(f"{self._camera.camera_properties['Model']}.json")
         except RuntimeError:  # only the Pi's own sensors have one
             return
         self.close()
-        self._camera = picamera(number, tuning=steadied(tuning))
+        self._acquire(tuning=steadied(tuning))
 
-    def _start(self, wanted: CameraLock | None) -> CameraLock:
+    def _acquire(self, **options: Any) -> None:
+        """A failed attempt leaves a pipe open, and a busy camera may be tried for days."""
+        camera = object.__new__(self._picamera2.Picamera2)
+        try:
+            camera.__init__(self._settings.camera.number, **options)
+        except RuntimeError:
+            with contextlib.suppress(AttributeError):
+                os.close(camera.notifyme_w)
+            raise
+        self._camera = camera
+
+    def _start(self, wanted: CameraLock | None) -> None:
+        bare, settings = self._configure(), self._settings.camera
+        lock = None
+        if wanted and (wanted.model, wanted.sensor_size_px) == (bare.model, bare.sensor_size_px):
+            lock = adopted(wanted, bare.size_px, settings)
+        self._set(controls_for(settings, lock))
+        self._camera.start()
+        _, metadata = self._capture(_FIRST_FRAME_S)
+        if lock:
+            is_focused = lock.lens_position is not None
+            self._hold(lock if is_focused else replace(lock, lens_position=self._focus()))
+            return
+        for _ in range(round(_SETTLE_S * settings.fps) if "ExposureTime" in metadata else 0):
+            _, metadata = self._capture(_FIRST_FRAME_S)
+        bare = replace(bare, lens_position=self._focus())
+
+        def dim_to(share: float) -> None:
+            self._hold(settled(bare, metadata, self._settings, share))
+
+        dim_to(1.0)
+        if self.lock.exposure_us:
+            spare_highlights(self.read, dim_to, self._settings.belt)
+
+    def _configure(self) -> CameraLock:
         camera, settings = self._camera, self._settings.camera
         sensor = {"output_size": camera.sensor_resolution}
-        if "ColorFilterArrangement" in camera.camera_properties:  # a USB camera has no modes
+        if "ColorFilterArrangement" in camera.camera_properties:  # only a raw sensor has modes
             # Left to itself, picamera2 takes a cropped mode for a small picture.
+            settings = fitted_rate(camera.sensor_modes, settings)
+            self._settings = self._settings.model_copy(update={"camera": settings})
             mode = choose_mode(camera.sensor_modes, settings)
             sensor = {"output_size": mode["size"], "bit_depth": mode["bit_depth"]}
         camera.configure(
@@ -107,25 +158,34 @@ class PiCamera:
             )
         )
         main = camera.camera_configuration()["main"]
+        if main["format"] != _FORMAT:
+            raise SorterError(MALFORMED)
         self._stride = main["stride"]
-        bare = CameraLock(
+        return CameraLock(
             camera.camera_properties["Model"], tuple(sensor["output_size"]), tuple(main["size"])
         )
-        lock = None
-        if wanted and (wanted.model, wanted.sensor_size_px) == (bare.model, bare.sensor_size_px):
-            given = settings.model_dump(include=_OVERRIDES, exclude_none=True)
-            lock = replace(wanted, size_px=bare.size_px, **given)
-        self._set(controls_for(settings, lock))
-        camera.start()
-        _, metadata = self._capture(_FIRST_FRAME_S)
-        if lock is None:
-            for _ in range(round(_SETTLE_S * settings.fps) if "ExposureTime" in metadata else 0):
-                _, metadata = self._capture(_FIRST_FRAME_S)
-            lock = settled(bare, metadata, self._settings)
-            self._set(controls_for(settings, lock))
+
+    def _focus(self) -> float | None:
+        """One scan, to its end. None for a fixed lens, or to try again at the next start."""
+        settings = self._settings.camera
+        if settings.lens_position is not None or "AfMode" not in self._camera.camera_controls:
+            return settings.lens_position
+        self._set({"AfMode": _AF_ONCE, "AfTrigger": _AF_START})
+        for number in range(_CONTROL_FRAMES + round(_FOCUS_S * settings.fps)):
+            _, metadata = self._capture(_FIRST_FRAME_S)
+            state = metadata.get("AfState") if number >= _CONTROL_FRAMES else None
+            if state == _AF_FOCUSED:
+                return float(metadata["LensPosition"])
+            if state == _AF_FAILED:
+                break
+        self.warning = faults.UNFOCUSED
+        return None
+
+    def _hold(self, lock: CameraLock) -> None:
+        self.lock = lock
+        self._set(controls_for(self._settings.camera, lock))
         for _ in range(_CONTROL_FRAMES):
             self._capture(_FIRST_FRAME_S)
-        return lock
 
     def _set(self, controls: Mapping[str, Any]) -> None:
         known = self._camera.camera_controls
@@ -149,8 +209,8 @@ def import_picamera2() -> Any:
                 f"run install.sh again, which keeps apt's NumPy ({error})"
             ) from error
         raise SorterError(
-            "picamera2 is not installed: on a Pi, run install.sh. Elsewhere try `sorter demo`, "
-            f"`sorter run --source VIDEO` or `camera.kind: simulated` ({error})"
+            f"{NO_PICAMERA2}: on a Pi, install.sh brings it. Elsewhere set camera.kind to usb for "
+            f"a webcam, or to simulated ({error})"
         ) from error
     logging.getLogger("picamera2").setLevel(logging.ERROR)
     return picamera2
@@ -169,20 +229,11 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except TimeoutError as error:
-        raise SorterError(HUNG) from error
+        raise SorterError(_HUNG) from error
     except IndexError as error:
-        raise SorterError(MISSING) from error
+        raise SorterError(_MISSING) from error
     except (RuntimeError, OSError) as error:
-        cause = str(error.__cause__ or error)
+        cause = str(error.__cause__ or error.__context__ or error)  # the second before 0.3.35
         if "busy" in cause.lower() or "acquire" in cause.lower():
-            holders = ", ".join(_camera_holders()) or "another program, perhaps the sorter service"
-            raise SorterError(f"the camera is busy: it is held by {holders}") from error
-        raise SorterError(f"the camera failed: {cause}") from error
-
-
-def _camera_holders() -> Iterator[str]:
-    for process in Path("/proc").glob("[0-9]*"):
-        with contextlib.suppress(OSError):
-            files = (str(link.readlink()) for link in (process / "fd").iterdir())
-            if int(process.name) != os.getpid() and any(f.startswith("/dev/media") for f in files):
-                yield f"{(process / 'comm').read_text().strip()} (process {process.name})"
+            raise faults.busy("/dev/media") from error
+        raise SorterError(f"{faults.FAILED}: {cause}") from error

@@ -55,10 +55,18 @@ class Frame:
         object.__setattr__(self, "rows", rows)
 
     @classmethod
-    def from_rgb(cls, index: int, time_s: float, rgb: Pixels, dropped_before: int = 0) -> Self:
+    def from_rgb(
+        cls,
+        index: int,
+        time_s: float,
+        rgb: Pixels,
+        dropped_before: int = 0,
+        jitter_s: float = 0.0,
+        may_repeat_s: float = 0.0,
+    ) -> Self:
         height, width, pixel_bytes = rgb.shape
         rows = np.ascontiguousarray(rgb).reshape(height, -1)
-        return cls(index, time_s, rows, width, pixel_bytes, dropped_before)
+        return cls(index, time_s, rows, width, pixel_bytes, dropped_before, jitter_s, may_repeat_s)
 
     @property
     def size_px(self) -> tuple[int, int]:
@@ -84,9 +92,10 @@ class CameraLock:
     sensor_size_px: tuple[int, int]  # the sensor mode, which fixes the field of view
     size_px: tuple[int, int]
     exposure_us: int | None = None
-    analogue_gain: float | None = None
+    analogue_gain: float | None = None  # a webcam's gain and lens position are in its own units
     colour_gains: tuple[float, float] | None = None
     lens_position: float | None = None
+    white_balance_k: int | None = None  # what a webcam has in place of colour gains
 
 
 class Camera(Protocol):

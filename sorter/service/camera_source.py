@@ -1,26 +1,41 @@
 """The service's camera: opened with the right settings, and opened again after a fault."""
 
+import contextlib
+import threading
 import time
+from collections import deque
+from concurrent.futures import Future, wait
 from dataclasses import replace
 
-from sorter.cameras.pi import PiCamera
+from sorter.cameras import faults
+from sorter.cameras.exposure import is_clipped
+from sorter.cameras.factory import LiveCamera, open_camera
 from sorter.core.errors import SorterError, StuckError
 from sorter.core.items import Item
-from sorter.core.pictures import Camera, CameraLock, Frame
+from sorter.core.pictures import CameraLock, Frame
 from sorter.line.faults import FROZEN
 from sorter.simulator.live import LiveBelt, open_simulated_camera
 from sorter.station.live import STARTING, Station
 
 _RETRY_S = 1.0
 _FROZEN_S = 2.0
+_TURN_S = 0.05
+_OPENING_S = 120.0
+_JUDGED_ITEMS = 5
 
 
 class PiSource:
+    """A camera is opened in a thread, so that the loop goes on and can say what it waits for."""
+
     def __init__(self, station: Station, taught: CameraLock | None) -> None:
         self._station, self._taught = station, taught
-        self._camera: Camera | None = None
-        self._retry_s = self._moving_s = 0.0
-        self._open()
+        self._camera: LiveCamera | None = None
+        self._opening: Future[LiveCamera] | None = None
+        self._retry_s = self._moving_s = self._asked_s = 0.0
+        self._is_settling = False
+        self._settings = station.settings
+        self._clipped: deque[bool] = deque(maxlen=_JUDGED_ITEMS)
+        station.warnings |= dict.fromkeys(("camera", "delay", "clipping"))
 
     def read(self, taught: CameraLock | None) -> Frame | None:
         """None, after a short wait, while there is a fault."""
@@ -28,51 +43,102 @@ class PiSource:
         try:
             if self._camera is None or station.line.fault != FROZEN:
                 self._moving_s = now_s
-            elif now_s - self._moving_s > _FROZEN_S:
-                raise SorterError(FROZEN)
-            is_other = taught != self._taught and _differ(taught, station.camera_lock)
-            self._taught = taught
-            if self._camera and (is_other or station.wants_settling):
-                station.camera_fault = STARTING
-                station.handle(None)
-                self.close()
-            if self._camera is None:
-                if now_s < self._retry_s:
-                    time.sleep(0.05)
-                    return None
-                self._open()
-            assert self._camera
-            return self._camera.read()
+            elif now_s - self._moving_s > _FROZEN_S and self._settings.camera.kind == "pi":
+                raise SorterError(FROZEN)  # another kind would hide its repeats again for a while
+            if self._camera:
+                is_other = taught != self._taught and _differ(taught, station.camera_lock)
+                is_changed = station.settings is not self._settings and self._take_settings()
+                self._taught = taught
+                if is_other or is_changed or station.wants_settling:
+                    self._stop(STARTING)
+            if (camera := self._camera or self._open(taught)) is None:
+                return None
+            station.warnings["camera"] = camera.warning
+            return camera.read()
         except StuckError:
             raise
         except SorterError as error:
-            station.camera_fault = str(error)
-            station.handle(None)
-            self.close()
+            self._stop(str(error))
             self._retry_s = time.monotonic() + _RETRY_S
             return None
 
     def note(self, item: Item) -> None:
-        """A real belt keeps no score."""
+        """Say at once if a lesson's items clip."""
+        if self._station.lesson and item.views:
+            self._clipped.append(is_clipped(item.views[0]))
+            are_clipped = 2 * sum(self._clipped) > len(self._clipped)
+            self._station.warnings["clipping"] = faults.CLIPPED if are_clipped else None
 
     def close(self) -> None:
-        camera, self._camera = self._camera, None
+        camera, opening, self._camera, self._opening = self._camera, self._opening, None, None
+        if opening:
+            with contextlib.suppress(SorterError, TimeoutError):
+                camera = opening.result(_OPENING_S if self._settings.camera.kind != "stream" else 0)
         if camera:
             camera.close()
 
-    def _open(self) -> None:
-        station = self._station
-        is_settling = station.wants_settling
-        wanted = None if is_settling else self._taught or station.state.camera
-        self._camera = camera = PiCamera(station.settings, wanted)
+    def _stop(self, fault: str) -> None:
+        self._station.camera_fault = fault
+        self._station.warnings["camera"] = None
+        self._station.handle(None)
+        self.close()
+
+    def _take_settings(self) -> bool:
+        """Whether the camera's own have changed."""
+        old, new = self._settings, self._station.settings
+        is_unknown = new.camera.kind == "stream" and new.camera.delay_ms is None
+        is_timed = any(gate.distance_mm for gate in new.gates)
+        self._station.warnings["delay"] = faults.UNCALIBRATED if is_unknown and is_timed else None
+        self._settings = new
+        return old.camera != new.camera
+
+    def _open(self, taught: CameraLock | None) -> LiveCamera | None:
+        now_s = time.monotonic()
+        if self._opening is None:
+            if now_s < self._retry_s:
+                time.sleep(_TURN_S)
+                return None
+            self._take_settings()
+            self._taught, self._is_settling = taught, self._station.wants_settling
+            wanted = None if self._is_settling else taught or self._station.state.camera
+            self._opening, self._asked_s = self._opened_in_a_thread(wanted), now_s
+        if not wait([opening := self._opening], _TURN_S).done:
+            if now_s - self._asked_s > _OPENING_S:
+                self._opening = None
+                raise StuckError("the camera hangs while it starts")
+            return None
+        self._opening = None
+        self._camera = camera = opening.result()
+        self._announce(camera.lock)
+        return camera
+
+    def _opened_in_a_thread(self, wanted: CameraLock | None) -> Future[LiveCamera]:
+        opening = Future[LiveCamera]()
+
+        def run() -> None:
+            try:
+                opening.set_result(open_camera(self._settings, wanted))
+            except BaseException as error:
+                opening.set_exception(error)
+
+        threading.Thread(target=run, name="opening", daemon=True).start()
+        return opening
+
+    def _announce(self, lock: CameraLock) -> None:
+        station, before = self._station, self._station.camera_lock
         self._moving_s = time.monotonic()
-        if camera.lock != station.camera_lock:
-            with station.guard:
+        with station.guard:
+            if lock != before:
                 station.line.relearn_belt()
-        station.camera_lock = camera.lock
-        if camera.lock != station.state.camera:
-            station.remember(camera=camera.lock)
-        station.wants_settling &= not is_settling
+                self._clipped.clear()
+                station.warnings["clipping"] = None
+            station.camera_lock, station.frame_size_px = lock, lock.size_px
+            if station.line.program and (before is None or _view(before) != _view(lock)):
+                # Until the recipe's loader has found that it suits this camera.
+                station.recipe_fault = station.recipe_fault or STARTING
+        if lock != station.state.camera:
+            station.remember(camera=lock)
+        station.wants_settling &= not self._is_settling
 
 
 class SimulatedSource:
@@ -99,3 +165,7 @@ class SimulatedSource:
 
 def _differ(taught: CameraLock | None, now: CameraLock | None) -> bool:
     return bool(taught and now and replace(taught, size_px=now.size_px) != now)
+
+
+def _view(lock: CameraLock) -> tuple[object, ...]:
+    return lock.model, lock.sensor_size_px, lock.size_px

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from sorter.cameras.pi import PiCamera
+from sorter.cameras.factory import open_camera
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Box, Camera, CameraLock
 from sorter.core.settings import Settings
 from sorter.gates.header import open_header
+from sorter.gates.pwm import export_channel
 from sorter.gates.wiring import wiring_of
 from sorter.line.routing import Router
 from sorter.service import control
@@ -87,10 +88,16 @@ def _gpio(data: Path, written: Settings) -> str:
     if wiring.mock or not wiring.uses_pins:
         return "mock pins" if wiring.uses_pins else "no pin is set up"
     with contextlib.closing(open_header()) as header:
-        return f"gpiochip{header.chip}"
+        found = [f"gpiochip{header.chip}"]
+    for output in wiring.outputs:
+        if output.servo and output.servo.hardware_pwm:
+            channel = export_channel(output.pin)
+            found.append(f"GPIO {output.pin} on {channel.parent.name}/{channel.name}")
+    return ", ".join(found)
 
 
 def _camera(data: Path, written: Settings) -> str:
+    warning = None
     try:
         report = control.ask(data, "check_picture")
     except control.NotRunningError:
@@ -102,16 +109,18 @@ def _camera(data: Path, written: Settings) -> str:
             while not check.is_done and (frame := camera.read()):
                 check.add(frame)
             del frame  # the camera's own buffer
+        warning = getattr(camera, "warning", None)
         speed_px_s = belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px
         report = check.report(camera.lock, speed_px_s)._asdict()
     if report["problems"]:
         raise SorterError("; ".join(report["problems"]))
-    return f"the picture is good, at level {report['level']:.0f} of 255"
+    good = f"the picture is good, at level {report['level']:.0f} of 255"
+    return f"{good}, but {warning}" if warning else good
 
 
 def _open_camera(settings: Settings, lock: CameraLock | None) -> Camera:
     if settings.camera.kind != "simulated":
-        return PiCamera(settings, lock)
+        return open_camera(settings, lock)
     from sorter.simulator.live import open_simulated_camera  # Numba must not load before its check
 
     return open_simulated_camera(settings)

@@ -2,11 +2,20 @@
 
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
-from sorter.core.pictures import Box, CameraLock, Floats, Frame
+from sorter.core.pictures import Box, CameraLock, Floats, Frame, Pixels
 
 FRAMES = 24
+DARK = "the picture is dark: add light, or uncover the lens"
+BLANK = (
+    "the picture shows nothing: uncover the lens or focus it. If the belt is that plain, put an "
+    "item in view and check again"
+)
+_LEAST_DETAIL = 0.5  # levels
+_CHANCE = 10  # standard errors
+_APART = 3  # frames, as a camera may blend each with the last
 _MOST_CLIPPED = 0.02
 _DARKEST_LEVEL = 20
 _MOST_FLICKER = 0.02
@@ -28,6 +37,7 @@ class PictureCheck:
         self._region = region
         self._samples: list[Floats] = []
         self._sharpness: list[float] = []
+        self._details: list[Floats] = []
 
     @property
     def is_done(self) -> bool:
@@ -36,11 +46,17 @@ class PictureCheck:
     def add(self, frame: Frame) -> None:
         x, y, width, height = self._region or (0, 0, *frame.size_px)
         rgb, step = frame.rgb[y : y + height, x : x + width], max(1, max(width, height) // 80)
+        if not rgb.size:
+            rgb = frame.rgb  # the line says that the region is outside
+        self._details.append(_detail(rgb))
         self._samples.append(rgb[::step, ::step].astype(np.float32))
         lanes = rgb[:: 2 * step, :, 1].astype(np.float32)
         self._sharpness.append(float(np.square(lanes[:, 2:] - lanes[:, :-2]).mean()))
 
-    def report(self, lock: CameraLock | None, speed_px_s: float | None) -> PictureReport:
+    def report(
+        self, lock: CameraLock | None, speed_px_s: float | None, view_fault: str | None = None
+    ) -> PictureReport:
+        """`view_fault` is that of a running line, which remembers how the belt should look."""
         brightest = np.array(self._samples).max(axis=3)
         level, clipped = float(np.median(brightest)), float((brightest >= 254).mean())
         bands = np.array([_middle(band) for band in np.array_split(brightest, _BANDS, axis=1)])
@@ -54,7 +70,11 @@ class PictureCheck:
                 "lower camera.exposure_us"
             )
         if np.percentile(brightest, 99) < _DARKEST_LEVEL:
-            problems.append("the picture is dark: add light, or uncover the lens")
+            problems.append(DARK)
+        elif view_fault:
+            problems.append(view_fault)
+        elif not problems and not any(map(_share_detail, self._details, self._details[_APART:])):
+            problems.append(BLANK)
         if flicker > _MOST_FLICKER:
             problems.append(f"the light flickers by {flicker:.0%}: use LEDs on a steady DC supply")
         if blur_px and blur_px > _MOST_BLUR_PX:
@@ -64,6 +84,21 @@ class PictureCheck:
             )
         sharpness = float(np.sqrt(np.mean(self._sharpness))) / (level + 10) * 100
         return PictureReport(level, clipped, flicker, sharpness, blur_px, problems)
+
+
+def _detail(rgb: Pixels) -> Floats:
+    """What is left without fine noise, and without the smooth glow that comes through a cover."""
+    small = cv2.resize(np.ascontiguousarray(rgb), (64, 48), interpolation=cv2.INTER_AREA)
+    levels = small.astype(np.float32)
+    return np.asarray(levels - cv2.GaussianBlur(levels, (0, 0), 1.5), np.float32)[3:-3, 3:-3]
+
+
+def _share_detail(one: Floats, other: Floats) -> bool:
+    """Whether two frames show the same thing, at any shift. Noise is new in each."""
+    spectrum = np.fft.rfft2(one, axes=(0, 1)) * np.fft.rfft2(other, axes=(0, 1)).conj()
+    covariances = np.fft.irfft2(spectrum, axes=(0, 1)) / one[..., 0].size
+    chance = _CHANCE * one.std(axis=(0, 1)) * other.std(axis=(0, 1)) / one[..., 0].size ** 0.5
+    return bool((covariances > np.maximum(chance, _LEAST_DETAIL**2)).any())
 
 
 def _middle(band: Floats) -> Floats:

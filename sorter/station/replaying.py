@@ -4,9 +4,9 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sorter.cameras.files import open_source
+from sorter.cameras.files import CutShortError, open_source
 from sorter.core.errors import SorterError
-from sorter.core.pictures import Frame
+from sorter.core.pictures import Camera, Frame
 from sorter.core.settings import Settings
 from sorter.line.line import Line
 from sorter.line.replay import Replay
@@ -14,6 +14,23 @@ from sorter.line.views import Step
 from sorter.teaching.lesson import Lesson
 from sorter.teaching.recipes import Recipes
 from sorter.teaching.report import TeachingReport
+
+
+class _UpToTheDamage:
+    """Ends where its source is cut short, so that the items on their way get their outcomes."""
+
+    lock = None
+
+    def __init__(self, source: Camera) -> None:
+        self._source, self.close = source, source.close
+        self.error: CutShortError | None = None
+
+    def read(self) -> Frame | None:
+        try:
+            return self._source.read()
+        except CutShortError as error:
+            self.error = error
+            return None
 
 
 def replay_source(
@@ -30,8 +47,10 @@ def replay_source(
         assert first is not None
         replay.line.load(Recipes(data).active_program(first.size_px))
         yield first, replay.step(first), replay.line
-        for frame, step in replay.run(camera):
+        for frame, step in replay.run(rest := _UpToTheDamage(camera)):
             yield frame, step, replay.line
+        if rest.error:
+            raise rest.error
 
 
 def learn_from_source(

@@ -1,11 +1,12 @@
 import struct
 from contextlib import closing
 
+import av
 import numpy as np
 import pytest
 from PIL import Image
 
-from sorter.cameras.files import open_source
+from sorter.cameras.files import CutShortError, open_source
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
 from sorter.drawing.video import AnnotatedVideo
@@ -47,3 +48,44 @@ def test_a_folder_is_read_in_the_order_of_its_numbers(tmp_path):
     Image.new("RGB", (48, 48)).save(tmp_path / "frame200.png")
     with pytest.raises(SorterError, match="differs in size"):
         frames(tmp_path)
+
+
+def write_video(path, sound_s=0):
+    options = {"movflags": "faststart"} if path.suffix == ".mp4" else {}
+    with av.open(path, "w", options=options) as container:
+        stream = container.add_stream("mpeg4", 20, width=64, height=48)
+        if sound_s:
+            sound = container.add_stream("pcm_s16le", 8000, layout="mono")
+            for second in range(sound_s):
+                silence = av.AudioFrame.from_ndarray(np.zeros((1, 8000), np.int16), layout="mono")
+                silence.rate, silence.pts = 8000, 8000 * second
+                container.mux(sound.encode(silence))
+        for rgb in np.random.default_rng(0).integers(0, 256, (40, 48, 64, 3), np.uint8):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(rgb)))
+        container.mux(stream.encode())
+    return path
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".mp4", ".avi"])
+def test_a_video_that_is_empty_or_cut_short_is_named_with_cause_and_remedy(tmp_path, suffix):
+    whole = (path := write_video(tmp_path / f"belt{suffix}")).read_bytes()
+    assert len(frames(path)) == 40
+    path.write_bytes(whole[: len(whole) * 7 // 10])
+    with pytest.raises(CutShortError, match=r"belt.*cut short.* of 2.0 seconds.*record it again"):
+        frames(path)
+    for kept, cause in ((0, "is empty"), (30, "never finished")):
+        path.write_bytes(whole[:kept])
+        with pytest.raises(SorterError, match=f"belt.*{cause}.*record it again"):
+            frames(path)
+
+
+def test_sound_that_outlasts_the_pictures_is_no_damage(tmp_path):
+    assert len(frames(write_video(tmp_path / "belt.mkv", sound_s=5))) == 40
+
+
+@pytest.mark.parametrize(("suffix", "bits"), [("png", 16), ("tif", 12), ("pgm", 10)])
+def test_deep_grey_frames_are_as_their_eight_bit_copies(tmp_path, suffix, bits):
+    for n, level in enumerate((20, 240)):  # the first shows only the dark belt
+        values = np.full((48, 64), round(level / 255 * (2**bits - 1)), np.uint16)
+        Image.fromarray(values).save(tmp_path / f"{n}.{suffix}")
+    assert [f.rgb[0, 0].tolist() for f in frames(tmp_path)] == [[20] * 3, [240] * 3]

@@ -1,20 +1,24 @@
 """The Pi camera code, over the fake picamera2."""
 
 import json
+import os
 import sys
 import time
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
+from sorter.cameras import faults
 from sorter.cameras.pi import PiCamera
+from sorter.cameras.repeats import RepeatCheck
 from sorter.core.errors import SorterError
-from sorter.core.pictures import CameraLock
+from sorter.core.pictures import MALFORMED, CameraLock, Frame
 from sorter.core.settings import Settings
 from tests.rig import FAKES
 
-LOCK = CameraLock("imx708", (2304, 1296), (320, 160), 8000, 2.0, (2.5, 1.5), 4.0)
+LOCK = CameraLock("imx708", (2304, 1296), (320, 160), 8000, 1.5, (2.5, 1.5), 4.0)
 
 
 @pytest.fixture(autouse=True)
@@ -71,7 +75,7 @@ def test_everything_that_adapts_is_switched_off(tmp_path):
 
 def test_a_taught_lock_is_held_unless_the_settings_say_otherwise(tmp_path):
     with opened(exposure_us=500) as camera:
-        assert (camera.lock.exposure_us, camera.lock.analogue_gain) == (500, 2.0)
+        assert (camera.lock.exposure_us, camera.lock.analogue_gain) == (500, 1.5)
         camera._camera.set_controls({"ExposureTime": 9000})
         with pytest.raises(SorterError, match="does not hold its exposure"):
             camera.read()
@@ -93,3 +97,78 @@ def test_a_numpy_that_picamera2_was_not_built_for_is_explained(tmp_path, monkeyp
     monkeypatch.syspath_prepend(tmp_path)
     with pytest.raises(SorterError, match="keeps apt's NumPy"):
         opened()
+
+
+def test_settling_dims_until_pale_goods_on_a_dark_belt_keep_their_colour(tmp_path):
+    (tmp_path / "pale").touch()
+    with opened(None) as camera:
+        brightest = max(camera.read().rgb.max() for _ in range(10))
+    assert 200 < brightest < 250
+
+
+def test_a_failed_focus_is_reported_and_tried_again_at_the_next_start(tmp_path):
+    (tmp_path / "plain").touch()
+    with opened(replace(LOCK, lens_position=None)) as camera:
+        assert (camera.warning, camera.lock.lens_position) == (faults.UNFOCUSED, None)
+    (tmp_path / "plain").unlink()
+    with opened(camera.lock) as camera:
+        assert (camera.warning, camera.lock) == (None, replace(LOCK, lens_position=3.2))
+
+
+def test_the_default_rate_gives_way_to_a_module_1_but_a_chosen_one_does_not(tmp_path):
+    (tmp_path / "module-1").touch()
+    lock = CameraLock("ov5647", (640, 480), (640, 480), 4000, 3.0)
+    with closing(PiCamera(Settings(), lock)) as camera:
+        assert (camera.lock, camera.warning) == (lock, None)
+    assert noted(tmp_path, "controls")["FrameDurationLimits"] == [round(1e6 / 58)] * 2
+    with pytest.raises(SorterError, match="640x480 at 59"):
+        opened(fps=60)
+
+
+def test_a_saved_exposure_that_no_longer_fits_a_frame_is_traded_for_gain():
+    with opened(replace(LOCK, exposure_us=30_000)) as camera:
+        camera.read()
+        assert (camera.lock.exposure_us, camera.lock.analogue_gain) == (18_000, 2.5)
+    with pytest.raises(ValueError, match="set fps to at most 33"):
+        opened(exposure_us=30_000)
+
+
+@pytest.mark.parametrize(("switch", "cause"), [("usb", "kind to usb"), ("short", MALFORMED)])
+def test_malformed_frames_never_leave_the_camera(tmp_path, switch, cause):
+    (tmp_path / switch).touch()
+    with pytest.raises(SorterError, match=cause), opened() as camera:
+        camera.read()
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        np.zeros((8, 16), np.uint8),
+        np.zeros((8, 32), np.uint16),
+        np.zeros((8, 64), np.uint8)[:, ::2],
+        np.zeros((0, 32), np.uint8),
+        np.zeros(256, np.uint8),
+    ],
+)
+def test_no_frame_can_be_made_that_a_kernel_would_read_past(rows):
+    with pytest.raises(SorterError, match=MALFORMED):
+        Frame(0, 0, rows, 8, 4)
+
+
+@pytest.mark.parametrize(("switch", "is_frozen"), [("black", False), ("repeat", True)])
+def test_a_black_picture_is_not_a_frozen_one(tmp_path, switch, is_frozen):
+    with opened() as camera:
+        (tmp_path / switch).touch()
+        check = RepeatCheck()
+        assert [check.is_frozen(camera.read()) for _ in range(3)] == [False, is_frozen, is_frozen]
+
+
+@pytest.mark.parametrize("version", ["old-picamera2", "new-picamera2"])
+def test_a_busy_camera_is_explained_and_trying_it_leaks_nothing(tmp_path, version):
+    (tmp_path / "busy").touch()
+    (tmp_path / version).touch()
+    before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
+    for _ in range(10):
+        with pytest.raises(SorterError, match=faults.BUSY):
+            opened()
+    assert len(os.listdir("/proc/self/fd")) < before + 5  # noqa: PTH208

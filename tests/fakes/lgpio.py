@@ -20,6 +20,8 @@ _HEADER = 11
 _claims, _outputs = {}, set()
 
 Path(".lgd-nfy0").touch()  # as the real one does, on import
+# The real one starts threads from here on, which keep the priority that they start with.
+(_FOLDER / f"policy-{os.getpid()}").write_text(str(os.sched_getscheduler(0)))
 gpiozero.pins.local.get_pi_revision = lambda: 0xC04170  # a Pi 5
 
 

@@ -1,7 +1,8 @@
 """The lowest layer of the camera: a Module 3 above a belt of discs, on the real clock.
 
 The belt's position follows the monotonic clock, so it runs on across restarts. An empty file in
-the folder FAKE_PI switches each fault on: hang, gone, busy, stuck, repeat, dark, covered, jam.
+the folder FAKE_PI switches each fault on: hang, gone, busy, stuck, repeat, dark, black, covered, jam.
+Others change the scene or the camera: green, pale, plain, module-1, usb, short, old-picamera2.
 """
 
 import json
@@ -13,7 +14,14 @@ import numpy as np
 
 SPEED_PX_S, PITCH_PX, RADIUS_PX = 300, 300, 20  # a disc is in the middle at each whole second
 LATENCY_S = 0.02  # from the end of an exposure to its frame
+FOCUSED, SCAN_FRAMES = 3.2, 14
 _PADDING_BYTES = 64
+_CHOSEN_US = 12_000  # by automatic exposure, which goes by the belt
+_SCAN = 1.0, 7.5, 5.0, 0.4  # lens positions on the way
+_MODULE_1 = (
+    {"size": (640, 480), "bit_depth": 10, "fps": 58.92, "crop_limits": (16, 0, 2560, 1920)},
+    {"size": (1296, 972), "bit_depth": 10, "fps": 43.25, "crop_limits": (0, 0, 2592, 1944)},
+)
 
 
 def _is(name):
@@ -34,21 +42,29 @@ class Picamera2:
     )
     camera_controls = (
         *("FrameDurationLimits", "NoiseReductionMode", "ExposureValue", "ExposureTime"),
-        *("AnalogueGain", "ColourGains", "AfMode", "LensPosition"),
+        *("AnalogueGain", "ColourGains", "AfMode", "AfTrigger", "LensPosition"),
     )
 
     @staticmethod
     def global_camera_info():
-        return [] if _is("gone") else [{"Model": "imx708"}]
+        place = "usb@200000-1:1.0-046d:0825" if _is("usb") else "i2c@88000/imx708@1a"
+        return [] if _is("gone") else [{"Model": "imx708", "Id": f"/base/axi/rp1/{place}"}]
 
     @staticmethod
     def load_tuning_file(name):
         return {"version": 2, "algorithms": [{"rpi.alsc": {"n_iter": 100}}, {"rpi.contrast": {}}]}
 
     def __init__(self, number=0, tuning=None):
+        self.notifyme_w = os.open(os.devnull, os.O_WRONLY)  # only `close` closes it
         if _is("busy"):
-            cause = RuntimeError("Failed to acquire camera: Device or resource busy")
-            raise RuntimeError("Camera __init__ sequence did not complete.") from cause
+            error = RuntimeError("Camera __init__ sequence did not complete.")
+            error.__context__ = RuntimeError("Failed to acquire camera: Device or resource busy")
+            error.__cause__ = None if _is("old-picamera2") else error.__context__
+            raise error
+        if _is("module-1"):
+            self.camera_properties = self.camera_properties | {"Model": "ov5647"}
+            self.sensor_modes, self.camera_controls = _MODULE_1, self.camera_controls[:-3]
+        self._scanned = None  # frames since a focus scan began
         _note("tuning", tuning)
         self._controls, self._held, self._has_job = {}, 0, False
         self._number, self._buffer = 0, None
@@ -64,6 +80,8 @@ class Picamera2:
             configuration["main"]["format"]
         ]
         configuration["main"]["stride"] = 4 * width + _PADDING_BYTES
+        if _is("usb"):  # libcamera converts nothing for it
+            configuration["main"] |= {"format": "YUYV", "stride": 2 * width}
         self._configuration = configuration
         rng = np.random.default_rng(0)
         grain = rng.integers(-9, 10, (height // 2, PITCH_PX // 2, 1)).repeat(2, 0).repeat(2, 1)
@@ -77,6 +95,8 @@ class Picamera2:
         if unknown := set(controls) - set(self.camera_controls):
             raise RuntimeError(f"Control {unknown} is not advertised by libcamera")
         self._controls |= controls
+        if controls.get("AfMode") == 2 or (controls.get("AfMode") == 1 and "AfTrigger" in controls):
+            self._scanned = 0
         _note("controls", self._controls)
 
     def start(self):
@@ -90,12 +110,14 @@ class Picamera2:
             raise TimeoutError
         period_s = self._controls["FrameDurationLimits"][0] / 1e6
         self._number = max(self._number + 1, int((time.monotonic() - LATENCY_S) / period_s))
-        end_s, exposure_us = self._number * period_s, self._controls.get("ExposureTime", 12_000)
+        end_s = self._number * period_s
+        exposure_us = min(self._controls.get("ExposureTime", _CHOSEN_US), round(0.99e6 * period_s))
+        light = exposure_us * self._controls.get("AnalogueGain", 1) / _CHOSEN_US
         if self._buffer is None or not _is("repeat"):
-            self._buffer = self._paint(end_s - exposure_us / 2e6)
+            self._buffer = self._paint(end_s - exposure_us / 2e6, light)
         time.sleep(max(0, end_s + LATENCY_S - time.monotonic()))
         self._held += 1
-        metadata = {"AnalogueGain": 1.0, "ColourGains": (2.1, 1.6), "LensPosition": 3.2}
+        metadata = {"AnalogueGain": 1.0, "ColourGains": (2.1, 1.6)} | self._focus()
         metadata |= self._controls | {"ExposureTime": exposure_us}
         return _Request(self, metadata | {"SensorTimestamp": round(end_s * 1e9)})
 
@@ -105,8 +127,20 @@ class Picamera2:
     def close(self):
         while self._has_job or (_is("stuck") and _is("hang")):
             time.sleep(0.1)
+        os.close(self.notifyme_w)
 
-    def _paint(self, time_s):
+    def _focus(self):
+        """Continuous focus starts again whenever something passes, so it is mostly in mid-scan."""
+        if self._scanned is None:
+            return {"AfState": 0, "LensPosition": 1.0} if "AfMode" in self.camera_controls else {}
+        self._scanned += 1
+        if self._scanned < SCAN_FRAMES or self._controls["AfMode"] == 2:
+            return {"AfState": 1, "LensPosition": _SCAN[self._scanned % len(_SCAN)]}
+        if _is("plain"):
+            return {"AfState": 3, "LensPosition": 1.0}
+        return {"AfState": 2, "LensPosition": FOCUSED}
+
+    def _paint(self, time_s, light):
         main = self._configuration["main"]
         width, height = main["size"]
         y, x = np.ogrid[:height, :width]
@@ -114,16 +148,24 @@ class Picamera2:
         rgb = self._belt[:, along]
         is_disc = np.hypot(along - PITCH_PX // 2, y - height // 3) < RADIUS_PX
         rgb[is_disc] = (60, 190, 50) if _is("green") else (210, 50, 40)
+        if (gain := round(light ** (1 / 2.2), 2)) != 1:
+            rgb = (rgb * np.float32(gain)).round().clip(0, 252).astype(np.uint8)
+        if _is("pale"):  # three times as bright as the sensor's white, at the belt's exposure
+            rgb[is_disc] = np.minimum(gain * np.array([420, 400, 340]), 252)
         if _is("jam"):
             since_s = time.time() - (Path(os.environ["FAKE_PI"]) / "jam").stat().st_mtime
             stuck_x = min(since_s * SPEED_PX_S - RADIUS_PX, 0.35 * width)
             rgb[np.hypot(x - stuck_x, y - 0.75 * height) < RADIUS_PX] = 210, 200, 40
         if _is("dark") or _is("covered"):
             rgb[:] = (1, 1, 2) if _is("dark") else (90, 50, 35)
+        if main["format"] == "YUYV":
+            return np.full(height * main["stride"], 128, np.uint8)
         buffer = np.full((height, main["stride"]), 255, np.uint8)
         pixels = buffer[:, : 4 * width].reshape(height, width, 4)
         pixels[..., :3] = (rgb + self._noise[self._number % 7])[..., self._order]
-        return buffer.ravel()
+        if _is("black"):
+            pixels[..., :3] = 0
+        return buffer.ravel()[: buffer.size // 2 if _is("short") else None]
 
 
 class _Request:

@@ -9,7 +9,6 @@ from pydantic import PlainSerializer, PlainValidator, WithJsonSchema
 
 _HOST = r"(?:[\w.-]+|\[[0-9a-f:.]+\])(?::\d{1,5})?"
 _PARTS = re.compile(rf"(https?|rtsps?)://(?:(.*)@)?({_HOST})([/?][^\s]*)?", re.IGNORECASE)
-_IN_TEXT = re.compile(r"(?:https?|rtsps?)://[^\n]*", re.IGNORECASE)
 _LONGEST = 1000
 
 
@@ -39,11 +38,6 @@ def parse_url(text: object) -> StreamUrl:
         )
     login = f"{quote(login, safe=':%')}@" if login else ""
     return StreamUrl(f"{scheme}://{login}{host}{rest}", f"{scheme}://{host}")
-
-
-def without_stream_urls(text: str) -> str:
-    """The text of a settings file, with every line cut off where a camera's address begins."""
-    return _IN_TEXT.sub("(address left out)", text)
 
 
 Url = Annotated[
