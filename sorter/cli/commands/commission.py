@@ -52,11 +52,16 @@ def calibrate(data: DataOption = None) -> None:
                 if key is None and answer.lower() not in ("y", "yes"):
                     return
                 number = {key: answer.replace(",", ".")} if key else {}
-                last = ask(folder, command, **arguments, **number)["calibration"][-1]
+                done = ask(folder, command, **arguments, **number)
+                if doubt := done.get("question"):
+                    if not typer.confirm(f"{doubt} Is that right?"):
+                        continue
+                    done = ask(folder, command, **arguments, **number, sure=True)
             except SorterError as error:
                 out.print(f"Not yet: {error}")
             else:
-                out.print(f"{last['key']} is now {last['value']}")
+                for name, value in done["changed"].items():
+                    out.print(f"{name} is now {value}")
                 return
 
     step("Run one item past the camera. Its length in mm", "calibrate_scale", "length_mm")
@@ -94,7 +99,7 @@ def new_belt(data: DataOption = None, as_json: JsonOption = False) -> None:
 @app.command()
 def rest(config: ConfigOption = None, data: DataOption = None) -> None:
     """Put every output at rest. The service runs this whenever it stops."""
-    from sorter.service.resting import rest_outputs
+    from sorter.station.resting import rest_outputs
 
     rest_outputs(data_folder(data), lambda: settings_from(config))
 
