@@ -28,7 +28,8 @@ class Controls(MachineControls, CameraControls, LessonControls):
         return self.status()
 
     def set_lot(self, name: str) -> Fields:
-        self._station.remember(lot=clean_name(name) if name.strip() else "")
+        self._station.lots.begin(lot := clean_name(name) if name.strip() else "")
+        self._station.remember(lot=lot)
         return self.status()
 
     def use_recipe(self, name: str) -> Fields:

@@ -22,13 +22,14 @@ from sorter.line.line import Line
 from sorter.line.views import Outline, Step
 from sorter.recognition.program import Program
 from sorter.station.calibration import calibrated, standing
+from sorter.station.lots import Lots
 from sorter.station.picture_check import PictureCheck
+from sorter.station.remedies import STALLED, fault_code, remedies
+from sorter.station.remedies import STARTING as STARTING
 from sorter.station.resting import note_outputs
 from sorter.store.state import State, write_state
 from sorter.teaching.lesson import Lesson
 
-STARTING = "the camera is starting"
-STALLED = "no frame has come from the camera"
 _STALL_S, _STALL_FRAMES = 0.3, 4
 _PICTURE_S = 0.15
 _WATCHED_S = 2.0
@@ -66,6 +67,8 @@ class Station:
         self.feed: Callable[[str | None], None] | None = None  # of a simulated belt
         self.feed_kinds: tuple[str, ...] = ()
         self._recorder, self._saving = recorder, threading.Lock()
+        self.lots = Lots(data)
+        self.lots.begin(state.lot)
         self.events = events.Events()
         self.events.attach(recorder.reader)
         self._in_flight: dict[int, events.Counted] = {}
@@ -195,26 +198,31 @@ class Station:
             since_s = time.monotonic() - _RATE_S
             recent = sum(time_s > since_s for time_s in self._counted_s)
             lateness_s = sorted(self._lateness_s)
-            is_ready = self.signals().is_ready
+            is_ready, lot = self.signals().is_ready, self.state.lot
+            lot_counts = self.lots.fields(lot)
         health, message = self._health(fault, program)
-        warnings = (
+        notes = (
             line.warning,
             program and program.note,
             self._recorder.warning,
             *self.warnings.values(),
         )
+        warnings = [note for note in notes if note]
         return asdict(line) | {
             "health": health,
             "message": message,
             "ready": is_ready,
             "paused": self.is_paused,
             "fault": fault,
-            "warnings": [warning for warning in warnings if warning],
+            "warnings": warnings,
+            "fault_code": fault_code(fault),
+            "remedies": remedies(fault, warnings),
             "items_per_min": recent * 60 / _RATE_S,
             "median_lateness_ms": 1000 * lateness_s[len(lateness_s) // 2] if lateness_s else None,
             "unrecorded": self._recorder.lost,
             "dropped_events": self.events.dropped(),
-            "lot": self.state.lot,
+            "lot": lot,
+            "lot_counts": lot_counts,
             "fingerprint": self.fingerprint,
             "frame_size_px": self.frame_size_px,
             "calibration": [
@@ -259,4 +267,5 @@ class Station:
         if result.real_on_s is not None and result.planned_on_s is not None:
             self._lateness_s.append(result.real_on_s - result.planned_on_s)
         counted = self._in_flight.pop(result.item.id)
+        self.lots.add(counted.lot, result)
         self.events.publish(events.Finished(result, counted.crossed_at, counted.lot))

@@ -7,11 +7,10 @@ from sorter.core.recipes import known_name
 from sorter.line.warm_up import warm_up
 from sorter.recognition.program import Program
 from sorter.station.live import Station
+from sorter.station.remedies import UNTAUGHT_ROUTES
 from sorter.store.recipes import Key
 from sorter.teaching.edits import camera_problem
 from sorter.teaching.recipes import Recipes
-
-UNTAUGHT_ROUTES = "the line has routes for classes that are not taught"
 
 
 class RecipeLoader:

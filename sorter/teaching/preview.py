@@ -45,7 +45,7 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
         return routed.verdict.label, routed.bin
 
     changes, tried = [], 0
-    with schema.opened(data) as db:
+    with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
             if row.reason in (Reason.TOUCHING, Reason.CUT_OFF):  # no recipe decides these
                 continue

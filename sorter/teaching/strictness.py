@@ -65,7 +65,7 @@ def trade_offs(data: Path, title: str | None = None) -> list[TradeOff]:
         if verdict and verdict.distance and verdict.nearest == example.label:
             good[example.label].append(verdict.distance)
     views = [(flawed, e.cutout) for e in recipe.examples if e.label in recipe.bad_labels]
-    with schema.opened(data) as db:
+    with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
             is_judged = row.reason not in (Reason.TOUCHING, Reason.CUT_OFF) and not row.confirmed
             is_ours = (row.recipe or "").rpartition("@")[0] == recipe.name

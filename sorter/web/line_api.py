@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterator
+from functools import cache
 from typing import Annotated, Any
 
 import numpy as np
@@ -14,9 +15,11 @@ from prometheus_client.registry import Collector
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
+from sorter.core.settings import Settings
 from sorter.drawing.annotate import draw
 from sorter.station.controls import Controls, Fields, run_command
 from sorter.station.live import Station
+from sorter.station.machine_controls import EDITABLE
 from sorter.teaching.report import masked
 from sorter.web.answers import picture
 
@@ -57,6 +60,12 @@ def router(station: Station, controls: Controls) -> APIRouter:
     for name in ("status", "machine", "lesson"):
         api.get(f"/api/{name}")(getattr(controls, name))
 
+    @api.get("/api/machine/schema", include_in_schema=False)
+    @cache
+    def machine_schema() -> Fields:
+        schema = Settings.model_json_schema()
+        return schema | {"properties": {key: schema["properties"][key] for key in EDITABLE}}
+
     @api.post("/api/command/{name}")
     def command(name: str, arguments: Annotated[dict[str, Any] | None, Body()] = None) -> Fields:
         return run_command(controls, name, arguments or {})
@@ -90,8 +99,9 @@ def router(station: Station, controls: Controls) -> APIRouter:
             return Response(drawn[clipped][1], media_type="image/jpeg")
 
     @api.get("/lesson/{number}.png")
-    def lesson_picture(number: int) -> Response:
-        for example in station.lesson.examples([number]) if station.lesson else ():
+    def lesson_picture(number: int, key: str) -> Response:
+        lesson = station.lesson
+        for example in lesson.examples([number]) if lesson and lesson.key == key else ():
             return picture(masked(example.cutout))
         raise SorterError(f"item {number} is not in the lesson")
 

@@ -1,88 +1,147 @@
-"""The console in real Chromium. SORTER_SCREENSHOTS names a folder for a picture of each page."""
+"""Whole jobs in the console, in real Chromium."""
 
-import os
 import re
-import shutil
 
 import pytest
+import yaml
 
-from tests.rig import wait_for
-
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-expect.set_options(timeout=60_000)
+from tests.rig import Rig, wait_for
+from tests.web.pages import answer, class_box, expect, feed, go, lesson, look, press, says
 
 MARKUP = "<img src=x onerror=alert(1)> pêche & co"
 
 
-@pytest.fixture(params=[(390, 844), (1280, 800)], ids=["phone", "desktop"])
-def page(request):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        pytest.skip("Chromium is not installed")
-    with playwright.sync_playwright() as driver:
-        browser = driver.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport=dict(zip(("width", "height"), request.param, strict=True)))
-        page.set_default_timeout(60_000)
-        troubles = []
-        page.on("pageerror", troubles.append)
-        page.on("dialog", troubles.append)
-        page.on("console", lambda line: "Security Policy" in line.text and troubles.append(line))
-        yield page
-        browser.close()
-        assert not troubles
+@pytest.fixture
+def bare_station(tmp_path):
+    """As installed: no scale, no gates, nothing taught."""
+    rig = Rig(tmp_path)
+    simulator = {"items_per_s": 4, "size_spread": 0, "item_mm": 70}
+    sections = {"console": {"port": 0}, "history": {"batch_s": 0.3}, "simulator": simulator}
+    rig.config.write_text(yaml.safe_dump({"camera": {"kind": "simulated", "fps": 30}} | sections))
+    rig.start(health="waiting")
+    yield rig, wait_for(lambda: rig.status().get("console"))
+    rig.kill()
 
 
-def look(page, name):
-    width = page.viewport_size["width"]
-    assert page.evaluate("document.documentElement.scrollWidth") <= width
-    if folder := os.environ.get("SORTER_SCREENSHOTS"):
-        page.wait_for_timeout(700)
-        page.screenshot(path=f"{folder}/{name}-{width}.png", full_page=True)
+def add_gate(page, name, pin, distance_mm):
+    press(page, "Add a gate")
+    for label, value in (("Name", name), ("Pin", pin), ("Distance, mm", distance_mm)):
+        page.get_by_label(label, exact=True).fill(str(value))
 
 
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).first.click()
+def wait_until_fired(rig, *gates):
+    before = rig.status()["bins"]
+    wait_for(lambda: all(rig.status()["bins"].get(g, 0) > before.get(g, 0) + 1 for g in gates), 60)
 
 
-def go(page, name):
-    page.get_by_role("link", name=name, exact=True).click()
+def test_a_phone_takes_a_bare_station_to_sorting_and_mends_its_mistakes(bare_station, open_page):
+    rig, url = bare_station
+    page = open_page(f"{url}#setup")
+    feed(page, rig, "sunkist orange")
+    press(page, "Pause")
+    page.get_by_label("Its length, mm").fill("700")
+    press(page, "Set the scale")
+    says(page, "dialog", re.compile(r"the picture 4\d\d\d mm wide"))
+    answer(page, "Cancel")
+    page.get_by_label("Its length, mm").fill("70")
+    press(page, "Set the scale")
+    says(page, "main", re.compile(r"One pixel is 0\.(6[89]|7[01]?)\d* mm"))
 
+    go(page, "Machine")
+    add_gate(page, "left", 17, 350)
+    look(page, "gate")
+    answer(page, "Save")
+    add_gate(page, "right", 17, "")
+    press(page, "Save")
+    says(page, "#toast", "pin 17 is already used by gate left")
+    page.get_by_label("Pin", exact=True).fill("")
+    press(page, "Save")
+    says(page, "#toast", "Gate right, pin is needed")
+    page.get_by_label("Pin", exact=True).fill("27")
+    page.get_by_label("Distance, mm").fill("500")
+    answer(page, "Save")
+    add_gate(page, "spare", 22, 650)
+    answer(page, "Save")
+    says(page, "main", "Last changed: gate spare")
+    press(page, "Undo")
+    expect(page.locator("main")).not_to_contain_text("spare")
+    look(page, "machine")
+    press(page, "Resume")
 
-def feed(page, rig, kind):
-    page.get_by_label("The simulated belt carries").select_option(kind)
-    counted = rig.status()["counted"]
-    wait_for(lambda: rig.status()["counted"] > counted + 3)  # what was already on the belt
-
-
-def teach(page, rig, kind, version):
-    feed(page, rig, kind)
-    page.get_by_label("Class name").fill(kind)
-    press(page, "Start")
-    boxes = page.get_by_role("checkbox")
-    boxes.nth(8).wait_for()
-    boxes.first.uncheck()
-    look(page, "teach-lesson")
+    go(page, "Teach")
+    lesson(page, "orange")
+    feed(page, rig, "pear")  # some pears slip in
+    wait_for(lambda: len(rig.ask("lesson")["ids"]) > 13)
     press(page, "Teach the ticked")
-    expect(page.locator("#report")).to_contain_text(f"Teaching report for default@{version}")
-    look(page, "teach-report")
+    says(page, "#draft", "orange is new")
+    lesson(page, "paer", 10)
+    look(page, "lesson")
+    press(page, "Teach the ticked")
+    says(page, "#draft", re.compile("orange is new.*paer is new"))
+    page.get_by_label("orange goes").select_option(label="to left")
+    says(page, "#draft", "orange goes to left")
+    page.get_by_label("paer goes").select_option(label="to right")
+    says(page, "#draft", re.compile("orange goes to left.*paer goes to right"))
     press(page, "Put in force")
-    expect(page.locator("#health")).to_contain_text(f"Sorting with default@{version}")
+    says(page, "#health", "Sorting with default@4")
+
+    oranges = class_box(page, "orange")
+    oranges.locator("summary").click()
+    oranges.get_by_role("checkbox").nth(8).wait_for()
+    for box in oranges.get_by_role("checkbox").all()[8:]:
+        box.check()
+    look(page, "examples")
+    press(oranges, "Remove the ticked")
+    says(page, "#draft", "orange loses")
+    class_box(page, "paer").locator("summary").click()
+    press(class_box(page, "paer"), "Rename or merge")
+    page.get_by_label("Name", exact=True).fill("pear")
+    answer(page, "Rename")
+    says(page, "#draft", re.compile("paer is renamed pear.*of the last"))
+    look(page, "draft")
+    press(page, "Put in force")
+    says(page, "#health", "Sorting with default@6")
+    wait_until_fired(rig, "right")
+    assert '"paer"' not in rig.sorter("report", "--json")
+
+    press(page, "New recipe")
+    page.get_by_label("Name", exact=True).fill("apples")
+    answer(page, "Start it")
+    feed(page, rig, "washington apple")
+    lesson(page, "apple", 5)
+    press(page, "Teach the ticked")
+    press(page, "Put in force")
+    answer(page, "Switch")
+    says(page, "#health", "Sorting with apples@1")
+    page.get_by_label("Work on").select_option("default")
+    press(page, "Switch to default")
+    answer(page, "Switch")
+    says(page, "#health", "Sorting with default@6")
+    page.get_by_label("The simulated belt carries").select_option("sunkist orange")
+    wait_until_fired(rig, "left")
+
+    rig.stop()
+    rig.start()
+    wait_until_fired(rig, "left", "right")
+    assert "gates.left" in rig.sorter("changes")
+    rig.stop()
 
 
-def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station, page):
+def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station, open_page):
     rig, url = empty_station
-    page.goto(url)
-    expect(page.locator("#health")).to_contain_text("Nothing is taught yet")
+    page = open_page(url, (1280, 800))
+    says(page, "#health", "Nothing is taught yet")
     go(page, "Teach")
     page.get_by_label("Class name").wait_for()
-    teach(page, rig, "washington apple", 1)
-    teach(page, rig, "sunkist orange", 2)
+    feed(page, rig, "washington apple")
+    lesson(page, "Washington Apple", 10)
+    press(page, "Teach the ticked")
+    press(page, "Put in force")
+    says(page, "#notes", "routes for classes that are not taught: manalagi apple, pear, sunkist")
+    look(page, "teach")
 
     go(page, "Live")
-    expect(page.locator("main")).to_contain_text("bin 2")
-    feed(page, rig, "washington apple")
-    expect(page.locator("main")).to_contain_text("bin 1")
+    says(page, "main", "bin 1")  # whatever the capitals of its route
     page.wait_for_function("document.querySelector('.camera img').naturalWidth === 640")
     feed(page, rig, "honey mango")
     unknown = rig.status()["reasons"].get("unknown", 0)
@@ -90,35 +149,24 @@ def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station
     look(page, "live")
 
     go(page, "Review")
-    page.locator("#results .open").first.click()
-    expect(page.get_by_role("dialog")).to_contain_text("Rejected as unknown: unlike")
-    look(page, "why")
-    press(page, "Find similar")
-    press(page, "Yes")
-    page.get_by_role("button", name="No", exact=True).last.click()
-    look(page, "similar")
-    press(page, "Refine by my marks")
-    expect(page.locator("main")).to_contain_text("refined by 2 marks")
-
     go(page, "Unknown items")
     group = page.locator("section", has_text="Looks like a new class").first
     group.get_by_label("Class, old or new").fill(MARKUP)
     look(page, "unknown")
-    group.get_by_role("button", name="Teach the ticked").click()
-    expect(page.locator("#health")).to_contain_text("Sorting with default@3")
-
-    go(page, "Teach")
-    page.get_by_label(MARKUP).select_option(label="bin 5")
-    press(page, "Review the change")
-    expect(page.locator("#report summary")).to_contain_text(re.compile(r"^[1-9]\d* of the last"))
+    press(group, "Teach the ticked")
+    says(page, "dialog", re.compile(r"[1-9]\d* of the last"))
+    look(page, "preview")
+    assert rig.status()["recipe"] == "default@1"
+    go(page, "Give it one under Teach.")
+    page.get_by_label(f"{MARKUP} goes").select_option(label="to bin 5")
+    says(page, "#draft", "goes to bin 5")
     press(page, "Put in force")
     go(page, "Live")
-    expect(page.locator("#classes")).to_contain_text(MARKUP)
+    says(page, "#classes", MARKUP)
     expect(page.locator(".bars").first).to_contain_text("bin 5")
 
     go(page, "Reports")
-    expect(page.locator("main")).to_contain_text("Reject reasons")
-    look(page, "reports")
+    says(page, "main", "Reject reasons")
     with page.expect_download() as download:
         go(page, "Download CSV")
     assert MARKUP in download.value.path().read_text("utf-8-sig")
@@ -126,20 +174,22 @@ def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station
     go(page, "Set up")
     page.get_by_text("bin 1", exact=True).click()
     press(page, "Test-fire")
-    expect(page.get_by_role("alert")).to_contain_text("pause sorting first")
+    says(page, "#toast", "Pause sorting first")
     press(page, "Pause")
-    expect(page.locator("#health")).to_contain_text("Paused")
-    page.get_by_label("Height").fill("400")
+    says(page, "#health", "Paused")
+    press(page, "It is at the gate now")
+    says(page, "#toast", "The belt is running")
+    page.get_by_label("Width").fill("600")
     press(page, "Save region")
-    wait_for(lambda: rig.status()["region"] == [0, 0, 640, 400])
-    expect(page.locator("main")).to_contain_text("best so far")
+    says(page, "main", "pin 17, 364 mm")
+    says(page, "main", "best so far")
     look(page, "setup")
 
     rig.sorter("password", input="correct horse\n")
     wait_for(lambda: ".local" in rig.status()["console"])
     page.goto(f"{url}login")
     page.get_by_label("Password").fill("correct horse")
-    look(page, "login")
     press(page, "Log in")
-    expect(page.locator("#health")).to_contain_text("Paused")
+    says(page, "#health", "Paused")
     rig.stop()
+    says(page, "#health", "The station does not answer: check its power")

@@ -128,6 +128,10 @@ def print_status(fields: dict[str, Any], as_json: bool) -> None:
     out.print(fields["message"])
     for warning in fields["warnings"]:
         out.print(f"Note: {warning}.")
+    for remedy in fields["remedies"]:
+        shell = (remedy["button"] or {}).get("shell")
+        if advice := f"{remedy['advice']} {f'See `{shell}`.' if shell else ''}".strip():
+            out.print(advice)
     speed = fields["speed_mm_s"]
     lines = {
         "items": f"{fields['counted']} since the start, {fields['items_per_min']:.0f} a minute",

@@ -13,9 +13,29 @@ export function fill(element, ...children) {
 export const section = (title, ...children) => h("section", {}, h("h2", {}, title), ...children);
 export const row = (...children) => h("div", { className: "row" }, ...children);
 export const hint = (...children) => h("p", { className: "hint" }, ...children);
-export const field = (text, input) => h("label", {}, text, Object.assign(input, { ariaLabel: text }));
+export const sentence = (text) => text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
 export const number = (properties) => h("input", { type: "number", step: "any", ...properties });
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+let lists = 0;
+export function field(text, input, offered = []) {
+  const label = h("label", {}, text, Object.assign(input, { ariaLabel: text }));
+  if (offered.length) {
+    input.setAttribute("list", `offered-${++lists}`);
+    label.append(h("datalist", { id: `offered-${lists}` }, offered.map((value) => h("option", { value }))));
+  }
+  return label;
+}
+
+// A row of fields that Enter sends too.
+export function form(text, action, ...fields) {
+  return h("form", { className: "row", onsubmit: acting(action) }, ...fields, h("button", { className: "main" }, text));
+}
+
+export function tabs(...links) {
+  const tab = ([href, text]) => h("a", { href, ariaCurrent: location.hash === href ? "page" : null }, text);
+  return h("div", { className: "tabs wide" }, links.map(tab));
+}
 
 export function button(text, action, className = "") {
   return h("button", { type: "button", className, onclick: acting(action) }, text);
@@ -45,8 +65,8 @@ export function bars(entries, empty = "None yet.") {
 const toastBox = document.getElementById("toast");
 let toastTimer;
 export function toast(text, isError = false) {
-  ((isError && document.querySelector("dialog[open]")) || document.body).append(toastBox);
-  Object.assign(toastBox, { textContent: text, hidden: false, className: isError ? "error" : "" });
+  ((isError && [...document.querySelectorAll("dialog[open]")].at(-1)) || document.body).append(toastBox);
+  Object.assign(toastBox, { textContent: isError ? sentence(text) : text, hidden: false, className: isError ? "error" : "" });
   clearTimeout(toastTimer);
   toastTimer = setTimeout(() => (toastBox.hidden = true), isError ? 9000 : 3000);
 }
@@ -55,7 +75,7 @@ export function toast(text, isError = false) {
 export function acting(action) {
   return async (event) => {
     event?.preventDefault();
-    const pressed = event?.currentTarget instanceof HTMLButtonElement ? event.currentTarget : {};
+    const pressed = event?.submitter ?? (event?.currentTarget instanceof HTMLButtonElement ? event.currentTarget : {});
     pressed.disabled = true;
     try {
       await action();
@@ -68,11 +88,13 @@ export function acting(action) {
 }
 
 export async function call(path, options = {}) {
-  const response = await fetch(path, options);
+  const response = await fetch(path, options).catch(() => {
+    throw new Error("the station does not answer: check its power and the network");
+  });
   if (response.status === 401) location.href = "/login";
   if (response.ok) return response;
   const answer = await response.json().catch(() => ({}));
-  throw new Error(answer.error ?? `The station answered ${response.status}.`);
+  throw new Error(answer.error ?? "the station could not do that; if it happens again, restart it");
 }
 
 export function query(values) {

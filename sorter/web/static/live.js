@@ -1,52 +1,81 @@
-import { acting, bars, button, call, command, field, fill, get, h, repeat, row, section, select, toast } from "./dom.js";
+import { camera, feeder } from "./camera.js";
+import { ask } from "./dialogs.js";
+import { bars, button, command, field, fill, form, get, h, hint, row, section, toast } from "./dom.js";
 
-export function camera(signal, showsClipped = false) {
-  const image = h("img", { alt: "The camera's picture", draggable: false });
-  const frame = h("div", { className: "camera" }, image);
-  const show = async () => {
-    const blob = await (await call(`/live.jpg?clipped=${showsClipped}`, { signal })).blob();
-    const before = image.src;
-    image.src = URL.createObjectURL(blob);
-    await image.decode().finally(() => URL.revokeObjectURL(before));
-    frame.classList.remove("stale");
-  };
-  repeat(signal, 150, show, () => frame.classList.add("stale"));
-  return frame;
+const sum = (counts) => Object.values(counts).reduce((a, b) => a + b, 0);
+
+// Redraws only on a change, so that a button never goes from under a finger.
+function whenChanged(draw) {
+  let shown;
+  return (...values) => shown !== (shown = JSON.stringify(values)) && draw(...values);
 }
 
-export function feeder({ simulated_kinds: kinds }) {
-  if (!kinds.length) return null;
-  const choice = select([["?", "Choose"], ["*", "Its usual mix"], ["", "Nothing"], ...kinds.map((kind) => [kind, kind])]);
-  choice.firstChild.disabled = true;
-  choice.onchange = acting(() => command("feed", { kind: choice.value === "*" ? null : choice.value }));
-  return row(field("The simulated belt carries", choice));
+function lotBox(onStatus) {
+  const [now, name] = [h("div", { className: "row between" }), h("input", { maxLength: 200, required: true })];
+  const show = whenChanged((lot) => {
+    const end = () => ask(`End lot ${lot}?`, hint("Items are then recorded under no lot."), "End it", () => command("set_lot", { name: "" }));
+    fill(now, h("p", { id: "lot" }, lot ? ["Lot ", h("b", {}, lot), " is running."] : "No lot is running."), lot && button("End lot", end));
+  });
+  onStatus((status) => show(status.lot));
+  const start = async () => {
+    if (!name.value.trim()) throw new Error("give the lot a name");
+    show((await command("set_lot", { name: name.value })).lot);
+    toast(`Recording as lot ${name.value.trim()}.`);
+    name.value = "";
+  };
+  return h("section", {}, now, form("Start lot", start, field("Next lot", name)));
+}
+
+function machineBox(onStatus) {
+  const [look, boxes] = [h("section", { hidden: true }), h("section", { hidden: true })];
+  const showLook = whenChanged((mode) => {
+    look.hidden = mode !== "stop";
+    fill(look, row(button("Look now", () => command("trigger"), "main")));
+  });
+  const counts = new Map();
+  const showBoxes = whenChanged((batches) => {
+    boxes.hidden = !batches.length;
+    const line = ([gate, isFull]) => {
+      const change = () => command("acknowledge_batch", { name: gate, partial: !isFull });
+      const changeEarly = () => ask(`The box at ${gate} is not full`, hint("Its count starts again from nothing."), "It is changed", change);
+      counts.set(gate, h("span"));
+      return h("div", { className: "row between" }, counts.get(gate), button("Box changed", isFull ? change : changeEarly, isFull ? "main" : ""));
+    };
+    fill(boxes, h("h2", {}, "Boxes"), batches.map(line));
+  });
+  onStatus(({ mode, batches = [] }) => {
+    showLook(mode);
+    showBoxes(batches.map((box) => [box.gate, box.is_full]));
+    for (const box of batches) {
+      const state = box.is_doubtful ? ", count it by hand" : box.is_full ? ", full" : box.is_filling ? ", filling" : "";
+      const held = box.unit === "grams" ? Math.round(box.grams) : box.count;
+      fill(counts.get(box.gate), h("b", {}, box.gate), `: ${held} of ${box.size} ${box.unit}${state}`);
+    }
+  });
+  return [look, boxes];
 }
 
 export async function live({ signal, onStatus }) {
-  const [figures, bins, classes] = [h("div", { className: "figures" }), h("div"), h("div", { id: "classes" })];
-  const lot = h("input", { maxLength: 200 });
+  const [covers, figures, bins, classes] = [h("h2"), h("div", { className: "figures" }), h("div"), h("div", { id: "classes" })];
   onStatus((status) => {
+    const counts = status.lot_counts ?? { ...status, classes: status.labels };
     const figure = (value, text) => h("p", {}, h("b", {}, value), text);
-    const { passed, late, conflict, cancelled } = status.outcomes;
+    const { late = 0, conflict = 0, cancelled = 0 } = counts.outcomes;
+    fill(covers, status.lot_counts ? `In lot ${status.lot}` : "Since the station started");
     fill(
       figures,
-      figure(status.counted.toLocaleString(), "items"),
-      figure(status.items_per_min.toFixed(0), "a minute"),
-      figure(status.speed_mm_s?.toFixed(0) ?? "?", "mm/s"),
+      figure((status.lot_counts ? sum(counts.outcomes) : status.counted).toLocaleString(), "items"),
       figure(late + conflict + cancelled, "not fired"),
+      figure(status.items_per_min.toFixed(0), "a minute now"),
+      status.mode !== "stop" && figure(status.speed_mm_s?.toFixed(0) ?? "?", "mm/s now"),
     );
-    const end = status.counted - status.in_flight - Object.values(status.bins).reduce((a, b) => a + b, 0);
-    fill(bins, bars([...Object.entries(status.bins).sort(), ["end of the belt", Math.max(end, passed)]]));
-    const rejects = Object.entries(status.reasons).map(([reason, count]) => [`reject: ${reason}`, count]);
-    fill(classes, bars([...Object.entries(status.labels).sort(), ...rejects]));
-    lot.placeholder = status.lot || "None";
+    const rest = status.mode === "stop" ? "no gate" : "end of the belt";
+    fill(bins, bars([...Object.entries(counts.bins).sort(), [rest, sum(counts.outcomes) - sum(counts.bins)]]));
+    const rejects = Object.entries(counts.reasons).map(([reason, count]) => [`reject: ${reason}`, count]);
+    fill(classes, bars([...Object.entries(counts.classes).sort(), ...rejects]));
   });
-  const startLot = async () => {
-    const status = await command("set_lot", { name: lot.value });
-    toast(status.lot ? `Recording as lot ${status.lot}.` : "The lot has ended.");
-  };
   return [
-    h("section", {}, camera(signal), feeder(await get("/api/machine")), row(field("Lot", lot), button("Start lot", startLot))),
-    h("div", { className: "stack" }, h("section", {}, figures), section("Bins", bins), section("Decisions", classes)),
+    h("div", { className: "stack" }, h("section", {}, camera(signal), feeder(await get("/api/machine"))), machineBox(onStatus), lotBox(onStatus)),
+    h("div", { className: "stack" }, h("section", { id: "counts" }, covers, figures), section("Bins", bins), section("Decisions", classes)),
   ];
 }

@@ -1,46 +1,76 @@
-import { acting, command, fill, get, h, repeat } from "./dom.js";
+import { acting, button, command, fill, get, h, repeat, section, sentence, toast } from "./dom.js";
 import { live } from "./live.js";
+import { machine } from "./machine.js";
 import { reports } from "./reports.js";
-import { review, unknown } from "./review.js";
+import { review } from "./review.js";
 import { setup } from "./setup.js";
 import { teach } from "./teach.js";
+import { unknown } from "./unknown.js";
 
-const pages = { live, setup, teach, review, "review/unknown": unknown, reports };
-const health = document.getElementById("health");
-const pause = document.getElementById("pause");
+const pages = { live, setup, "setup/machine": machine, teach, review, "review/unknown": unknown, reports };
+const [health, notes, pause] = ["health", "notes", "pause"].map((id) => document.getElementById(id));
+const SETTLE_MS = 1500; // a second tap within this was meant as the first
 let leaving = new AbortController();
 let listeners = [];
-let status;
+let status, notesShown, settling;
+
+function remedyButton({ text, page, commands }) {
+  if (page) return h("a", { href: `#${page}`, className: "button" }, text);
+  return button(text, async () => {
+    for (const name of commands) showStatus(await command(name));
+    toast(status.paused ? "Done. Resume when you are ready." : "Done.");
+  });
+}
+
+function showNotes({ fault, warnings, remedies }) {
+  const latest = JSON.stringify([fault, warnings]);
+  if (latest === notesShown) return; // else a button could go from under a finger
+  notesShown = latest;
+  const note = (cause, text) => {
+    const remedy = remedies.find((one) => one.cause === cause);
+    return h("div", {}, h("span", {}, text, remedy?.advice), remedy?.button && remedyButton(remedy.button));
+  };
+  fill(notes, fault && note(fault), warnings.map((text) => note(text, `${sentence(text)} `)));
+}
 
 function showStatus(latest) {
+  if (status && status.paused !== latest.paused) {
+    settling = performance.now();
+    pause.disabled = !!latest.paused;
+  }
+  if (performance.now() - settling > SETTLE_MS) [pause.disabled, settling] = [false, undefined];
   status = latest;
   health.className = status.health;
-  fill(health.firstChild, status.message, status.warnings.map((text) => h("small", {}, `Note: ${text}.`)));
+  fill(health.firstChild, status.message);
   Object.assign(pause, { hidden: false, textContent: status.paused ? "Resume" : "Pause" });
+  showNotes(status);
   listeners.forEach((listener) => listener(status));
 }
 
-function showSilence() {
+function showSilence(error) {
   health.className = "fault";
-  fill(health.firstChild, "The station does not answer. What is shown may be out of date.");
+  fill(health.firstChild, `${sentence(error.message)} What is shown may be out of date.`);
 }
 
 async function open() {
   leaving.abort();
+  document.querySelectorAll("dialog").forEach((dialog) => dialog.close());
   const { signal } = (leaving = new AbortController());
   const name = Object.hasOwn(pages, location.hash.slice(1)) ? location.hash.slice(1) : "live";
   for (const link of document.querySelectorAll("nav a")) {
     link.ariaCurrent = name.startsWith(link.hash.slice(1)) ? "page" : null;
   }
   const own = [];
-  const content = await pages[name]({ signal, onStatus: (listener) => own.push(listener) });
+  const failed = (error) => section("This page cannot be shown", h("p", {}, sentence(error.message)), button("Try again", open));
+  const content = await pages[name]({ signal, onStatus: (listener) => own.push(listener) }).catch(failed);
   if (signal.aborted) return;
   fill(document.querySelector("main"), content);
   listeners = own;
   if (status) showStatus(status);
 }
 
-pause.onclick = acting(async () => showStatus(await command(status.paused ? "resume" : "pause")));
+// Pausing is never held up. Resuming waits, as the button has only just changed its meaning.
+pause.onclick = () => acting(async () => showStatus(await command(status.paused ? "resume" : "pause")))();
 onhashchange = acting(open);
 acting(open)();
 const askStatus = async () => showStatus(await get("/api/status", {}, 3000));

@@ -1,11 +1,13 @@
-import { button, command, field, fill, get, h, hint, number, percent, post, repeat, row, section, table, toast } from "./dom.js";
-import { camera, feeder } from "./live.js";
+import { camera, feeder } from "./camera.js";
+import { questioned } from "./dialogs.js";
+import { button, command, field, fill, form, get, h, hint, number, percent, post, repeat, row, section, sentence, table, toast } from "./dom.js";
+import { setupTabs } from "./machine.js";
 
-function regionEditor(frame, onStatus) {
+function regionEditor(frame, onStatus, onSaved) {
   const inputs = ["X", "Y", "Width", "Height"].map((name) => [name, number({ step: 1, min: 0 })]);
   const values = () => inputs.map(([, input]) => Number(input.value));
   const outline = frame.appendChild(h("div", { className: "region" }));
-  let size, start;
+  let size, start, saved;
   const set = (box) => {
     box.forEach((value, i) => (inputs[i][1].value = Math.round(value)));
     const [left, top, width, height] = box.map((value, i) => `${(100 * value) / size[i % 2]}%`);
@@ -17,7 +19,7 @@ function regionEditor(frame, onStatus) {
     return shares.map((share, i) => Math.round(size[i] * Math.min(1, Math.max(0, share))));
   };
   onStatus((status) => {
-    if (size || !status.region) return;
+    if (!status.region || saved === (saved = String(status.region))) return;
     size = status.frame_size_px;
     set(status.region);
   });
@@ -33,7 +35,7 @@ function regionEditor(frame, onStatus) {
     set([...start.map((s, i) => Math.min(s, end[i])), ...start.map((s, i) => Math.abs(s - end[i]))]);
   };
   inputs.forEach(([, input]) => (input.onchange = () => set(values())));
-  const save = () => command("set_region", { box: values() }).then(() => toast("The region is saved."));
+  const save = () => command("set_region", { box: values() }).then(onSaved).then(() => toast("The region is saved."));
   return [
     hint("Drag round the belt. Items are counted at the middle. Clipped pixels show magenta."),
     row(inputs.map(([name, input]) => field(name, input))),
@@ -44,7 +46,7 @@ function regionEditor(frame, onStatus) {
 function pictureAids(signal) {
   const readings = h("div", {}, hint("Measuring"));
   let best = 0;
-  repeat(signal, 300, async () => {
+  const measure = async () => {
     const { level, clipped, flicker, sharpness, blur_px: blur, problems } = await command("check_picture");
     best = Math.max(best, sharpness);
     const cells = [level.toFixed(0), percent(clipped), percent(flicker), blur ? `${blur.toFixed(1)} px` : "?"];
@@ -52,9 +54,10 @@ function pictureAids(signal) {
       readings,
       field(`Focus ${sharpness.toFixed(1)}, best so far ${best.toFixed(1)}`, h("meter", { max: best, value: sharpness })),
       table(["Level", "Clipped", "Flicker", "Blur"], [cells]),
-      problems.length ? problems.map((text) => h("p", { className: "warning" }, text)) : hint("The picture is good."),
+      problems.length ? problems.map((text) => h("p", { className: "warning" }, sentence(text))) : hint("The picture is good."),
     );
-  });
+  };
+  repeat(signal, 300, measure, (error) => fill(readings, h("p", { className: "warning" }, sentence(error.message))));
   return section(
     "Focus, exposure and belt",
     readings,
@@ -68,51 +71,63 @@ function pictureAids(signal) {
   );
 }
 
-function calibration(first) {
-  const box = h("div", { className: "stack" });
-  const run = (name, values) => async () => {
-    await command(name, values());
-    show(await get("/api/machine"));
-    toast("Saved.");
+function calibration(signal) {
+  const [box, opened] = [h("div", { className: "stack" }), new Set()];
+  let revision;
+  const load = async () => {
+    const machine = await get("/api/machine");
+    if (revision !== (revision = machine.revision)) show(machine);
   };
-  const gateSteps = ({ name: gate, kind, pin, distance_mm: distance, lag_ms: lag }) => {
-    const [behind, angle] = [number(), number({ value: 30 })];
+  const run = (name, values) => async () => {
+    if (await questioned(name, values()).finally(load)) toast("Saved.");
+  };
+  const gateSteps = ({ name: gate, kind, pin, distance_mm: distance, lag_ms: lag }, isBelt) => {
+    const [behind, angle] = [number({ required: true }), number({ value: 30 })];
     const fire = () => command("test_fire", { gate, angle_deg: kind === "servo" ? angle.value : null });
     return h(
       "details",
-      {},
-      h("summary", {}, h("b", {}, gate), ` pin ${pin}, ${distance} mm, lag ${lag} ms`),
+      { open: opened.has(gate), ontoggle: (event) => (event.target.open ? opened.add(gate) : opened.delete(gate)) },
+      h("summary", {}, h("b", {}, gate), ` pin ${pin}, ${isBelt ? `${distance} mm, ` : ""}lag ${lag} ms`),
       row(kind === "servo" && field("Angle", angle), button("Test-fire", () => fire().then(() => toast("Fired.")))),
-      hint("Run one item past the camera, and stop the belt with it at the middle of this gate."),
-      row(button("It is at the gate now", run("calibrate_distance", () => ({ gate })))),
-      hint("Sort a few, and watch where the gate hits them. Ahead of the middle is negative."),
-      row(field("Hits behind the middle by, mm", behind), button("Correct the lag", run("calibrate_lag", () => ({ gate, behind_mm: behind.value })))),
+      isBelt && [
+        hint("Run one item past the camera, and stop the belt with it at the middle of this gate."),
+        row(button("It is at the gate now", run("calibrate_distance", () => ({ gate })))),
+        hint("Sort a few, and watch where the gate hits them. Ahead of the middle is negative."),
+        form("Correct the lag", run("calibrate_lag", () => ({ gate, behind_mm: behind.value })), field("Hits behind the middle by, mm", behind)),
+      ],
     );
   };
-  const show = (machine) => {
-    const length = number({ min: 0 });
+  const show = ({ mm_per_px: scale, gates, values, undo }) => {
+    const length = number({ min: 0, required: true });
+    const back = () => command("undo_machine", { revision }).then(load).then(() => toast("Undone."));
     fill(
       box,
       section(
         "Scale",
-        hint(machine.mm_per_px ? `One pixel is ${machine.mm_per_px} mm. ` : "", "Pause, then run one item past the camera."),
-        row(field("Its length, mm", length), button("Set the scale", run("calibrate_scale", () => ({ length_mm: length.value })))),
+        hint(scale ? `One pixel is ${scale} mm. ` : "", "Pause, then show the camera one item."),
+        form("Set the scale", run("calibrate_scale", () => ({ length_mm: length.value })), field("Its length, mm", length)),
       ),
-      section("Gates", hint(machine.gates.length ? "Pause first, and keep hands clear." : "Add gates in the settings file."), machine.gates.map(gateSteps)),
+      section(
+        "Gates",
+        gates.length ? hint("Pause first, and keep hands clear.") : hint("There are none yet. ", h("a", { href: "#setup/machine" }, "Add them.")),
+        gates.map((gate) => gateSteps(gate, values.mode !== "stop")),
+      ),
+      undo && h("section", { className: "row between" }, h("span", {}, `Last changed: ${undo}.`), button("Undo", back)),
     );
   };
-  show(first);
-  return box;
+  repeat(signal, 1500, load);
+  return { box, load };
 }
 
 export async function setup({ signal, onStatus }) {
   const [machine, { has_password: hasPassword }] = await Promise.all([get("/api/machine"), get("/api/login")]);
-  const frame = camera(signal, true);
+  const [frame, steps] = [camera(signal, true), calibration(signal)];
   const access = hasPassword
     ? button("Log out", () => post("/api/logout").then(() => (location.href = "/login")))
     : hint("Only this machine can open the console. To use a phone, run ", h("code", {}, "sorter password"), ".");
   return [
-    h("div", { className: "stack" }, section("Region", frame, regionEditor(frame, onStatus), feeder(machine)), section("Access", access)),
-    h("div", { className: "stack" }, pictureAids(signal), calibration(machine)),
+    setupTabs(),
+    h("div", { className: "stack" }, section("Region", frame, regionEditor(frame, onStatus, steps.load), feeder(machine)), section("Access", access)),
+    h("div", { className: "stack" }, pictureAids(signal), steps.box),
   ];
 }

@@ -1,34 +1,28 @@
-import { button, field, fill, get, h, hint, post, query, row, section, select, table } from "./dom.js";
+import { acting, button, field, fill, get, h, hint, query, row, select, table } from "./dom.js";
 
 const share = (value) => (value === null ? "not measured" : `${(100 * value).toFixed(0)}%`);
 
-export function strictnessBox(active, onReport) {
-  const [name, figures] = [select(active.classes.map((label) => [label, label])), h("div")];
-  const steps = Array.from({ length: 21 }, (_, i) => i / 2 - 5);
-  const [kind, strictness] = [select([["good", "Good items"], ["bad", "Flawed items, to reject"]]), select(steps.map((s) => [s, String(s)]))];
-  name.onchange = () => {
-    const own = Object.hasOwn(active.options, name.value) ? active.options[name.value] : {};
-    [kind.value, strictness.value] = [own.is_bad ? "bad" : "good", Math.round(2 * (own.strictness ?? 0)) / 2];
-    fill(figures);
-  };
-  name.onchange();
+export function strictnessChoice(value, save) {
+  const steps = [...new Set([...Array.from({ length: 21 }, (_, i) => i / 2 - 5), value])].sort((a, b) => a - b);
+  const choice = select(steps.map((step) => [step, step ? `${step}, rejects ${step > 0 ? "more" : "less"}` : "0, as usual"]), value);
+  choice.onchange = acting(() => save(Number(choice.value)));
+  return choice;
+}
+
+export function strictnessBox({ label, is_bad: isBad, strictness }, { draft, current }, change) {
+  const [title, figures] = [draft ?? current, h("div")];
+  const kind = select([["good", "Good items"], ["bad", "Flawed items, to reject"]], isBad ? "bad" : "good");
+  kind.onchange = acting(() => change("class", { label, is_bad: kind.value === "bad" }));
   const measure = async () => {
-    const label = name.value;
-    const own = (await get("/api/recipes/strictness")).classes.find((one) => one.label === label);
-    if (!own) return fill(figures, hint("A bad class has no strictness. Choose a good one."));
+    const own = (await get("/api/recipes/strictness", { title })).classes.find((one) => one.label === label);
     const line = (s) => [String(s.strictness), share(s.good_lost), share(s.flawed_passed), share(s.recent_rejected)];
     fill(
       figures,
-      h("img", { className: "plot", alt: "The table as a plot", src: `/api/recipes/strictness.png${query({ label, title: active.title })}` }),
+      h("img", { className: "plot", alt: "The table as a plot", src: `/api/recipes/strictness.png${query({ label, title })}` }),
       table(["Strictness", "Good lost", "Flawed passed", "Recent rejected"], own.settings.map(line)),
       hint(`From ${own.good} good, ${own.flawed} flawed and ${own.recent} recent items.`),
     );
   };
-  const save = async () => onReport(await post("/api/recipes/class", { label: name.value, is_bad: kind.value === "bad", strictness: strictness.value }));
-  return section(
-    "How strict each class is",
-    row(field("Which class", name), field("Its examples are", kind), field("Its strictness", strictness)),
-    row(button("Show what each costs", measure), button("Review this class", save)),
-    figures,
-  );
+  const own = strictnessChoice(strictness, (value) => change("class", { label, strictness: value }));
+  return [row(field("Its examples are", kind), !isBad && field("Its strictness", own)), !isBad && row(button("Show what each strictness costs", measure)), figures];
 }

@@ -1,104 +1,82 @@
-import { button, command, field, fill, get, h, hint, post, query, repeat, row, section, select, table, toast } from "./dom.js";
-import { camera, feeder } from "./live.js";
-import { strictnessBox } from "./strictness.js";
-import { thumbnail, tickList } from "./tiles.js";
+// Recipes: choosing one, switching to it, and all that changes its draft.
 
-function lessonBox(signal, onReport) {
-  const box = h("div");
-  const [label, recipe] = [h("input", { maxLength: 200 }), h("input", { maxLength: 200, placeholder: "The one in force" })];
-  let key, pictures;
-  const finish = async () => {
-    const values = { key, ids: pictures.ticked(), activate: false, recipe: recipe.value.trim() || null };
-    await onReport(await command("finish_lesson", values));
+import { camera, feeder } from "./camera.js";
+import { classBox } from "./classes.js";
+import { ask } from "./dialogs.js";
+import { acting, button, field, fill, get, h, hint, post, repeat, row, section, select, table, toast } from "./dom.js";
+import { draftBox, expectation, later, list } from "./draft.js";
+import { lessonBox } from "./lesson.js";
+import { strictnessChoice } from "./strictness.js";
+
+let chosen = null; // the recipe that is worked on, through visits to other pages; null is the one in force
+
+function versionsBox(name, use) {
+  const body = h("div");
+  const load = async () => {
+    const versions = (await get("/api/recipes")).versions.filter((version) => version.name === name);
+    const line = (v) => [v.title, `${v.note}, ${new Date(v.saved).toLocaleString()}`, v.is_active ? "in force" : v.is_draft ? "the draft" : button("Use", () => use(v.title))];
+    fill(body, table(["Version", "Change", ""], versions.map(line)));
   };
-  const show = (lesson) => {
-    if (lesson.key !== key) {
-      [key, pictures] = [lesson.key, tickList()];
-      const start = async () => show(await command("start_lesson", { label: label.value }));
-      const cancel = async () => show(await command("cancel_lesson", { key }));
-      const running = [
-        h("p", {}, "Run items of ", h("b", {}, lesson.label), " past the camera, one by one. Ten or more is best."),
-        pictures.element,
-        hint("Untick any that is the wrong thing, or badly cut out. Magenta is what was taken for belt."),
-        row(button("Teach the ticked", finish, "main"), button("Cancel", cancel)),
-      ];
-      fill(box, key ? running : row(field("Class name", label), field("Recipe", recipe), button("Start", start, "main")));
-    }
-    lesson.ids.forEach((id) => pictures.add(id, `/lesson/${id}.png?${key}`, lesson.whole_ids.includes(id)));
-  };
-  repeat(signal, 400, async () => show(await get("/api/lesson")));
-  return box;
+  return h("details", { ontoggle: acting(load) }, h("summary", {}, "Every version"), body);
 }
 
-async function reportBox(report, isActive, { activate, onReport }) {
-  const title = report.recipe;
-  const { tried, changes } = isActive ? {} : await get("/api/recipes/preview", { title });
-  const fate = (label, bin) => `${label ?? "reject"} (${bin ?? "end of the belt"})`;
-  const changed = (c) => [thumbnail(`/items/${c.id}.png`, `Item ${c.id}`), fate(c.old_class, c.old_bin), fate(c.new_class, c.new_bin)];
-  const remove = (what) => button("Remove", async () => onReport(await post("/api/recipes/remove", what)));
-  return section(
-    `Teaching report for ${title}`,
-    h("p", {}, report.accuracy),
-    report.advice.map((text) => hint(text)),
-    table(["Class", "Pictures", ""], Object.entries(report.classes).map(([name, count]) => [name, count, isActive && remove({ classes: [name] })])),
-    report.suspects.map((s) => row(h("span", {}, `Example ${s.example} of ${s.class} ${s.why}.`), isActive && remove({ examples: [s.example] }))),
-    h("p", {}, h("a", { href: `/api/recipes/masks.png${query({ title })}`, target: "_blank" }, "See every mask")),
-    !isActive && [
-      h("details", {}, h("summary", {}, `${changes.length} of the last ${tried} items would change class or bin.`), table(["Item", "Now", "Then"], changes.map(changed))),
-      row(button("Put in force", () => activate(title), "main")),
-    ],
+function recipeBox({ name, names, active, current, earlier, undone }, load) {
+  const choice = select([...new Set([...names, name])].map((one) => [one, one]), name);
+  choice.onchange = acting(() => load(choice.value));
+  const create = () => {
+    const input = h("input", { maxLength: 200, required: true });
+    return ask("A new recipe", [field("Name", input), hint("One for each product. The line sorts on as it is.")], "Start it", () => load(input.value));
+  };
+  const changing = (path, body, title) => () => post(path, body).then(() => toast(`${title} is in force.`)).finally(load);
+  const use = (title) => ask(`Switch to ${title}?`, hint(`The line is sorting with ${active ?? "nothing"}.`), "Switch", changing("/api/recipes/use", { title }, title));
+  const rollBack = () => ask(`Go back from ${active} to ${earlier}?`, list(undone), "Go back", changing("/api/recipes/rollback", { seen: active }, earlier));
+  const state = !current ? `${name} has not been in force yet.` : current === active ? `${current} is in force.` : `The line is sorting with ${active}.`;
+  const box = section(
+    "Recipe",
+    row(field("Work on", choice), button("New recipe", create)),
+    h("div", { className: "row between" }, h("p", {}, state), current && current !== active && button(`Switch to ${name}`, () => use(current), "main"), earlier && button("Roll back", rollBack)),
+    names.includes(name) && versionsBox(name, use),
   );
-}
-
-function routingBox(active, machine, onReport) {
-  const binOf = (route) => (route.gate ?? "the end of the belt") + (route.angle_deg == null ? "" : ` at ${route.angle_deg}°`);
-  const choices = active.classes.map((name) => {
-    const own = active.routes.filter((route) => route.class === name);
-    const shown = own.length ? own : machine.routes.filter((route) => route.class === name);
-    const now = shown.map(binOf).join(", ") || `no route: ${machine.reject_gate ?? "the end of the belt"}`;
-    const gates = machine.gates.map((gate, i) => [i, gate.name]);
-    const choice = select([["keep", `${now} (as now)`], ...gates, ["end", "the end of the belt"]]);
-    const angle = h("input", { type: "number", value: 30, hidden: true, ariaLabel: "Angle" });
-    choice.onchange = () => (angle.hidden = machine.gates[choice.value]?.kind !== "servo");
-    const chosen = () => ({ class: name, gate: machine.gates[choice.value]?.name ?? null, angle_deg: angle.hidden ? null : angle.value });
-    return { element: row(field(name, choice), angle), routes: () => (choice.value === "keep" ? own : [chosen()]) };
-  });
-  const strictness = h("input", { type: "range", min: -5, max: 5, step: 0.5, value: active.strictness });
-  const save = async () => {
-    onReport(await post("/api/recipes/options", { routes: choices.flatMap((c) => c.routes()), strictness: strictness.value }));
-  };
-  return section("Where each class goes", choices.map((c) => c.element), row(field("Strictness: right rejects more", strictness), button("Review the change", save)));
+  return Object.assign(box, { id: "recipe" });
 }
 
 export async function teach({ signal }) {
   const machine = await get("/api/machine");
-  const [report, recipes] = [h("div", { id: "report" }), h("div", { className: "stack" })];
-  const onReport = async (fields, isActive = false) => {
-    fill(report, await reportBox(fields, isActive, { activate, onReport }));
-    showRecipes(await get("/api/recipes"));
-    report.scrollIntoView({ block: "nearest" });
-  };
-  const changeTo = (listing) => {
-    showRecipes(listing);
-    fill(report);
-    toast(`${listing.active.title} is in force.`);
-  };
-  const activate = async (title) => changeTo(await post("/api/recipes/use", { title }));
-  const showRecipes = ({ versions, active }) => {
-    const open = (v) => button("Report", async () => onReport(await get("/api/recipes/report", { title: v.title }), v.is_active));
-    const line = (v) => [v.is_active ? h("b", {}, `${v.title}, in force`) : v.title, v.note, open(v)];
-    const rollBack = button("Roll back", async () => changeTo(await post("/api/recipes/rollback")));
-    const shown = versions.filter((v, i) => i < 8 || v.is_active || versions.findIndex((w) => w.name === v.name) === i);
+  const [top, rest, opened] = [h("div"), h("div", { className: "stack" }), new Set()];
+  const stamp = ({ name, names, active, current, draft }) => JSON.stringify([name, names, active, current, draft]);
+  let working;
+  let asked = 0;
+
+  const load = async (name = chosen) => {
+    const [turn, latest] = [++asked, await get("/api/recipes/working", { name })];
+    if (turn !== asked) return;
+    [working, chosen] = [latest, name && latest.name];
+    const title = working.draft ?? working.current;
+    const report = title ? get("/api/recipes/report", { title }) : new Promise(() => {});
+    const recipe = working.name;
+    const change = (what, values) => post(`/api/draft/${what}`, { recipe, ...values }).then(() => toast("That is in the draft.")).finally(load);
+    const classes = working.classes.map((one) => classBox(one, working, machine, report, change, opened));
+    const learned = h("input", { type: "checkbox", checked: !!working.learned });
+    learned.onchange = acting(() => (toast("Preparing. The first time takes a download."), change("learned", { is_on: learned.checked })));
+    fill(top, recipeBox(working, load));
     fill(
-      recipes,
-      active && routingBox(active, machine, onReport),
-      active && strictnessBox(active, onReport),
-      section("Recipes", versions.length ? table(["Version", "Change", ""], shown.map(line)) : hint("Nothing is taught yet."), active && row(rollBack)),
+      rest,
+      working.draft && draftBox(working, report, load),
+      classes.length > 0 && [
+        section("Classes", !working.draft && later("Judging them", report.then(expectation)), classes, !machine.gates.length && hint("There are no gates yet. ", h("a", { href: "#setup/machine" }, "Add them."))),
+        section(
+          "All classes",
+          row(field("Strictness", strictnessChoice(working.strictness, (strictness) => change("strictness", { strictness })))),
+          row(h("label", { className: "tick" }, learned, "Learned features", h("small", {}, "Better on hard shapes, and slower"))),
+        ),
+      ],
     );
   };
-  showRecipes(await get("/api/recipes"));
-  return [
-    section("Teach a class", camera(signal), feeder(machine), lessonBox(signal, onReport)),
-    h("div", { className: "stack" }, report, recipes),
-  ];
+  await load();
+  repeat(signal, 1500, async () => stamp(await get("/api/recipes/standing", { name: chosen })) !== stamp(working) && load());
+  const onTaught = async (name) => {
+    await load(name === working.name ? chosen : name);
+    document.getElementById("draft")?.scrollIntoView({ block: "center" });
+  };
+  return [h("div", { className: "stack" }, top, section("Teach a class", camera(signal), feeder(machine), lessonBox(signal, () => working, onTaught))), rest];
 }

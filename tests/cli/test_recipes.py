@@ -1,0 +1,56 @@
+"""Changing recipes from the command line."""
+
+import json
+import shutil
+
+from PIL import Image
+
+from sorter.store.recipes import RecipeStore
+from tests.drawing import photo, photo_folder
+
+
+def test_teaching_again_keeps_all_that_was_not_given_anew(sorter, tmp_path):
+    folder, extra = photo_folder(tmp_path / "photos", count=3), tmp_path / "yellow.png"
+    Image.fromarray(photo("yellow")).save(extra)
+    (folder / "_empty").mkdir()
+    Image.fromarray(photo("red", radii=(0.01, 0.01))).save(folder / "_empty" / "belt.png")
+    sorter("teach", folder, "--method", "mknn", "--no-size")
+    sorter("recipe", "add", "yellow", extra)
+    sorter("recipe", "rename", "red", "cherry", "--no-activate")
+    assert "red is renamed cherry" in sorter("recipe", "draft", "--use").stdout
+    shutil.rmtree(folder / "_empty")
+    (folder / "green" / "0.png").unlink()
+    again = sorter("teach", folder, "--json")
+    report = json.loads(again.stdout)
+    assert report["classes"] == {"cherry": 3, "green": 2, "yellow": 1}
+    assert (report["method"], report["use_size"]) == ("mknn", False)
+    assert "1 of yellow" in again.stderr and ": red" in again.stderr
+    store = RecipeStore(tmp_path / "data")
+    assert store.manifest(store.active()).belt is not None
+    fresh = json.loads(sorter("teach", folder, "--fresh", "--json").stdout)
+    assert (fresh["classes"], fresh["method"]) == ({"green": 2, "red": 3}, "combined")
+
+
+def test_routes_are_checked_and_shown_and_a_damaged_store_takes_an_import(sorter, tmp_path):
+    sorter("teach", photo_folder(tmp_path / "photos", count=3), "--strictness", 1.5)
+    config, routes = tmp_path / "line.yaml", tmp_path / "routes.yaml"
+    config.write_text("belt: {mm_per_px: 1}\ngates: [{name: a, pin: 5, distance_mm: 300}]")
+    routes.write_text("routes: [{class: Red, gate: b}]")
+    setting = "recipe", "set", "--routes", routes, "--config", config
+    assert "no gate named 'b'" in sorter(*setting, ok=False).stderr
+    routes.write_text("routes: [{class: Red, gate: a}]")
+    sorter(*setting)
+    assert ["red", "3", "1.5", "to", "a"] in map(
+        str.split, sorter("recipe", "show").stdout.splitlines()
+    )
+
+    sorter("recipe", "export", tmp_path / "one.zip")
+    (tmp_path / "data" / "recipes.sqlite").write_bytes(b"damaged" * 1000)
+    refusal = sorter("recipe", "list", ok=False).stderr
+    assert "recipes.sqlite is damaged" in refusal and "import a recipe" in refusal
+    done = sorter("recipe", "import", tmp_path / "one.zip")
+    assert "default@1 is in force" in done.stdout and "are kept as" in done.stderr
+
+
+def test_the_version_is_printed(sorter):
+    assert sorter("--version").stdout.startswith("sorter 0.")

@@ -1,0 +1,72 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sorter.core.errors import SorterError
+from sorter.core.settings import Settings
+from sorter.station.calibration import calibrated, overrides_for, with_changes
+from sorter.station.doubts import doubts_about
+from sorter.station.remedies import FAULTS, fault_code
+from sorter.store.state import State
+
+GATE = {"name": "a", "pin": 5, "distance_mm": 800}
+FILE = {
+    "belt": {"mm_per_px": 0.7},
+    "gates": [GATE],
+    "mqtt": {"host": "h", "username": "u", "password": "secret"},
+}
+WRITTEN = Settings(**FILE)
+CHANGES = [
+    {("gates", "b"): {"name": "b", "pin": 6, "distance_mm": 500}},
+    {("gates",): [GATE | {"kind": "servo", "lag_ms": 10}]},
+    {("gates",): [GATE | {"lag_ms": 30, "pulse_ms": 40}]},
+    {("gates",): []},
+    {("belt", "encoder"): {"pin": 7, "mm_per_count": 1}},
+    {("belt",): {"mm_per_px": 0.6, "steady": True}},
+    {("signals", "ready_pin"): 8},
+    {("routes",): [{"class": "x", "gate": None}]},
+]
+
+
+@given(st.lists(st.sampled_from(CHANGES), max_size=5))
+def test_whatever_is_changed_comes_back_from_the_stored_state(changes):
+    wanted = WRITTEN
+    for change in changes:
+        wanted = with_changes(wanted, change)
+    text = State(calibration=overrides_for(WRITTEN, wanted)).model_dump_json()
+    assert calibrated(WRITTEN, State.model_validate_json(text).calibration) == wanted
+    assert wanted.mqtt == WRITTEN.mqtt and "secret" not in text
+
+
+def test_a_later_edit_of_the_file_wins_for_its_key_alone():
+    changes = {("gates", "a", "distance_mm"): 810, ("gates", "a", "lag_ms"): 25}
+    overrides = overrides_for(WRITTEN, with_changes(WRITTEN, changes))
+    (gate,) = calibrated(Settings(**FILE | {"gates": [GATE | {"lag_ms": 40}]}), overrides).gates
+    assert (gate.distance_mm, gate.lag_ms) == (810, 40)
+    assert not calibrated(Settings(**FILE | {"gates": []}), overrides).gates
+
+
+def test_a_bad_value_is_refused_in_plain_words():
+    with pytest.raises(SorterError, match=r"^gate a, lag \(ms\) needs a number$"):
+        with_changes(WRITTEN, {("gates", "a", "lag_ms"): ""})
+
+
+@pytest.mark.parametrize(
+    ("path", "value", "doubt"),
+    [
+        (("gates", "a", "distance_mm"), 215, "moves a from 800 to 215 mm"),
+        (("gates", "a", "distance_mm"), 790, None),
+        (("gates", "a", "lag_ms"), 400, "lag of a"),
+        (("belt", "mm_per_px"), 7, "4480 mm wide, where it was 448"),
+        (("belt", "mm_per_px"), 0.72, None),
+    ],
+)
+def test_a_likely_slip_is_questioned(path, value, doubt):
+    doubts = list(doubts_about(WRITTEN, with_changes(WRITTEN, {path: value}), (640, 480), 400))
+    assert [doubt in text for text in doubts] == ([True] if doubt else [])
+
+
+def test_each_fault_has_its_own_code_and_no_shell_command():
+    assert [fault_code(text) for text in FAULTS] == [remedy.code for remedy in FAULTS.values()]
+    assert len({remedy.code for remedy in FAULTS.values()}) == len(FAULTS)
+    assert not [text for text, remedy in FAULTS.items() if "`" in text + remedy.advice]
