@@ -45,7 +45,7 @@ class Feed:
         self._decoding: dict[int, Arrival] = {}
         self._decoder: Any = None
         self._reformatter = VideoReformatter()
-        self._error: SorterError | None = None
+        self._error: Exception | None = None
         self._is_closed = False
         self._decoded_number, self._drained_s = -1, time.monotonic()
         self.size_px: tuple[int, int] | None = None
@@ -56,6 +56,8 @@ class Feed:
 
     def read(self) -> tuple[av.VideoFrame, Arrival]:
         deadline_s = time.monotonic() + (FRAME_S if self.size_px else FIRST_FRAME_S)
+        if len(self._waiting) <= 1 or not self.size_px:
+            self._drained_s = time.monotonic()
         while True:
             arrival, is_stale = self._take(deadline_s)
             for picture in self._decode(arrival):
@@ -86,14 +88,12 @@ class Feed:
     def _take(self, deadline_s: float) -> tuple[Arrival, bool]:
         """The next packet, and whether it is only needed to decode a later one."""
         with self._changed:
-            if len(self._waiting) <= 1:
-                self._drained_s = time.monotonic()
             self._changed.wait_for(
                 lambda: self._waiting or self._error, deadline_s - time.monotonic()
             )
             now_s = time.monotonic()
             if not self._waiting or now_s > deadline_s:
-                raise self._error or self._explain(TimeoutError())
+                raise self._explain(self._error or TimeoutError()) from None
             since_s = now_s - _CATCH_UP_S * (now_s - self._drained_s < _SLOW_S)
             self._drop_before(since_s)
             arrival = self._waiting.popleft()
@@ -133,9 +133,9 @@ class Feed:
             with open_input() as container:
                 self._drain(container)
             raise EOFError
-        except Exception as error:  # told in other words, as FFmpeg's quote the address
+        except Exception as error:  # never raised as it is: FFmpeg's errors quote the address
             with self._changed:
-                self._error = self._explain(error)
+                self._error = error
                 self._changed.notify_all()
 
     def _drain(self, container: InputContainer) -> None:

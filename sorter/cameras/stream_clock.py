@@ -11,6 +11,7 @@ from sorter.core.errors import SorterError
 _MEMORY_S = 2.0
 _DRIFT = 2e-4  # the most that two quartz clocks differ
 _MOST_BEHIND_S = 3.0
+_LEARNING_S = 0.3  # for this long the rate is taken from the settings
 _FOLLOWING = 0.2  # of a frame's lateness, taken for a change of rate
 
 
@@ -82,8 +83,8 @@ class PacedClock:
         time_s = min(latest_s, paced_s + _FOLLOWING * (latest_s - paced_s))
         if seen:
             time_s = max(time_s, min(self._time_s + period_s / 2, now_s))
-        seen.append((number, now_s))
-        if now_s - seen[0][1] > 0.3:
-            self._period_s = (now_s - seen[0][1]) / (number - seen[0][0])
+        seen.append((number, latest_s))
+        if latest_s - seen[0][1] > _LEARNING_S:
+            self._period_s = (latest_s - seen[0][1]) / (number - seen[0][0])
         self._time_s = time_s
         return time_s, max(self._strays.add(now_s, abs(now_s - due_s)))

@@ -1,0 +1,159 @@
+"""Streams, through FFmpeg from servers on loopback."""
+
+import time
+from contextlib import closing
+
+import numpy as np
+import pytest
+
+from sorter.cameras import faults
+from sorter.cameras.factory import open_camera
+from sorter.cameras.feed import Arrival
+from sorter.cameras.repeats import RepeatCheck
+from sorter.cameras.stream_clock import PacedClock, StampedClock
+from sorter.core.errors import SorterError
+from sorter.core.pictures import Frame
+from sorter.core.settings import Settings
+from sorter.core.settings.loading import load_settings
+from tests.stream_servers import PASSWORD, Server
+
+FPS = 50
+KINDS = pytest.mark.parametrize("kind", ["http", "rtsp"])
+
+
+def numbered(count):
+    """Red, with its number as the length of a green bar."""
+    pictures = np.full((count, 64, 256, 3), (200, 40, 30), np.uint8)
+    for n, picture in enumerate(pictures):
+        picture[32:, :n, 1] = 240
+    return pictures
+
+
+def number_of(frame):
+    return int((frame.rgb[48, :, 1] > 140).sum())
+
+
+def opened(url, **camera):
+    return closing(open_camera(Settings(camera={"kind": "stream", "url": url} | camera)))
+
+
+@KINDS
+def test_frames_come_from_the_first_on_and_are_timed_before_the_delay(kind):
+    with Server(kind, numbered(40), FPS, password=PASSWORD) as server:
+        with opened(server.url, delay_ms=500) as camera:
+            frames = [camera.read() for _ in range(20)]
+            with pytest.raises(SorterError, match=faults.HUNG):
+                while True:
+                    camera.read()
+        errors_s = [f.time_s + 0.5 - server.start_s - number_of(f) / FPS for f in frames]
+    assert [number_of(frame) for frame in frames] == [frame.index for frame in frames]
+    assert frames[0].rgb[8, 8].tolist() == pytest.approx((200, 40, 30), abs=6)
+    assert -0.02 < np.median(errors_s) < 0.2
+
+
+@KINDS
+def test_no_backlog_builds_behind_a_slow_reader(kind):
+    with Server(kind, numbered(250), FPS) as server, opened(server.url, width_px=128) as camera:
+        frames = []
+        while len(frames) < 8:
+            time.sleep(0.2)
+            asked = (time.monotonic() - server.start_s) * FPS
+            frames.append(camera.read())
+    assert frames[-1].size_px == (128, 32)
+    assert frames[-1].index > asked - 10
+    assert sum(frame.dropped_before + 1 for frame in frames) == frames[-1].index + 1
+
+
+def test_a_damaged_picture_is_a_lost_frame():
+    with Server("http", numbered(30), FPS) as server:
+        server.frames[3], server.frames[5] = server.frames[3][:-150], b"not a picture"
+        with opened(server.url) as camera:
+            numbers = [number_of(camera.read()) for _ in range(6)]
+    assert not {3, 5} & set(numbers) and numbers == sorted(set(numbers))
+
+
+@KINDS
+def test_each_failure_is_named_without_the_password(kind):
+    def failure(url):
+        with pytest.raises(SorterError) as error:
+            opened(url)
+        assert "s3cr" not in str(error.value) and not error.value.__context__
+        return str(error.value)
+
+    with Server(kind, numbered(5), FPS, password=PASSWORD) as server:
+        url = server.url
+        assert failure(url.replace("@Pw", "")).startswith(faults.LOGIN_REFUSED)
+        assert failure(url.replace("video", "x?pwd=s3cr")).startswith(faults.NOT_A_STREAM)
+        assert failure(url.replace("video", "")).startswith(faults.NOT_A_STREAM)
+    assert failure(url).startswith(faults.NO_ANSWER)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "camera: {kind: stream, url: 'rtsp://me:s3cr@127.0.0.1/user=me&password=s3cr?pwd=s3cr'}",
+        "camera: {kind: stream, url: 'rtsp://me:a@s3cr/x@127.0.0.1/'}",
+        "camera: {kind: stream, url: 'rtsp://me:s3cr'}",
+        "camera: {kind: stream, url: 'me:s3cr@127.0.0.1'}",
+        "camera: {kind: stream, url: rtsp://me:a,s3cr@127.0.0.1/}",
+        "camera: {kind: stream, url:rtsp://me:s3cr@127.0.0.1/}",
+        "camera: {kind: stream, url: 'rtsp://me:s3cr@127.0.0.1/",
+        "camera: {kind: usb, url: 'rtsp://me:s3cr@127.0.0.1/'}",
+        "camera:\n  kind: stream\n   url: rtsp://me:s3cr@127.0.0.1/",
+        "camera: rtsp://me:s3cr@127.0.0.1/",
+    ],
+)
+def test_no_way_of_writing_the_address_shows_its_password(tmp_path, text):
+    (path := tmp_path / "sorter.yaml").write_text(text)
+    try:
+        settings = load_settings(path)
+        shown = f"{settings} {settings!r} {settings.model_dump_json()}"
+        assert Settings.model_validate(settings.model_dump(exclude_unset=True)) == settings
+    except SorterError as error:
+        shown = str(error)
+    assert "s3cr" not in shown
+
+
+def timed(clock, arrivals_s):
+    """Each frame's error and stated jitter. Frame n was taken at n / 25, and None is not sent."""
+    sent = [(n, at_s) for n, at_s in enumerate(arrivals_s) if at_s is not None]
+    arrivals = [Arrival(i, 100 + at_s, 7 + n / 25, True, b"") for i, (n, at_s) in enumerate(sent)]
+    found = []
+    for arrival in arrivals:
+
+        def later(wait_s, now=arrival):
+            return [a for a in arrivals[now.number + 1 :] if a.arrived_s <= now.arrived_s + wait_s]
+
+        time_s, jitter_s = clock.time(arrival, later)
+        found.append((time_s - 100 - (arrival.stamp_s - 7), jitter_s))
+    return np.array(found[25:]).T
+
+
+@pytest.mark.parametrize("make", [StampedClock, lambda: PacedClock(30)], ids=["rtsp", "mjpeg"])
+@pytest.mark.parametrize("trouble", ["none", "noise", "stall", "unsent"])
+def test_the_networks_troubles_hardly_move_a_frames_time(make, trouble):
+    taken_s = np.arange(200) / 25
+    arrivals_s = {
+        "none": taken_s,
+        "noise": taken_s + np.random.default_rng(0).uniform(0, 0.025, 200),
+        "stall": np.where((taken_s > 3) & (taken_s < 3.4), 3.4, taken_s),
+        "unsent": [None if 70 < n < 80 or n == 150 else t for n, t in enumerate(taken_s)],
+    }[trouble]
+    errors_s, jitters_s = timed(make(), arrivals_s)
+    assert np.ptp(errors_s) < 0.025
+    assert (abs(errors_s - np.median(errors_s)) <= jitters_s + 0.002).all()
+    assert trouble != "none" or jitters_s[50:].max() < 0.002
+
+
+def test_a_sender_that_falls_behind_is_doubted_and_then_dropped():
+    taken_s = np.arange(250) / 25
+    errors_s, jitters_s = timed(StampedClock(), taken_s + np.clip(taken_s - 2, 0, 0.6))
+    assert errors_s[-1] == pytest.approx(0.6) and (jitters_s > errors_s - 0.005).all()
+    with pytest.raises(SorterError, match="falls behind"):
+        timed(StampedClock(), 2 * taken_s)
+
+
+def test_a_compressed_picture_may_stand_still_for_a_while_but_not_for_ever():
+    check, still = RepeatCheck(), numbered(1)[0]
+    frozen = [check.is_frozen(Frame.from_rgb(n, n, still, may_repeat_s=5)) for n in range(7)]
+    assert frozen == [False] * 5 + [True] * 2
