@@ -3,6 +3,7 @@
 #
 #   sudo ./install.sh                    settings and data are never overwritten
 #   sudo ./install.sh --no-pi-packages   on another Debian, without picamera2 and lgpio
+#   sudo ./install.sh --learned          with learned features, which upgrades then keep
 #   sudo ./install.sh --uninstall        keeps /etc/sorter and /var/lib/sorter
 set -euo pipefail
 umask 022
@@ -14,14 +15,21 @@ fail() { echo "install.sh: $*" >&2; exit 1; }
 running() { if [ -d /run/systemd/system ]; then systemctl "$@"; fi; }
 
 packages=(python3-venv python3-numpy fonts-dejavu-core)
-case "${1:-}" in
-    "") packages+=(python3-picamera2 python3-lgpio) ;;
-    --no-pi-packages | --uninstall) ;;
-    *) fail "the options are --no-pi-packages and --uninstall" ;;
-esac
+# libcamera is named, or apt would upgrade picamera2 alone, which fails on an older one.
+pi_packages=(python3-picamera2 python3-libcamera libcamera-ipa python3-lgpio)
+extra= uninstall=
+for option in "$@"; do
+    case $option in
+        --no-pi-packages) pi_packages=() ;;
+        --learned) extra="[learned]" ;;
+        --uninstall) uninstall=yes ;;
+        *) fail "the options are --no-pi-packages, --learned and --uninstall" ;;
+    esac
+done
+packages+=("${pi_packages[@]}")
 [ "$(id -u)" = 0 ] || fail "run it with sudo"
 
-if [ "${1:-}" = --uninstall ]; then
+if [ "$uninstall" ]; then
     if [ -e $unit ]; then
         running stop sorter
         systemctl --quiet disable sorter
@@ -43,7 +51,11 @@ id sorter &>/dev/null ||
 if [ "${SUDO_USER:-root}" != root ]; then usermod --append --groups sorter "$SUDO_USER"; fi
 install -d -o sorter -g sorter -m 2770 /var/lib/sorter /var/cache/sorter
 install -d /etc/sorter /opt/sorter
-[ -e /etc/sorter/sorter.yaml ] || install -m 644 "$source/config/sorter.yaml" /etc/sorter/
+[ -e /etc/sorter/sorter.yaml ] || install -m 640 "$source/config/sorter.yaml" /etc/sorter/
+# It may hold the passwords of a camera or a broker.
+chgrp sorter /etc/sorter/sorter.yaml
+chmod g+r,o= /etc/sorter/sorter.yaml
+if /opt/sorter/venv/bin/python -I -c 'import onnxruntime' 2>/dev/null; then extra="[learned]"; fi
 
 # Built beside the running version, so that a failed upgrade changes nothing.
 venv=$(mktemp -d /opt/sorter/venv-XXXXXX)
@@ -53,7 +65,7 @@ chmod 755 "$venv"
 /usr/bin/python3 -m venv --system-site-packages "$venv"
 cp -r "$source"/{pyproject.toml,README.md,sorter} "$build"
 # apt's picamera2 breaks under any other NumPy than apt's.
-"$venv/bin/pip" install --quiet "$build" \
+"$venv/bin/pip" install --quiet "$build$extra" \
     "numpy==$(/usr/bin/python3 -I -c 'import numpy; print(numpy.__version__)')"
 
 echo "Compiling the kernels, which takes a few minutes on a Pi."
@@ -62,6 +74,10 @@ shopt -s nullglob
 old_caches=(/var/cache/sorter/*)
 runuser -u sorter -- sh -c 'umask 007; NUMBA_CACHE_DIR=/var/cache/sorter "$0" -m sorter.station.compile' \
     "$venv/bin/python"
+if [ "$extra" ]; then
+    runuser -u sorter -- sh -c 'umask 007; "$0" learned fetch' "$venv/bin/sorter" ||
+        echo "The weights were not fetched. Offline, use: sorter learned fetch --from FOLDER" >&2
+fi
 
 if [ -e $unit ]; then running stop sorter; fi
 ln -sfn "$venv" /opt/sorter/venv

@@ -131,7 +131,9 @@ class _Rtsp(_Handler):
             packets, ticks = [], 1000 + round(90_000 * n / self.server.fps)
             for place, part in enumerate(parts, 1):
                 sequence, kind = (sequence + 1) % 65536, 96 | 128 * (place == len(parts))
-                head = struct.pack(">cBHBBHII", b"$", 0, 12 + len(part), 128, kind, sequence, ticks, 1)
+                head = struct.pack(
+                    ">cBHBBHII", b"$", 0, 12 + len(part), 128, kind, sequence, ticks, 1
+                )
                 packets.append(head + part)
             self.wfile.write(b"".join(packets))
 

@@ -1,13 +1,15 @@
 """Choosing an exposure that keeps goods sharp and unclipped, whatever the camera."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
+from sorter.core.items import Example
 from sorter.core.pictures import Cutout, Frame, Pixels
 from sorter.core.settings.belt import BeltSettings
 
 MOST_BLUR_PX = 2.0
+JUDGED_ITEMS = 5
 _UNSCALED_EXPOSURE_US = 4000  # while the belt's scale is not known
 _WHITE = 250
 _WATCH_S = 1.5
@@ -49,6 +51,18 @@ def is_clipped(cutout: Cutout) -> bool:
     brightest = cutout.rgb[::2, ::2][cutout.mask[::2, ::2] > 0].max(axis=1)
     white = cutout.ceiling * _WHITE / 255
     return bool(np.count_nonzero(brightest >= white) > _MOST_OF_AN_ITEM * len(brightest))
+
+
+def clipped_classes(examples: Iterable[Example]) -> list[str]:
+    """Those of which most of the latest examples clip."""
+    cutouts: dict[str, list[Cutout]] = {}
+    for example in examples:
+        cutouts.setdefault(example.label, []).append(example.cutout)
+    return sorted(
+        label
+        for label, own in cutouts.items()
+        if np.mean([is_clipped(cutout) for cutout in own[-JUDGED_ITEMS:]]) > 0.5
+    )
 
 
 def _sees_clipping(read: Callable[[], Frame], belt: BeltSettings) -> bool:

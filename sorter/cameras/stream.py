@@ -1,5 +1,6 @@
 """A phone's MJPEG over HTTP, or an RTSP camera."""
 
+import errno
 import math
 
 import av
@@ -71,9 +72,10 @@ class StreamCamera:
             return SorterError(f"{faults.LOGIN_REFUSED} ({where})")
         if self._feed.size_px:
             return SorterError(f"{faults.HUNG}: its stream at {where} has stopped")
-        if isinstance(error, OSError | av.ExitError):
+        # FFmpeg gives EIO both for a name that is not found and for a web page.
+        if isinstance(error, OSError | av.ExitError) and error.errno != errno.EIO:
             return SorterError(f"{faults.NO_ANSWER} at {where}: check that it is on and sending")
-        return SorterError(f"{faults.NOT_A_STREAM}: check what follows {where} in camera.url")
+        return SorterError(f"{faults.NOT_A_STREAM}: check {where} and what follows it")
 
 
 def _fitted(sent_px: tuple[int, int], settings: CameraSettings) -> tuple[int, int]:

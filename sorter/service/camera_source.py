@@ -8,7 +8,7 @@ from concurrent.futures import Future, wait
 from dataclasses import replace
 
 from sorter.cameras import faults
-from sorter.cameras.exposure import is_clipped
+from sorter.cameras.exposure import JUDGED_ITEMS, is_clipped
 from sorter.cameras.factory import LiveCamera, open_camera
 from sorter.core.errors import SorterError, StuckError
 from sorter.core.items import Item
@@ -20,11 +20,10 @@ from sorter.station.live import STARTING, Station
 _RETRY_S = 1.0
 _FROZEN_S = 2.0
 _TURN_S = 0.05
-_OPENING_S = 120.0
-_JUDGED_ITEMS = 5
+_OPENING_S, _STOPPING_S = 120.0, 6.0
 
 
-class PiSource:
+class CameraSource:
     """A camera is opened in a thread, so that the loop goes on and can say what it waits for."""
 
     def __init__(self, station: Station, taught: CameraLock | None) -> None:
@@ -34,7 +33,7 @@ class PiSource:
         self._retry_s = self._moving_s = self._asked_s = 0.0
         self._is_settling = False
         self._settings = station.settings
-        self._clipped: deque[bool] = deque(maxlen=_JUDGED_ITEMS)
+        self._clipped: deque[bool] = deque(maxlen=JUDGED_ITEMS)
         station.warnings |= dict.fromkeys(("camera", "delay", "clipping"))
 
     def read(self, taught: CameraLock | None) -> Frame | None:
@@ -43,8 +42,8 @@ class PiSource:
         try:
             if self._camera is None or station.line.fault != FROZEN:
                 self._moving_s = now_s
-            elif now_s - self._moving_s > _FROZEN_S and self._settings.camera.kind == "pi":
-                raise SorterError(FROZEN)  # another kind would hide its repeats again for a while
+            elif now_s - self._moving_s > _FROZEN_S:
+                raise SorterError(FROZEN)
             if self._camera:
                 is_other = taught != self._taught and _differ(taught, station.camera_lock)
                 is_changed = station.settings is not self._settings and self._take_settings()
@@ -73,7 +72,7 @@ class PiSource:
         camera, opening, self._camera, self._opening = self._camera, self._opening, None, None
         if opening:
             with contextlib.suppress(SorterError, TimeoutError):
-                camera = opening.result(_OPENING_S if self._settings.camera.kind != "stream" else 0)
+                camera = opening.result(_STOPPING_S)
         if camera:
             camera.close()
 
@@ -95,10 +94,10 @@ class PiSource:
     def _open(self, taught: CameraLock | None) -> LiveCamera | None:
         now_s = time.monotonic()
         if self._opening is None:
+            self._take_settings()
             if now_s < self._retry_s:
                 time.sleep(_TURN_S)
                 return None
-            self._take_settings()
             self._taught, self._is_settling = taught, self._station.wants_settling
             wanted = None if self._is_settling else taught or self._station.state.camera
             self._opening, self._asked_s = self._opened_in_a_thread(wanted), now_s
@@ -139,6 +138,9 @@ class PiSource:
         if lock != station.state.camera:
             station.remember(camera=lock)
         station.wants_settling &= not self._is_settling
+
+
+PiSource = CameraSource
 
 
 class SimulatedSource:

@@ -3,15 +3,18 @@
 import time
 
 from sorter.core.errors import SorterError
-from sorter.detection.view_check import OTHER_LIGHT
+from sorter.detection.view_check import BLOCKED, DARK, OTHER_LIGHT
 from sorter.line.dust import DUSTY
+from sorter.line.faults import FROZEN
 from sorter.station.commands import Commands, Fields
+from sorter.station.live import STARTING
 from sorter.station.picture_check import FRAMES, PictureCheck
 from sorter.store.manifest import Pictures
 from sorter.teaching.edits import camera_problem
 from sorter.teaching.recipes import Recipes
 
-_SETTLING_S = 20.0
+_SETTLING_S = 45.0
+_BLIND = BLOCKED, DARK, FROZEN
 
 
 class CameraControls(Commands):
@@ -51,6 +54,8 @@ class CameraControls(Commands):
 
     def check_picture(self) -> Fields:
         station = self._station
+        if station.camera_fault not in (None, STARTING):
+            raise SorterError(station.camera_fault)
         with station.guard:
             line = station.line.status()
             station.picture_checks.append(check := PictureCheck(line.region))
@@ -59,6 +64,7 @@ class CameraControls(Commands):
             ):
                 station.picture_checks.remove(check)
                 raise SorterError(station.fault or "the camera gives too few frames")
+            view_fault = station.line.fault if station.line.fault in _BLIND else None
         belt, lock = station.settings.belt, station.camera_lock
         speed_px_s = line.speed_px_s or (belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px)
-        return check.report(lock, speed_px_s)._asdict()
+        return check.report(lock, speed_px_s, view_fault)._asdict()

@@ -1,8 +1,9 @@
 """The lowest layer of the camera: a Module 3 above a belt of discs, on the real clock.
 
 The belt's position follows the monotonic clock, so it runs on across restarts. An empty file in
-the folder FAKE_PI switches each fault on: hang, gone, busy, stuck, repeat, dark, black, covered, jam.
-Others change the scene or the camera: green, pale, plain, module-1, usb, short, old-picamera2.
+the folder FAKE_PI switches each fault on: hang, gone, busy, stuck, deadlock, repeat, dark, black,
+covered, jam. Others change the scene or the camera: green, pale, plain, module-1, usb, short,
+old-picamera2.
 """
 
 import json
@@ -104,6 +105,8 @@ class Picamera2:
 
     def capture_request(self, wait):
         assert self._held < self._configuration["buffer_count"], "requests were not released"
+        while _is("deadlock"):
+            time.sleep(0.1)
         if _is("hang") or _is("gone"):
             self._has_job = True
             time.sleep(min(wait, 1))

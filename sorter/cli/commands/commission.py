@@ -42,7 +42,8 @@ def check(
 def calibrate(data: DataOption = None) -> None:
     """Find the scale, and each gate's distance and lag, step by step. The line must be running."""
     folder = data_folder(data)
-    gates = [gate["name"] for gate in ask(folder, "machine")["gates"]]
+    machine = ask(folder, "machine")
+    gates = [gate["name"] for gate in machine["gates"]]
     ask(folder, "pause")
     out.print("Sorting is paused. Run the belt by its own switch. Enter alone skips a step.")
 
@@ -69,7 +70,10 @@ def calibrate(data: DataOption = None) -> None:
         question = f"Run one item past, and stop the belt with it at the middle of {gate}. Type y"
         step(question, "calibrate_distance", None, gate=gate)
         question = f"When sorting, how many mm behind an item's middle does {gate} hit (ahead is -)"
-        step(question, "calibrate_lag", "behind_mm", gate=gate)
+        if machine["is_stream"] and gate == gates[0]:  # its delay dwarfs the gate's own
+            step(question, "calibrate_delay", "behind_mm")
+        else:
+            step(question, "calibrate_lag", "behind_mm", gate=gate)
     out.print("\nSorting stays paused until `sorter resume`.")
 
 
@@ -86,7 +90,7 @@ def test_fire(
 
 @app.command()
 def settle(data: DataOption = None, as_json: JsonOption = False) -> None:
-    """Find exposure, white balance and focus anew, while sorting is paused."""
+    """Find exposure, white balance and focus anew, paused and with pale goods in view."""
     print_status(ask(data_folder(data), "settle_camera"), as_json)
 
 

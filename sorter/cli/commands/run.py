@@ -48,19 +48,21 @@ def run(
     as_json: JsonOption = False,
 ) -> None:
     """Sort, until the source ends or SIGTERM or Ctrl-C stops it."""
-    folder = data_folder(data)
+    folder, damage = data_folder(data), None
     if source is None:
         summary = _run_live(folder, settings_from(config, region), video, as_json)
     else:
         if video and video.exists() and source.exists() and video.samefile(source):
             raise SorterError(f"{video}: the annotated video would replace its own source")
         settings = line_settings(config, folder, region)
-        summary = _replay(folder, settings, source, video, record, as_json)
+        summary, damage = _replay(folder, settings, source, video, record, as_json)
     if as_json:
         print_json({"summary": summary})
-        return
-    outcomes = ", ".join(f"{count} {name}" for name, count in summary["outcomes"].items())
-    out.print(f"{summary['counted']} items in {summary['frames']} frames: {outcomes}.")
+    else:
+        outcomes = ", ".join(f"{count} {name}" for name, count in summary["outcomes"].items())
+        out.print(f"{summary['counted']} items in {summary['frames']} frames: {outcomes}.")
+    if damage:
+        raise damage
 
 
 def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool) -> dict[str, Any]:
@@ -89,32 +91,40 @@ def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool)
 
 def _replay(
     data: Path, settings: Settings, source: Path, video: Path | None, record: bool, as_json: bool
-) -> dict[str, Any]:
+) -> tuple[dict[str, Any], SorterError | None]:
+    """The summary, and the error if it covers only the part before some damage."""
+    from sorter.cameras.files import CutShortError
     from sorter.drawing.video import AnnotatedVideo
     from sorter.history.recorder import Recorder
     from sorter.station.replaying import replay_source
     from sorter.store.photos import printable
 
-    faults = set()
+    faults, line, damage = set(), None, None
     with contextlib.ExitStack() as parts:
         film = recorder = None
         if record:
             recorder = parts.enter_context(contextlib.closing(Recorder(data, settings.history)))
-        for frame, step, line in replay_source(data, settings, source):
-            if video and frame:
-                film = film or parts.enter_context(contextlib.closing(AnnotatedVideo(video)))
-                film.add(frame, line.outlines())
-            for result in step.finished:
-                print(_line_for(result, as_json), flush=True)
-                if recorder:
-                    recorder.add(result, time.time(), printable(source.name), may_wait=True)
-            if line.fault and line.fault not in faults and frame:
-                faults.add(line.fault)
-                complain(f"frame {frame.index}: {line.fault}")
+        try:
+            for frame, step, line in replay_source(data, settings, source):
+                if video and frame:
+                    film = film or parts.enter_context(contextlib.closing(AnnotatedVideo(video)))
+                    film.add(frame, line.outlines())
+                for result in step.finished:
+                    print(_line_for(result, as_json), flush=True)
+                    if recorder:
+                        recorder.add(result, time.time(), printable(source.name), may_wait=True)
+                if line.fault and line.fault not in faults and frame:
+                    faults.add(line.fault)
+                    complain(f"frame {frame.index}: {line.fault}")
+        except CutShortError as error:
+            if line is None:
+                raise
+            damage = error
+    assert line is not None
     for note in (line.program and line.program.note, recorder and recorder.warning):
         if note:
             complain(note)
-    return asdict(line.status())
+    return asdict(line.status()), damage
 
 
 def _line_for(result: ItemResult, as_json: bool) -> str:

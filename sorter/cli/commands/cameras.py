@@ -1,0 +1,26 @@
+"""Listing the cameras."""
+
+import json
+
+import typer
+
+from sorter.cli.common import JsonOption, out, print_json
+
+app = typer.Typer()
+
+
+@app.command()
+def cameras(as_json: JsonOption = False) -> None:
+    """List the attached cameras, each with the settings that choose it."""
+    from sorter.cameras.factory import attached_cameras
+
+    found = list(attached_cameras())
+    for camera in found:
+        if as_json:
+            print_json(camera._asdict())
+            continue
+        keys = (f"{key}: {json.dumps(value)}" for key, value in camera.settings.items())
+        problem = f" ({camera.problem})" if camera.problem else ""
+        out.print(f"{camera.name}{problem}\n  camera: {{{', '.join(keys)}}}")
+    if not found and not as_json:
+        out.print("No camera is attached. A phone will do: camera: {kind: stream, url: ...}")

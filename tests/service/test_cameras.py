@@ -1,0 +1,102 @@
+"""The whole service on a stream, and on a camera that is not there yet."""
+
+import json
+import socket
+import urllib.request
+from contextlib import closing
+
+import pytest
+
+from sorter.cameras import faults
+from sorter.cameras.files import open_source
+from sorter.core.pictures import Frame
+from sorter.drawing.video import AnnotatedVideo
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.scene import Scene
+from tests.rig import LAMP, READY, wait_for
+from tests.stream_servers import PASSWORD, Server
+
+FPS = 20
+
+
+def fetch(rig, path):
+    with urllib.request.urlopen(wait_for(lambda: rig.status().get("console")) + path) as answer:
+        return answer.read()
+
+
+@pytest.fixture(scope="module")
+def clip(tmp_path_factory):
+    """Goods, and then the bare belt, so that no item is on the middle when it ends."""
+    path = tmp_path_factory.mktemp("clip") / "belt.mp4"
+    belt = SimulatedBelt(Scene(width_px=320, height_px=240, mm_per_px=1.4, fps=FPS))
+    with closing(AnnotatedVideo(path)) as video:
+        for n in range(5 * FPS):
+            if n == 3 * FPS:
+                belt.feed([])
+            frame = belt.read()
+            video.add(Frame.from_rgb(n, n / FPS, frame.rgb.copy()), [])
+    return path
+
+
+@pytest.mark.parametrize("kind", ["http", "rtsp"])
+def test_a_streamed_clip_gives_the_files_count_and_its_password_is_nowhere(untaught, clip, kind):
+    rig = untaught
+    rig.config.write_text("{}")
+    counted = json.loads(rig.sorter("run", "--source", clip, "--json").splitlines()[-1])
+    with closing(open_source(clip, FPS)) as source:
+        pictures = [frame.rgb for frame in iter(source.read, None)]
+    with Server(kind, pictures, FPS, password=PASSWORD) as server:
+        camera = {"kind": "stream", "url": server.url, "fps": FPS}
+        rig.configure(camera=camera, console={"port": 0})
+        rig.start(health="waiting")
+        assert server.has_ended.wait(30)
+    wait_for(lambda: faults.NO_ANSWER in (rig.status()["fault"] or ""))
+    assert rig.status()["counted"] == counted["summary"]["counted"] > 2
+    assert faults.UNCALIBRATED in rig.status()["warnings"]
+
+    rig.ask("pause")
+    rig.ask("calibrate_delay", behind_mm=20)
+    assert rig.ask("machine")["delay_ms"] > 0
+    wait_for(lambda: faults.UNCALIBRATED not in rig.status()["warnings"])
+    with Server(kind, pictures, FPS, server.server_address[1], PASSWORD):
+        wait_for(lambda: rig.status()["health"] == "paused")
+    shown = [fetch(rig, path) for path in ("api/status", "api/machine", "metrics")]
+    rig.stop()
+    shown += [file.read_bytes() for file in rig.data.rglob("*") if file.is_file()]
+    assert "127.0.0.1" in rig.log and "s3cr" not in rig.log + str(shown)
+
+
+def test_the_console_explains_a_camera_that_is_missing_or_busy_at_the_start(rig):
+    rig.switch("gone", True)
+    rig.switch("busy", True)
+    rig.configure(console={"port": 0})
+    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
+        systemd.bind("")
+        systemd.settimeout(30)
+        rig.env["NOTIFY_SOCKET"] = "@" + systemd.getsockname()[1:].decode()
+        rig.start(health="fault")
+        for word in (b"READY=1", b"WATCHDOG=1"):  # or systemd would end it, console and all
+            wait_for(lambda word=word: systemd.recv(999) == word)
+    assert faults.MISSING in json.loads(fetch(rig, "api/status"))["fault"]
+    rig.switch("gone", False)
+    wait_for(lambda: faults.BUSY in rig.status()["fault"])
+    assert faults.BUSY in rig.sorter("check", ok=False)
+    wait_for(lambda: rig.levels(LAMP)[-1])
+    assert rig.levels(READY) == [0]
+    rig.switch("busy", False)
+    rig.whole_pulse()
+    rig.stop()
+    rig.assert_whole_history(ready=[0, 1, 0], lamp=[0, 1, 0])
+
+
+def test_goods_that_clip_are_reported_in_the_lesson_and_mended_by_settling(rig):
+    rig.switch("pale", True)
+    rig.start()
+    assert faults.CLIPPED in rig.sorter("learn", "pale", "--items", 2)
+    assert faults.CLIPPED in rig.status()["warnings"]
+    before = rig.ask("machine")["camera"]
+    rig.ask("pause")
+    rig.ask("settle_camera")
+    after = rig.ask("machine")["camera"]
+    assert after["exposure_us"] * after["analogue_gain"] <= before["exposure_us"]
+    assert faults.CLIPPED not in rig.status()["warnings"]
