@@ -2,10 +2,11 @@
 
 import queue
 import threading
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from datetime import datetime
 from typing import ClassVar, Generic, TypeVar
 
-from sorter.core.items import Item, ItemResult
+from sorter.core.items import Item, ItemResult, Outcome
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +56,20 @@ class LotChanged:
 
 Event = Counted | Finished | FaultChanged | PauseChanged | RecipeChanged | LotChanged
 Wanted = TypeVar("Wanted", bound=Event)
+
+
+def fields_of(event: Event) -> dict[str, object]:
+    """As programs receive it."""
+    if not isinstance(event, Counted | Finished):
+        return asdict(event)
+    if isinstance(event, Finished):
+        fields = event.result.fields()
+    else:
+        fields = ItemResult(event.item, Outcome.PASSED).fields()
+        del fields["outcome"], fields["note"]
+        fields["speed_mm_s"] = event.speed_mm_s and round(event.speed_mm_s, 1)
+    crossed = datetime.fromtimestamp(event.crossed_at).astimezone()
+    return fields | {"time": crossed.isoformat(timespec="milliseconds"), "lot": event.lot}
 
 
 class Reader(Generic[Wanted]):

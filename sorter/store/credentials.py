@@ -1,4 +1,4 @@
-"""The console's password and token, stored only as hashes."""
+"""The console's password and tokens, stored only as hashes."""
 
 import hashlib
 import hmac
@@ -22,12 +22,16 @@ class Credentials(Section):
     salt: str
     password_hash: str
     token_hash: str
+    operating_hash: str = ""
 
     def has_password(self, password: str) -> bool:
         return hmac.compare_digest(self.password_hash, _slow_hash(password, self.salt))
 
     def has_token(self, token: str) -> bool:
         return hmac.compare_digest(self.token_hash, _quick_hash(token))
+
+    def has_operating_token(self, token: str) -> bool:
+        return hmac.compare_digest(self.operating_hash, _quick_hash(token))
 
 
 def read_credentials(data: Path) -> Credentials | None:
@@ -47,16 +51,29 @@ def set_password(data: Path, password: str) -> str:
     new = Credentials(
         salt=salt, password_hash=_slow_hash(password, salt), token_hash=_quick_hash(token)
     )
-    make_folder(data)
-    is_shared = data.stat().st_mode & 0o020  # by the service and its operators
-    write_atomically(
-        data / FILE_NAME, new.model_dump_json().encode(), 0o640 if is_shared else 0o600
-    )
+    _write(data, new)
+    return token
+
+
+def renew_operating_token(data: Path, is_wanted: bool = True) -> str | None:
+    """The one before ends."""
+    if (old := read_credentials(data)) is None:
+        raise SorterError("set a password first, with `sorter password`")
+    token = secrets.token_urlsafe(32) if is_wanted else None
+    _write(data, old.model_copy(update={"operating_hash": _quick_hash(token) if token else ""}))
     return token
 
 
 def remove_password(data: Path) -> None:
     (data / FILE_NAME).unlink(missing_ok=True)
+
+
+def _write(data: Path, new: Credentials) -> None:
+    make_folder(data)
+    is_shared = data.stat().st_mode & 0o020  # by the service and its operators
+    write_atomically(
+        data / FILE_NAME, new.model_dump_json().encode(), 0o640 if is_shared else 0o600
+    )
 
 
 def _slow_hash(password: str, salt: str) -> str:

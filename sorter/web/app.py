@@ -1,9 +1,12 @@
 """The console as one application."""
 
+import functools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
-from fastapi import Body, FastAPI, Request, Response
+from fastapi import Body, Depends, FastAPI, Request, Response
+from fastapi.dependencies.models import Dependant
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse
 from fastapi.staticfiles import StaticFiles
@@ -14,17 +17,20 @@ from sorter.core.errors import SorterError
 from sorter.core.plain import plain_words
 from sorter.station.controls import Controls
 from sorter.station.live import Station
-from sorter.web import draft_api, history_api, line_api, recipe_api
+from sorter.web import draft_api, events_api, history_api, import_api, line_api, openapi, recipe_api
 from sorter.web.guard import COOKIE, Guard, refused
 from sorter.web.logins import SESSION_S, Logins, TooManyGuessesError
 
 _STATIC = Path(__file__).parent / "static"
+_PAGES = "/", "/login"
 
 
 def build_app(station: Station, controls: Controls, logins: Logins) -> ASGIApp:
-    app = FastAPI(title="sorter", docs_url=None, redoc_url=None, openapi_url=None)
+    app = FastAPI(openapi_url=None, dependencies=[Depends(_refuse_unknown_parameters)])
+    app.include_router(events_api.router(station.events))
     app.include_router(line_api.router(station, controls))
     app.include_router(recipe_api.router(station))
+    app.include_router(import_api.router(station))
     app.include_router(draft_api.router(station))
     app.include_router(history_api.router(station.data))
     app.mount("/static", StaticFiles(directory=_STATIC))
@@ -52,7 +58,10 @@ def build_app(station: Station, controls: Controls, logins: Logins) -> ASGIApp:
         if session is None:
             return refused(403, "wrong password")
         response = JSONResponse({})
-        response.set_cookie(COOKIE, session, SESSION_S, httponly=True, samesite="strict")
+        is_secure = request.scope["scheme"] == "https"
+        response.set_cookie(
+            COOKIE, session, SESSION_S, secure=is_secure, httponly=True, samesite="strict"
+        )
         return response
 
     @app.post("/api/logout")
@@ -64,4 +73,26 @@ def build_app(station: Station, controls: Controls, logins: Logins) -> ASGIApp:
     def has_password() -> dict[str, bool]:
         return {"has_password": logins.credentials() is not None}
 
+    described = functools.cache(lambda: openapi.describe(app))
+
+    @app.get("/api/openapi.json")
+    def description() -> Response:
+        return JSONResponse(described())
+
     return Guard(app, logins, station.settings.console.host_names)
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """A misspelt filter would otherwise give a wrong answer that looks right."""
+    if request.query_params and request.scope["path"] not in _PAGES:
+        known = list(_parameters(request.scope["route"].dependant))
+        for name in request.query_params:
+            if name not in known:
+                takes = ", ".join(sorted(set(known))) or "none"
+                raise SorterError(f"unknown parameter {name[:50]!r}; this call takes {takes}")
+
+
+def _parameters(call: Dependant) -> Iterator[str]:
+    yield from (parameter.alias for parameter in call.query_params)
+    for inner in call.dependencies:
+        yield from _parameters(inner)

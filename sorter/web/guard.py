@@ -12,10 +12,14 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from sorter.core.errors import SorterError
 from sorter.web.logins import Logins
+from sorter.web.stable import IMPORT_PATH, STABLE
 
 COOKIE = "sorter-session"
 PHOTO_PATH = "/api/search"
 MOST_PHOTO_BYTES = 25_000_000
+MOST_RECIPE_BYTES = 250_000_000
+IS_ALLOWED = "sorter.is_allowed"  # in the scope, for an answer that lasts
+_MOST_BYTES = {PHOTO_PATH: MOST_PHOTO_BYTES, IMPORT_PATH: MOST_RECIPE_BYTES}
 _MOST_BODY_BYTES = 100_000
 _OPEN_PATHS = {"/login", "/api/login", "/static/login.js", "/static/dom.js", "/static/style.css"}
 _HEADERS = {
@@ -43,7 +47,9 @@ class Guard:
             await send(message)
 
         if scope["type"] == "http":
-            answer = self._refusal(Request(scope)) or self._app
+            request = Request(dict(scope))
+            scope[IS_ALLOWED] = lambda: self._refusal(request) is None
+            answer = self._refusal(request) or self._app
             await answer(scope, receive, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
@@ -57,8 +63,8 @@ class Guard:
         is_foreign |= headers.get("origin", f"://{host}").partition("://")[2] != host
         if is_foreign and not (is_reading and is_link):
             return refused(403, "requests from other sites are refused")
-        # No form on another site can send this header, and no script there is allowed to.
-        if not is_reading and "x-sorter" not in headers:
+        # No form on another site can send either header, and no script there is allowed to.
+        if not is_reading and "x-sorter" not in headers and not _token(request):
             return refused(403, "a call that changes something needs the header X-Sorter")
         return self._login_refusal(request, path, is_reading) or _size_refusal(request, path)
 
@@ -76,9 +82,11 @@ class Guard:
         session = request.cookies.get(COOKIE, "")
         if path in _OPEN_PATHS or self._logins.is_open(session, credentials):
             return None
-        kind, _, token = request.headers.get("authorization", "").partition(" ")
-        if kind.lower() == "bearer" and credentials.has_token(token):
+        if credentials.has_token(token := _token(request)):
             return None if is_reading else refused(403, "the token can only read")
+        if credentials.has_operating_token(token):
+            may = is_reading or (request.method, path) in STABLE
+            return None if may else refused(403, "the token can operate the line, not set it up")
         return RedirectResponse("/login", 303) if path == "/" else refused(401, "log in first")
 
     def _is_own(self, host: str) -> bool:
@@ -94,11 +102,16 @@ def refused(status: int, message: str) -> Response:
     return JSONResponse({"error": message}, status)
 
 
+def _token(request: Request) -> str:
+    kind, _, token = request.headers.get("authorization", "").partition(" ")
+    return token if kind.lower() == "bearer" else ""
+
+
 def _size_refusal(request: Request, path: str) -> Response | None:
     """The server reads no more than the length that was announced."""
     if "transfer-encoding" in request.headers:
         return refused(411, "say how long the request is, with Content-Length")
-    most_bytes = MOST_PHOTO_BYTES if path == PHOTO_PATH else _MOST_BODY_BYTES
+    most_bytes = _MOST_BYTES.get(path, _MOST_BODY_BYTES)
     if int(request.headers.get("content-length", 0)) > most_bytes:
         return refused(413, f"larger than {most_bytes / 1e6:g} MB")
     return None

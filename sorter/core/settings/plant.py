@@ -10,7 +10,7 @@ from sorter.core.settings.base import Name, Section
 
 
 class ModbusSettings(Section):
-    port: int | None = Field(None, ge=0, le=65535, strict=True)  # 0 takes any free port
+    port: int | None = Field(None, ge=1, le=65535, strict=True)
     address: IPvAnyAddress = IPv4Address("127.0.0.1")
     writers: tuple[IPvAnyNetwork, ...] = ()  # addresses or networks; all others only read
     watchdog_s: float | None = Field(None, ge=0.1)  # pause when no writer asks for this long

@@ -1,0 +1,118 @@
+"""Commands for a station among others."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.common import (
+    SERVICE_CONFIG,
+    ConfigOption,
+    DataOption,
+    JsonOption,
+    complain,
+    data_folder,
+    out,
+    print_json,
+    print_rows,
+)
+from sorter.cli.teaching import ActivateOption
+from sorter.core.errors import SorterError
+
+app = typer.Typer()
+
+
+@app.command()
+def token(
+    remove: Annotated[bool, typer.Option("--remove", help="End it, and make no new one.")] = False,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make the token with which a program may operate the line. The one before ends."""
+    from sorter.store.credentials import renew_operating_token
+
+    new = renew_operating_token(data_folder(data), not remove)
+    if as_json:
+        print_json({"token": new})
+    elif new:
+        out.print(f"The operating token, shown once. A new password ends it:\n{new}")
+
+
+@app.command()
+def stations(
+    file: Annotated[Path, typer.Argument(help="YAML: `stations`, each with `url` and `token`.")],
+    send: Annotated[
+        str | None, typer.Option(metavar="RECIPE", help="One of this machine, or an exported file.")
+    ] = None,
+    activate: ActivateOption = True,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show which recipe each of several stations runs, after sending them one if asked."""
+    from sorter.plant.stations import read_addresses, visit
+
+    addresses = read_addresses(file)
+    with tempfile.TemporaryDirectory() as scratch:
+        recipe = None if send is None else Path(send)
+        if recipe and not recipe.is_file():
+            from sorter.store.recipe_files import export_recipe
+            from sorter.store.recipes import RecipeStore
+
+            store, recipe = RecipeStore(data_folder(data)), Path(scratch) / "recipe.zip"
+            export_recipe(store.load(store.find(send)), recipe)
+        rows = list(visit(addresses, recipe, activate))
+    print_rows(rows, as_json, "")
+    if failed := sum(bool(row["error"]) for row in rows):
+        raise SorterError(f"{failed} of {len(rows)} stations failed")
+
+
+@app.command()
+def backup(
+    file: Path, config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
+) -> None:
+    """Write settings, calibration, recipes and history to one file, even while sorting."""
+    from sorter.service.moving import back_up
+    from sorter.store.backup import noted_settings_file
+
+    os.nice(10)
+    folder = data_folder(data)
+    config = config or noted_settings_file(folder)
+    config = config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None)
+    contents, left_out = back_up(file, folder, config)
+    if config is None:
+        complain("no settings file is in the backup; name one with --config")
+    for other in left_out:
+        complain(f"{other} is not in the backup, which takes only files beside {config}")
+    if as_json:
+        print_json({"file": str(file), "files": list(contents.sizes)})
+    else:
+        out.print(f"The station is in {file} ({file.stat().st_size / 1e6:.1f} MB).")
+        out.print("It holds any passwords and keys of the settings, so only you may read it.")
+
+
+@app.command()
+def restore(
+    file: Path,
+    force: Annotated[bool, typer.Option("--force", help="Replace what is there.")] = False,
+    config: ConfigOption = None,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Make this machine the station that is in a backup. Stop the service first."""
+    from sorter.service import moving
+    from sorter.store.backup import SETTINGS
+
+    folder = data_folder(data)
+    is_installed = folder == data_folder(None) and SERVICE_CONFIG.parent.is_dir()
+    config = config or (SERVICE_CONFIG if is_installed else folder / SERVICE_CONFIG.name)
+    contents, kept = moving.restore(file, folder, config, force)
+    settings = str(config) if SETTINGS in contents.sizes else None
+    if as_json:
+        print_json({"data": str(folder), "settings": settings, "replaced": kept and str(kept)})
+        return
+    out.print(f"The station of {contents.made.astimezone():%Y-%m-%d %H:%M} is in {folder}.")
+    out.print(f"Its settings are in {settings}." if settings else "The backup holds no settings.")
+    if kept:
+        out.print(f"What it replaced is in {kept}; remove that once all is well.")

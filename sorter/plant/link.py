@@ -1,0 +1,128 @@
+"""What the links share: a thread that follows the station, and one that runs commands."""
+
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from sorter.core.errors import SorterError
+from sorter.core.events import Counted, Event, Finished, Reader
+from sorter.station.controls import Controls, Fields, run_command
+from sorter.station.live import Station
+from sorter.store.recipes import RecipeStore
+
+log = logging.getLogger(__name__)
+
+_MOST_EVENTS, _MOST_COMMANDS = 200, 16
+_CATALOGUE_S, _LOADING_S = 2.0, 30.0
+Answer = Callable[[SorterError | None], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Catalogue:
+    """The numbers of all recipes, and of the classes of one."""
+
+    title: str | None = None
+    recipes: dict[str, int] = field(default_factory=dict)
+    classes: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str | None:
+        return self.title and self.title.rpartition("@")[0]
+
+
+class Link:
+    """Nothing that goes wrong in a link reaches the line: it becomes a warning."""
+
+    def __init__(self, name: str, station: Station, controls: Controls, period_s: float) -> None:
+        self.name, self.station, self.controls = name, station, controls
+        self.store, self.stop = RecipeStore(station.data), threading.Event()
+        self.reader: Reader[Event] = station.events.attach(Reader(name, _MOST_EVENTS))
+        self._period_s = period_s
+        self._commands: queue.Queue[tuple[str, Fields, Answer]] = queue.Queue(_MOST_COMMANDS)
+        self._catalogue, self._catalogued_s = Catalogue(), 0.0
+        self._must_pause = False
+
+    def start(self) -> None:
+        for job in (self._follow, self._obey):
+            threading.Thread(target=job, name=self.name, daemon=True).start()
+
+    def close(self) -> None:
+        self.stop.set()
+
+    def hear(self, event: Event) -> None:
+        raise NotImplementedError
+
+    def refresh(self, status: Fields) -> None:
+        """Called every period, and at once when anything but the counts has changed."""
+        raise NotImplementedError
+
+    def warn(self, topic: str, problem: str | None) -> None:
+        key = f"{self.name} {topic}"
+        if problem and problem != self.station.warnings.get(key):
+            log.warning("%s", problem)
+        self.station.warnings[key] = problem
+
+    def command(self, name: str, arguments: Fields, answer: Answer) -> None:
+        """Commands run one after another, and `answer` hears of the refusal or of None."""
+        if name == "pause" and self._commands.unfinished_tasks:  # it does not wait for its turn
+            self._must_pause = True
+        try:
+            self._commands.put_nowait((name, arguments, answer))
+        except queue.Full:
+            answer(SorterError("too many commands are waiting"))
+
+    def catalogue(self, title: str | None, may_be_old: bool = True) -> Catalogue:
+        """Of the recipe with this title. While the store cannot be read, the last one known."""
+        known, now_s = self._catalogue, time.monotonic()
+        if known.title != title or (not may_be_old and now_s - self._catalogued_s > _CATALOGUE_S):
+            name, self._catalogued_s = Catalogue(title).name, now_s
+            try:
+                classes = known.classes if known.title == title else {}
+                classes = classes or (self.store.class_numbers(name) if name else {})
+                known = Catalogue(title, self.store.numbers(), classes)
+            except (SorterError, OSError):  # the station warns of this itself
+                known = known if known.title == title else Catalogue(title, known.recipes)
+            self._catalogue = known
+        return known
+
+    def _follow(self) -> None:
+        due_s = 0.0
+        while not self.stop.is_set():
+            try:
+                if self._must_pause:
+                    self._must_pause = False
+                    self.controls.pause()
+                if (left_s := due_s - time.monotonic()) <= 0:
+                    due_s = time.monotonic() + self._period_s
+                    self.refresh(self.station.status())
+                elif event := self.reader.waiting.get(timeout=left_s):
+                    self.hear(event)
+                    due_s = due_s if isinstance(event, Counted | Finished) else 0.0
+            except queue.Empty:
+                pass
+            except Exception as error:  # were this thread to end, a stale state would be served
+                self.warn("error", f"the {self.name} link has had an error ({error!r})")
+
+    def _obey(self) -> None:
+        while True:
+            name, arguments, answer = self._commands.get()
+            try:
+                run_command(self.controls, name, arguments)
+                if name == "use_recipe":
+                    self._await_recipe()
+            except Exception as error:
+                answer(error if isinstance(error, SorterError) else SorterError(repr(error)))
+            else:
+                answer(None)
+            self._commands.task_done()
+
+    def _await_recipe(self) -> None:
+        """Whoever hears "done" may feed the next goods."""
+        key, deadline_s = self.store.find(None), time.monotonic() + _LOADING_S
+        while (status := self.station.status())["recipe"] != key.title:
+            if time.monotonic() > deadline_s:
+                raise SorterError(status["fault"] or f"the line does not run {key.title}")
+            time.sleep(0.02)

@@ -1,0 +1,111 @@
+"""Asking several stations what they run, and sending them a recipe."""
+
+import contextlib
+import http.client
+import json
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import Field, HttpUrl, SecretStr, model_validator
+
+from sorter.core.errors import SorterError
+from sorter.core.settings.base import Section
+from sorter.core.settings.loading import read_yaml, validated
+from sorter.core.tls import client_context
+
+Fields = dict[str, Any]
+_AT_ONCE = 16
+_ANSWER_S, _TRAINING_S, _LOADING_S = 10.0, 900.0, 60.0
+_MOST_ANSWER_BYTES = 20_000_000
+
+
+class Address(Section):
+    url: HttpUrl
+    token: SecretStr | None = None
+    ca_file: Path | None = None
+
+    @model_validator(mode="after")
+    def _plain(self) -> Self:
+        if self.url.username or self.url.password or self.url.query:
+            raise ValueError("give the console's address alone, and its token as token")
+        if self.token and not all("!" <= c <= "~" for c in self.token.get_secret_value()):
+            raise ValueError("the token holds a space or another sign that no token has")
+        return self
+
+
+class _Addresses(Section):
+    stations: Annotated[tuple[Address, ...], Field(min_length=1)]
+
+
+def read_addresses(path: Path) -> tuple[Address, ...]:
+    return validated(_Addresses, read_yaml(path), path).stations
+
+
+def visit(addresses: tuple[Address, ...], recipe: Path | None, activate: bool) -> Iterator[Fields]:
+    """A row for each station, in order. One that fails does not hold back the others."""
+
+    def row(address: Address) -> Fields:
+        status: Fields = {}
+        error = None
+        try:
+            status = _ask(address, "api/status")
+            if recipe:
+                status = _send(address, recipe, activate)
+        except SorterError as problem:
+            error = str(problem)
+        shown = {key: status.get(key) for key in ("health", "recipe", "fingerprint")}
+        return {"station": str(address.url), **shown, "error": error}
+
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        yield from pool.map(row, addresses)
+
+
+def _send(address: Address, recipe: Path, activate: bool) -> Fields:
+    taken = _ask(address, f"api/recipes/import?activate={activate}", recipe)
+    deadline_s = time.monotonic() + _LOADING_S
+    while True:
+        status = _ask(address, "api/status")
+        if not activate or status.get("recipe") == taken.get("recipe"):
+            return status
+        if time.monotonic() > deadline_s:
+            raise SorterError(f"it took the recipe, but does not run it. {status.get('message')}")
+        time.sleep(0.1)
+
+
+def _ask(address: Address, path: str, body: Path | None = None) -> Fields:
+    """Without proxies or redirects, either of which would take the token elsewhere."""
+    url, headers = address.url, {"X-Sorter": "1"}
+    if address.token:
+        headers["Authorization"] = f"Bearer {address.token.get_secret_value()}"
+    where = f"{url.host}:{url.port}"
+    connection = (
+        http.client.HTTPSConnection(
+            where, timeout=_ANSWER_S, context=client_context(address.ca_file)
+        )
+        if url.scheme == "https"
+        else http.client.HTTPConnection(where, timeout=_ANSWER_S)
+    )
+    try:
+        with contextlib.closing(connection), contextlib.ExitStack() as files:
+            connection.connect()
+            content = None
+            if body:
+                headers["Content-Length"] = str(body.stat().st_size)
+                content = files.enter_context(body.open("rb"))
+                connection.sock.settimeout(_TRAINING_S)
+            path = f"{(url.path or '').rstrip('/')}/{path}"
+            connection.request("GET" if body is None else "POST", path, content, headers)
+            answer = connection.getresponse()
+            fields = dict(json.loads(answer.read(_MOST_ANSWER_BYTES)))
+    except OSError as error:
+        raise SorterError(f"no answer ({error.strerror or error})") from error
+    except (http.client.HTTPException, ValueError, TypeError, RecursionError) as error:
+        raise SorterError("what answers there is not a sorter") from error
+    if answer.status == 401:
+        raise SorterError("it does not know this token" if address.token else "it needs a token")
+    if answer.status != 200:
+        raise SorterError(str(fields.get("error", f"refused with status {answer.status}")))
+    return fields

@@ -1,0 +1,58 @@
+"""Receiving a recipe from another machine."""
+
+import asyncio
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from fastapi import APIRouter, Request
+from fastapi.concurrency import run_in_threadpool
+
+from sorter.core.errors import SorterError
+from sorter.station.controls import Fields
+from sorter.station.live import Station
+from sorter.store.atomic import UNFINISHED
+from sorter.store.photos import clean_name
+from sorter.store.recipe_files import import_recipe
+from sorter.teaching.edits import camera_problem
+from sorter.teaching.recipes import Recipes
+from sorter.web.answers import one_at_a_time
+from sorter.web.stable import IMPORT_PATH
+
+_UPLOAD_S = 600
+
+
+def router(station: Station) -> APIRouter:
+    api, recipes, uploads = APIRouter(), Recipes(station.data), asyncio.Semaphore(2)
+
+    def adopt(file: Path, activate: bool) -> Fields:
+        with one_at_a_time:
+            try:
+                recipe = import_recipe(file)
+            except SorterError as error:
+                raise SorterError(str(error).removeprefix(f"{file}: ")) from error
+            if activate and (problem := camera_problem(recipe.camera, station.camera_lock)):
+                raise SorterError(problem)
+            recipe = replace(recipe, name=clean_name(recipe.name))
+            fields = recipes.adopt(recipe, "received", activate, station.settings).fields()
+        key = recipes.store.find(str(fields["recipe"]))
+        return {"recipe": fields["recipe"], "fingerprint": recipes.store.fingerprint(key)}
+
+    @api.post(IMPORT_PATH)
+    async def receive(request: Request, activate: bool = True) -> Fields:
+        prefix, suffix = UNFINISHED.split("*")
+        async with uploads:
+            # Not in /tmp, which may be memory.
+            with tempfile.NamedTemporaryFile(
+                prefix=prefix, suffix=suffix, dir=station.data
+            ) as file:
+                try:
+                    async with asyncio.timeout(_UPLOAD_S):
+                        async for chunk in request.stream():
+                            await run_in_threadpool(file.write, chunk)
+                except TimeoutError as error:
+                    raise SorterError("the recipe took too long to arrive") from error
+                file.flush()
+                return await run_in_threadpool(adopt, Path(file.name), activate)
+
+    return api
