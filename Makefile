@@ -2,10 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test test-system lint
+.PHONY: demo webcam test test-system lint
 
 demo: $(VENV)/.product
 	$(BIN)/sorter demo
+
+webcam: $(VENV)/.product
+	$(BIN)/sorter run --config config/webcam.yaml
 
 test: $(VENV)/.dev
 	$(BIN)/python -m sorter.station.compile

@@ -8,6 +8,7 @@ import typer
 
 from sorter.cli.commands import (
     bench,
+    cameras,
     collection,
     commission,
     demo,
@@ -44,7 +45,18 @@ def build_app() -> typer.Typer:
     ) -> None:
         pass
 
-    for module in (demo, run, teach, grading, operate, commission, collection, bench, recipe):
+    for module in (
+        demo,
+        run,
+        teach,
+        grading,
+        operate,
+        commission,
+        cameras,
+        collection,
+        bench,
+        recipe,
+    ):
         app.add_typer(module.app)
     return app
 

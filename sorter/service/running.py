@@ -19,15 +19,14 @@ from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
 from sorter.history.recorder import Recorder
-from sorter.line.faults import FROZEN
 from sorter.line.line import Watch
 from sorter.line.warm_up import warm_up
 from sorter.service import control
-from sorter.service.camera_source import PiSource, SimulatedSource
+from sorter.service.camera_source import CameraSource, SimulatedSource
 from sorter.service.notify import notify
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
-from sorter.station.live import Station
+from sorter.station.live import STARTING, Station
 from sorter.station.recipe_loader import RecipeLoader
 from sorter.station.resting import note_outputs
 from sorter.store.state import read_state
@@ -55,9 +54,9 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
         loader = RecipeLoader(station)
         loader.refresh()
         is_simulated = settings.camera.kind == "simulated"
-        source = SimulatedSource(station) if is_simulated else PiSource(station, loader.taught_lock)
+        taught = loader.taught_lock
+        source = SimulatedSource(station) if is_simulated else CameraSource(station, taught)
         parts.callback(source.close)
-        loader.refresh()  # now that the camera is known
         controls = Controls(station)
         parts.enter_context(control.serving(data, functools.partial(run_command, controls)))
         threading.Thread(target=_load_recipes, args=(station, loader, stop), daemon=True).start()
@@ -90,7 +89,7 @@ def _tune_process() -> None:
 
 def _sort(
     station: Station,
-    source: PiSource | SimulatedSource,
+    source: CameraSource | SimulatedSource,
     loader: RecipeLoader,
     stop: threading.Event,
     watch: Watch | None,
@@ -104,7 +103,8 @@ def _sort(
         if watch:
             with station.guard:
                 watch(frame, step, station.line)
-        return bool(frame) and not station.gates.fault and station.line.fault != FROZEN
+        # A restart would not mend a camera, and the console must stay up to explain it.
+        return not station.gates.fault and (fed_s is not None or station.camera_fault != STARTING)
 
     fed_s = None
     while not stop.is_set():
@@ -135,6 +135,7 @@ def _load_recipes(station: Station, loader: RecipeLoader, stop: threading.Event)
 def _console(station: Station, controls: Controls, stop: threading.Event) -> None:
     from sorter.web.server import serve_console  # slow to load, so the line does not wait for it
 
+    gc.freeze()  # a full collection stops every thread, the gates' heartbeat too
     serve_console(station, controls, stop)
 
 

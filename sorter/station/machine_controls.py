@@ -47,6 +47,8 @@ class MachineControls(Commands):
             "revision": hashlib.sha256(json.dumps(values).encode()).hexdigest()[:16],
             "undo": undos[-1].note if undos else None,
             "fps": settings.camera.fps,
+            "is_stream": settings.camera.kind == "stream",
+            "delay_ms": settings.camera.delay_ms,
             "mm_per_px": settings.belt.mm_per_px,
             "gates": [gate.model_dump() for gate in settings.gates],
             "camera": station.camera_lock and asdict(station.camera_lock),
@@ -139,6 +141,15 @@ class MachineControls(Commands):
             raise SorterError(f"{_NO_ITEM}, at the usual belt speed")
         lag_ms = round(lag_ms + 1000 * behind_mm / station.last_speed_mm_s, 1)
         return self._change({("gates", gate, "lag_ms"): lag_ms}, f"the lag of {gate}", sure)
+
+    def calibrate_delay(self, behind_mm: float) -> Fields:
+        """As `calibrate_lag`, for what a stream's delay adds to every gate."""
+        station = self._paused()
+        if not station.last_speed_mm_s:
+            raise SorterError(f"{_NO_ITEM}, at the usual belt speed")
+        delay_s = max(0, station.settings.camera.delay_s + behind_mm / station.last_speed_mm_s)
+        changes: calibration.Changes = {("camera", "delay_ms"): round(1000 * delay_s, 1)}
+        return self._change(changes, "the stream's delay", sure=True)
 
     def _check_revision(self, revision: str) -> None:
         if revision != self.machine()["revision"]:

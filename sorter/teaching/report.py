@@ -8,6 +8,8 @@ from itertools import groupby
 import numpy as np
 from PIL import Image, ImageDraw
 
+from sorter.cameras.exposure import clipped_classes
+from sorter.cameras.faults import CLIPPED
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import Recipe
@@ -68,6 +70,8 @@ class TeachingReport:
             lines.append(f"More items would help: {', '.join(few)}.")
         if recipe.use_size and not recipe.size_applies:
             lines.append("Size is ignored, because the pictures differ in shape.")
+        if recipe.camera and (clipped := clipped_classes(recipe.examples)):
+            lines.append(f"Of {', '.join(clipped)}, {CLIPPED}.")
         return lines
 
     def fields(self) -> dict[str, object]:

@@ -21,14 +21,10 @@ def test_a_fresh_station_waits_with_ready_off_and_counts_items_as_untaught(untau
     assert "no sorter is running" in untaught.sorter("status", ok=False)
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [("gone", "ribbon cable"), ("busy", "is busy"), ("no-header", "no GPIO chip")],
-)
-def test_missing_hardware_is_an_error_and_never_a_fake(untaught, fault, cause):
-    untaught.switch(fault, True)
+def test_missing_pins_are_an_error_and_never_a_fake(untaught):
+    untaught.switch("no-header", True)
     for command in ("run", "check", "status"):
-        assert cause in untaught.sorter(command, ok=False)
+        assert "no GPIO chip" in untaught.sorter(command, ok=False)
     assert 1 not in untaught.levels(GATE) + untaught.levels(READY)
 
 
@@ -38,15 +34,15 @@ def test_bad_settings_stop_the_start_before_any_pin_moves(untaught):
     assert not (untaught.folder / "pins.log").exists()
 
 
-def test_the_watchdog_is_fed_only_while_frames_come(rig, tmp_path):
+def test_the_watchdog_is_fed_only_while_the_frame_loop_turns(rig, tmp_path):
     with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:
         systemd.bind(f"\0{tmp_path.name}{time.monotonic()}")
         rig.env["NOTIFY_SOCKET"] = "@" + systemd.getsockname()[1:].decode()
         rig.start()
         systemd.settimeout(5)
-        assert systemd.recv(999) == b"READY=1"
+        wait_for(lambda: systemd.recv(999) == b"READY=1")
         wait_for(lambda: systemd.recv(999) == b"WATCHDOG=1")
-        rig.switch("hang", True)
+        rig.switch("deadlock", True)
         wait_for(lambda: b"Not sorting" in systemd.recv(999))
         systemd.settimeout(1.5)
         with pytest.raises(TimeoutError):
