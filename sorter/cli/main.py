@@ -14,6 +14,7 @@ from sorter.cli.commands import (
     demo,
     grading,
     operate,
+    plant,
     recipe,
     run,
     teach,
@@ -56,6 +57,7 @@ def build_app() -> typer.Typer:
         collection,
         bench,
         recipe,
+        plant,
     ):
         app.add_typer(module.app)
     return app

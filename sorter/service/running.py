@@ -23,12 +23,14 @@ from sorter.line.line import Watch
 from sorter.line.warm_up import warm_up
 from sorter.service import control
 from sorter.service.camera_source import CameraSource, SimulatedSource
+from sorter.service.links import linked
 from sorter.service.notify import notify
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
 from sorter.station.live import STARTING, Station
 from sorter.station.recipe_loader import RecipeLoader
 from sorter.station.resting import note_outputs
+from sorter.store.backup import note_settings_file
 from sorter.store.state import read_state
 
 log = logging.getLogger(__name__)
@@ -39,13 +41,16 @@ _WATCHDOG_S = 0.5
 _SWITCH_S = 0.0002  # the frame loop asks for the interpreter again after every kernel
 
 
-def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str, Any]:
+def serve(
+    data: Path, written: Settings, watch: Watch | None = None, config: Path | None = None
+) -> dict[str, Any]:
     """Sort until SIGTERM or Ctrl-C. Returns the last status."""
     _tune_process()
     with control.sole_use(data), _remembering_errors(data), contextlib.ExitStack() as parts:
         state = read_state(data)
         settings = calibrated(written, state.calibration)
         note_outputs(data, settings)
+        note_settings_file(data, config)
         stop = parts.enter_context(_stopping())
         recorder = parts.enter_context(contextlib.closing(Recorder(data, settings.history)))
         gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings))))
@@ -62,6 +67,7 @@ def serve(data: Path, written: Settings, watch: Watch | None = None) -> dict[str
         threading.Thread(target=_load_recipes, args=(station, loader, stop), daemon=True).start()
         if settings.console.enabled:
             threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
+        parts.enter_context(linked(station, controls))
         gc.freeze()
         gates.signals = station.signals
         try:

@@ -10,7 +10,7 @@ from fastapi import APIRouter, Body, Response
 from fastapi.responses import JSONResponse
 from PIL import Image
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, InfoMetricFamily, Metric
 from prometheus_client.registry import Collector
 
 from sorter.core.errors import SorterError
@@ -44,6 +44,12 @@ class _Metrics(Collector):
             yield family
         for key in ("frames", "dropped_frames", "unrecorded"):
             yield CounterMetricFamily(f"sorter_{key}", "Since the start", status[key])
+        dropped = CounterMetricFamily("sorter_dropped_events", "By reader", labels=["reader"])
+        for reader, count in status["dropped_events"].items():
+            dropped.add_metric([reader], count)
+        yield dropped
+        in_force = {key: status[key] or "" for key in ("recipe", "fingerprint")}
+        yield InfoMetricFamily("sorter_recipe", "The recipe in force", in_force)
         yield GaugeMetricFamily("sorter_fault", "1 during a fault", status["fault"] is not None)
         for key in ("ready", "paused", "in_flight", "speed_mm_s", "median_lateness_ms"):
             if status[key] is not None:

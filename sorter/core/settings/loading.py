@@ -1,5 +1,6 @@
 """YAML files to validated settings, with errors that name the key."""
 
+import re
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -15,6 +16,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 MAX_FILE_BYTES = 256 * 1024
 _MAX_DEPTH = 10
+_SECRET = re.compile(r"password|token|://")
 
 
 class _StrictLoader(yaml.SafeLoader):
@@ -65,7 +67,14 @@ def read_yaml(path: Path) -> Any:
         raise SorterError(f"{path}: {error.strerror}") from error
     except (yaml.YAMLError, ValueError) as error:
         pasted = "\nThat line holds a non-breaking space." if "\xa0" in str(error) else ""
+        for mark in (getattr(error, name, None) for name in ("context_mark", "problem_mark")):
+            if mark and mark.buffer and _SECRET.search(_line_at(mark)):
+                mark.buffer = None  # so that its line is not quoted
         raise SorterError(f"{path}: not valid YAML: {error}{pasted}") from error
+
+
+def _line_at(mark: Any) -> str:
+    return "".join(mark.buffer.splitlines()[mark.line : mark.line + 1])
 
 
 def validated(model: type[Model], values: Any, origin: object) -> Model:
