@@ -3,6 +3,8 @@
 from typing import NamedTuple
 
 from sorter.cameras import faults as camera
+from sorter.cameras.pi import NO_PICAMERA2
+from sorter.core.pictures import MALFORMED
 from sorter.detection import blind_check, detector, view_check
 from sorter.gates.link import DIED
 from sorter.line import dust
@@ -59,6 +61,8 @@ FAULTS = {
     line.FROZEN: Remedy(17, f"The camera is being opened again. {_CABLE}"),
     line.FRAMES_LOST: Remedy(18, "Slow the belt, or lower the camera's rate or size."),
     line.CLOCK: Remedy(19, "Sorting resumes by itself in a few seconds."),
+    MALFORMED: Remedy(20, f"Try another camera. {_CABLE}"),
+    NO_PICAMERA2: Remedy(21, "Have the installer run again; for a webcam, say so in the settings."),
     view_check.DARK: Remedy(30, "Switch the lamp on, and uncover the lens.", _SET_UP),
     view_check.BLOCKED: Remedy(
         31, "Uncover the lens. If the camera was moved on purpose, clear the belt.", _RELEARN
@@ -99,6 +103,8 @@ _WARNINGS = {
     "the belt is unlike the taught one": Remedy(0, "If it is a new belt, keep it.", _NEW_BELT),
     camera.UNFOCUSED: Remedy(0, "", _SETTLE),
     camera.CLIPPED: Remedy(0, "", _SETTLE),
+    camera.UNLOCKED: Remedy(0, "Keep the light steady, or use another webcam."),
+    camera.UNEVEN: Remedy(0, "Use a cable, RTSP, or a smaller picture."),
     camera.UNCALIBRATED: Remedy(0, "", _SET_UP),
 }
 

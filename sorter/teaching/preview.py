@@ -44,6 +44,14 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
         routed = router.route(verdict, row.size, cutout)
         return routed.verdict.label, routed.bin
 
+    def renamed(label: str | None) -> str | None:
+        for step in renames:
+            label = step.new if label == step.old else label
+        return label
+
+    renames = []
+    if active and active.name == key[0]:
+        renames = recipes.store.manifest(key).renames_since(recipes.store.manifest(active))
     changes, tried = [], 0
     with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
@@ -52,6 +60,6 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
             if cutout := reading.cutout(db, row.id):
                 tried += 1
                 old, new = fate(active, row, cutout), fate(key, row, cutout)
-                if old != new:
+                if (renamed(old[0]), old[1]) != new:
                     changes.append(Change(row.id, old[0], new[0], old[1], new[1]))
     return changes, tried

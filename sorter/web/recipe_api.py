@@ -13,6 +13,7 @@ from sorter.station.controls import Fields
 from sorter.station.live import Station
 from sorter.store.cutouts import cutout_from_png
 from sorter.store.manifest import Manifest
+from sorter.store.recipes import Key, StaleError
 from sorter.teaching.drafts import differences, in_words
 from sorter.teaching.preview import bin_changes
 from sorter.teaching.recipes import Recipes
@@ -102,10 +103,17 @@ def router(station: Station) -> APIRouter:
         image.thumbnail((_TILE_PX, _TILE_PX))
         return picture(image)
 
+    def still_wanted(title: str) -> Key:
+        """A run of quick changes must not leave a queue of trainings behind."""
+        now = store.standing((key := store.find(title)).name)
+        if key not in (now.draft, now.current):
+            raise StaleError
+        return key
+
     @api.get("/report", include_in_schema=False)
     def report(title: str) -> Response:
-        key = store.find(title)
         with one_at_a_time:
+            key = still_wanted(title)
             if (text := store.model(name := f"{MODEL_VERSION} report {key.title}")) is None:
                 store.keep_model(name, text := json.dumps(recipes.report(key).fields()).encode())
         return Response(text, media_type="application/json")
@@ -113,7 +121,7 @@ def router(station: Station) -> APIRouter:
     @api.get("/preview", include_in_schema=False)
     def preview(title: str) -> Fields:
         with one_at_a_time:
-            changes, tried = bin_changes(station.data, station.settings, store.find(title))
+            changes, tried = bin_changes(station.data, station.settings, still_wanted(title))
         return {"tried": tried, "changes": [change.fields() for change in changes]}
 
     @api.get("/strictness", include_in_schema=False)

@@ -165,6 +165,7 @@ def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station
     says(page, "#classes", MARKUP)
     expect(page.locator(".bars").first).to_contain_text("bin 5")
 
+    wait_for(lambda: "pêche" in rig.sorter("report"))
     go(page, "Reports")
     says(page, "main", "Reject reasons")
     with page.expect_download() as download:

@@ -2,7 +2,7 @@
 
 import { field, h, number, select } from "./dom.js";
 
-const UNITS = [["_mm_s", "mm/s"], ["_mm2", "mm²"], ["_mm", "mm"], ["_ms", "ms"], ["_us", "µs"], ["_deg", "degrees"], ["_g", "g"], ["_percent", "%"], ["item_px", "pixels"]];
+export const UNITS = [["_mm_s", "mm/s"], ["_mm2", "mm²"], ["_mm", "mm"], ["_ms", "ms"], ["_us", "µs"], ["_deg", "degrees"], ["_g", "g"], ["_percent", "%"], ["_px", "px"]];
 const GATE_KEYS = ["gate", "gates", "reject_gate"];
 
 // Each input is an element and `read`, which gives undefined for what is left as its default.
@@ -11,7 +11,7 @@ export function editor(schema, definitions, values = {}, { first, omit = [], gat
   const inputs = Object.entries(resolved(schema).properties).filter(([key]) => !omit.includes(key)).map(([key, described]) => {
     const whole = resolved(described);
     const forms = (whole.anyOf ?? [whole]).map(resolved).filter((form) => form.type !== "null");
-    const unit = UNITS.find(([end]) => key.endsWith(end))?.[1];
+    const unit = key !== "mm_per_px" && UNITS.find(([end]) => key.endsWith(end))?.[1];
     const title = (described.title ?? key[0].toUpperCase() + key.slice(1).replaceAll("_", " ")) + (unit ? `, ${unit}` : "");
     const made = forms[0].properties
       ? group(title, editor(forms[0], definitions, values[key] ?? {}))

@@ -2,7 +2,7 @@
 
 import { ask, questioned } from "./dialogs.js";
 import { button, command, fill, get, h, hint, repeat, row, section, tabs, toast } from "./dom.js";
-import { editor } from "./fields.js";
+import { editor, UNITS } from "./fields.js";
 
 export const setupTabs = () => tabs(["#setup", "Camera and calibration"], ["#setup/machine", "Machine"]);
 export const ROUTE_FIRST = ["class", "gate", "angle_deg"];
@@ -10,7 +10,11 @@ export const ROUTE_FIRST = ["class", "gate", "angle_deg"];
 const inWords = (values) =>
   Object.entries(values)
     .filter(([, value]) => value !== undefined)
-    .map(([key, value]) => `${key.replaceAll("_", " ")} ${value?.constructor === Object ? inWords(value) : [value ?? "none"].flat().join(" ")}`)
+    .map(([key, value]) => {
+      const [end, unit] = UNITS.find(([one]) => key.endsWith(one) && key !== "mm_per_px") ?? ["", ""];
+      const text = value?.constructor === Object ? inWords(value) : [value ?? "none"].flat().join(" ");
+      return `${key.replace(end, "").replaceAll("_", " ")} ${text} ${unit}`.trim();
+    })
     .join(", ");
 const LISTS = {
   gates: ["Gates", "gate", "name", ["name", "pin", "kind", "distance_mm", "lag_ms"], "None yet. On a belt, set the scale first."],

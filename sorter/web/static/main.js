@@ -12,12 +12,13 @@ const [health, notes, pause] = ["health", "notes", "pause"].map((id) => document
 const SETTLE_MS = 1500; // a second tap within this was meant as the first
 let leaving = new AbortController();
 let listeners = [];
+let [asked, shown] = [0, 0];
 let status, notesShown, settling;
 
 function remedyButton({ text, page, commands }) {
   if (page) return h("a", { href: `#${page}`, className: "button" }, text);
   return button(text, async () => {
-    for (const name of commands) showStatus(await command(name));
+    for (const name of commands) await fetchStatus(() => command(name));
     toast(status.paused ? "Done. Resume when you are ready." : "Done.");
   });
 }
@@ -47,6 +48,14 @@ function showStatus(latest) {
   listeners.forEach((listener) => listener(status));
 }
 
+// An answer that has been overtaken by a later one is dropped.
+async function fetchStatus(call) {
+  const [turn, latest] = [++asked, await call()];
+  if (turn < shown) return;
+  shown = turn;
+  showStatus(latest);
+}
+
 function showSilence(error) {
   health.className = "fault";
   fill(health.firstChild, `${sentence(error.message)} What is shown may be out of date.`);
@@ -70,8 +79,18 @@ async function open() {
 }
 
 // Pausing is never held up. Resuming waits, as the button has only just changed its meaning.
-pause.onclick = () => acting(async () => showStatus(await command(status.paused ? "resume" : "pause")))();
+pause.onclick = () => acting(() => fetchStatus(() => command(status.paused ? "resume" : "pause")))();
 onhashchange = acting(open);
 acting(open)();
-const askStatus = async () => showStatus(await get("/api/status", {}, 3000));
+const askStatus = () => fetchStatus(() => get("/api/status", {}, 3000));
 repeat(new AbortController().signal, 500, askStatus, showSilence);
+
+// A change of state shows at once. A hidden page gives its connection back, as a browser has six.
+let events;
+document.onvisibilitychange = () => {
+  events?.close();
+  if (document.hidden) return;
+  events = new EventSource("/api/events");
+  for (const kind of ["fault", "pause", "recipe", "lot"]) events.addEventListener(kind, () => askStatus().catch(showSilence));
+};
+document.onvisibilitychange();

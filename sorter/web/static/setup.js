@@ -61,7 +61,7 @@ function pictureAids(signal) {
   return section(
     "Focus, exposure and belt",
     readings,
-    hint("Turn the lens for the highest focus, with an item at rest in view."),
+    hint("Turn the lens for the highest focus, with an item at rest in view. To settle, pause, and have your palest goods or a white card in view."),
     row(
       button("Settle the camera again", () => command("settle_camera").then(() => toast("The camera has settled."))),
       button("Learn the belt again", () => command("relearn_belt").then(() => toast("The belt is learnt anew."))),
@@ -73,10 +73,10 @@ function pictureAids(signal) {
 
 function calibration(signal) {
   const [box, opened] = [h("div", { className: "stack" }), new Set()];
-  let revision;
+  let shown;
   const load = async () => {
     const machine = await get("/api/machine");
-    if (revision !== (revision = machine.revision)) show(machine);
+    if (shown !== (shown = JSON.stringify(machine))) show(machine);
   };
   const run = (name, values) => async () => {
     if (await questioned(name, values()).finally(load)) toast("Saved.");
@@ -97,8 +97,8 @@ function calibration(signal) {
       ],
     );
   };
-  const show = ({ mm_per_px: scale, gates, values, undo }) => {
-    const length = number({ min: 0, required: true });
+  const show = ({ mm_per_px: scale, gates, values, revision, undo, is_stream: isStream, delay_ms: delay }) => {
+    const [length, behind] = [number({ min: 0, required: true }), number({ required: true })];
     const back = () => command("undo_machine", { revision }).then(load).then(() => toast("Undone."));
     fill(
       box,
@@ -106,6 +106,11 @@ function calibration(signal) {
         "Scale",
         hint(scale ? `One pixel is ${scale} mm. ` : "", "Pause, then show the camera one item."),
         form("Set the scale", run("calibrate_scale", () => ({ length_mm: length.value })), field("Its length, mm", length)),
+      ),
+      isStream && values.mode !== "stop" && section(
+        "The stream's delay",
+        hint(delay === null ? "It is not known yet." : `It is ${delay} ms.`, " Sort a few that lie far apart, and watch where the gates hit them."),
+        form("Correct the delay", run("calibrate_delay", () => ({ behind_mm: behind.value })), field("All hit behind the middle by, mm", behind)),
       ),
       section(
         "Gates",

@@ -53,6 +53,7 @@ export async function teach({ signal }) {
     [working, chosen] = [latest, name && latest.name];
     const title = working.draft ?? working.current;
     const report = title ? get("/api/recipes/report", { title }) : new Promise(() => {});
+    report.catch(() => {}); // it is shown where it is used, if at all
     const recipe = working.name;
     const change = (what, values) => post(`/api/draft/${what}`, { recipe, ...values }).then(() => toast("That is in the draft.")).finally(load);
     const classes = working.classes.map((one) => classBox(one, working, machine, report, change, opened));
