@@ -15,6 +15,7 @@ class Reason(StrEnum):
     FLAWED = "flawed"
     AMBIGUOUS = "ambiguous"
     TOUCHING = "touching"
+    SEVERAL = "several"
     CUT_OFF = "cut off"
     NO_ITEM = "no item"
 
@@ -26,7 +27,7 @@ class Outcome(StrEnum):
     PASSED = "passed"  # it was meant to ride to the end of the belt
     LATE = "late"  # its pulse could no longer be on time
     CONFLICT = "conflict"  # its pulse would have swept a neighbour into a wrong bin
-    CANCELLED = "cancelled"  # belt position lost, a fault, a pause or a shutdown
+    CANCELLED = "cancelled"  # belt position lost, a fault, a pause, a shutdown, or no room in a box
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,8 @@ class Pulse:
     off_s: float
     late_after_s: float  # past this time the pulse must not start
     angle_deg: float | None = None  # for a servo flap
+    ticket: int | None = None  # for an item into a box: the gates keep a tally of these
+    grams: float = 0.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +38,10 @@ class GateLink(Protocol):
         """
 
     def cancel(self, pulse_id: int) -> None:
-        """Drop a waiting pulse, or end a running one now. Either way it reports "cancelled"."""
+        """Drop a waiting pulse, or end a running one now. Either way it reports "cancelled".
+
+        One with a ticket that is nearly over runs to its end, as half a push cannot be counted.
+        """
 
     def reports(self) -> list[PulseReport]:
         """Reports not yet collected. Every pulse sent gets one, even if the gates die."""

@@ -83,6 +83,10 @@ class Counter:
                 crossings.append(crossing)
         return crossings
 
+    def is_done(self, track: Track) -> bool:
+        """Whether it has been counted, or never will be."""
+        return track in self._progress and self._progress[track].is_done
+
     def _advance(
         self,
         track: Track,

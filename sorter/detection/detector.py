@@ -1,25 +1,19 @@
 """Frames in; crossings, belt position and what is wrong with the view out."""
 
 import math
-from collections.abc import Sequence
 
 import numpy as np
-from PIL import Image
 
-from sorter.core.errors import SorterError
-from sorter.core.pictures import BeltReference, Box, Cutout, Frame
+from sorter.core.pictures import Frame
 from sorter.core.settings.belt import BeltSettings
+from sorter.detection.base import BaseDetector
 from sorter.detection.blind_check import BlindCheck
-from sorter.detection.blobs import Blob
 from sorter.detection.counter import Counter, Crossing
-from sorter.detection.foreground import Foreground
 from sorter.detection.goods import Goods, TaughtGoods
-from sorter.detection.grid import Grid
 from sorter.detection.jams import Jams
 from sorter.detection.motion import Motion
-from sorter.detection.paper import PaperMeter
 from sorter.detection.tracks import COAST_S, Track
-from sorter.detection.view_check import DARK, ViewCheck
+from sorter.detection.view_check import DARK
 
 JAM = "an item is stuck in view while the belt runs"
 ENCODER = "the encoder does not follow the belt: check its wiring and mm_per_count"
@@ -32,34 +26,25 @@ _MOST_CHANGED = 0.7  # of the view
 _REPLACED_S, _FILLED_S = 0.1, 2.0  # how long it may be, with nothing moving and with goods
 
 
-class Detector:
+class Detector(BaseDetector):
     """With `minds_specks`, whatever passes unseen would pass as good."""
 
     def __init__(
         self, belt: BeltSettings, frame: Frame, taught: TaughtGoods | None, minds_specks: bool
     ) -> None:
-        self.size_px, self.time_s = frame.size_px, frame.time_s  # of the last look
-        self._belt, self._minds_specks = belt, minds_specks
-        self.grid = grid = self._grid_for(taught)
-        self.foreground = Foreground(frame, grid, taught.belt if taught else None)
-        self.view_check = ViewCheck(self.foreground)
+        super().__init__(belt, frame, taught)
+        self._minds_specks, grid = minds_specks, self.grid
         self.blind_check = BlindCheck(grid)
         self.goods = Goods(grid, belt.min_item_px, minds_specks)
         self.motion = Motion(belt, self.foreground, self.goods)
         self.jams = Jams(self.foreground, self.goods)
         self.counter = Counter(self.goods, self.foreground.is_reflection, frame.time_s)
         self._filled_s = self._replaced_s = self._faulty_s = self._since_large_s = 0.0
-        self._paper: PaperMeter | None = None
         self.load(taught)
         self.view_fault = self.view_check.fault(0, False)
 
-    def suits(self, taught: TaughtGoods | None) -> bool:
-        """Whether its cells are fine enough for these goods."""
-        return self._grid_for(taught).cell_px >= self.grid.cell_px
-
     def load(self, taught: TaughtGoods | None) -> None:
-        self._taught = taught
-        self.view_check.set_taught(taught.belt if taught else None)
+        super().load(taught)
         self.counter.is_one_item = taught.is_one_item if taught else None
         smallest_px = self._smallest_px(taught)
         self.goods.taught_area = math.inf if smallest_px is None else math.pi / 4 * smallest_px**2
@@ -135,25 +120,6 @@ class Detector:
         moved = np.where(points - low < near, low, np.where(high - points < near, high, moved))
         return tuple(map(tuple, moved.astype(int).tolist()))
 
-    def belt_reference(self, as_taught: bool) -> BeltReference:
-        """The bare belt, under the light to which views are corrected or else under today's."""
-        rgb = self.foreground.bare_rgb() * (self.view_check.correction() if as_taught else 1) + 0.5
-        return BeltReference(
-            np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.grid.region
-        )
-
-    def paper_view(self, frame: Frame, blob: Blob) -> Cutout | None:
-        """The paper's method cuts its own view: a fixed threshold against a fixed picture."""
-        self._paper = self._paper or PaperMeter(self._bare_frame(frame), self.grid.covered)
-        inside = [
-            found
-            for found in self._paper.measure(frame, min_area_px=9)
-            if blob.left <= found.box.x + found.box.width / 2 <= blob.right
-            and blob.top <= found.box.y + found.box.height / 2 <= blob.bottom
-        ]
-        largest = max(inside, key=lambda found: found.box.width * found.box.height, default=None)
-        return None if largest is None else self._paper.cut_out(frame, largest)
-
     def _learn(self, elapsed_s: float) -> None:
         foreground, model, check = self.foreground, self.foreground.model, self.view_check
         held = [track for track in self.motion.tracker.tracks if track.is_held]
@@ -185,27 +151,3 @@ class Detector:
             odometer = self.motion.odometer
             run_s = _PATIENCE_RUN * self.grid.view_px / (abs(odometer.speed_px_s) + 1e-9)
             foreground.model.learn(elapsed_s, min(max(run_s, _PATIENCE_S[0]), _PATIENCE_S[1]))
-
-    def _view(self, frame: Frame, blobs: Sequence[Blob]) -> Cutout:
-        return self.foreground.cut_out(frame, blobs, self.view_check.correction())
-
-    def _smallest_px(self, taught: TaughtGoods | None) -> float | None:
-        share = taught and taught.smallest_share
-        return share * max(self.size_px) if share else None
-
-    def _grid_for(self, taught: TaughtGoods | None) -> Grid:
-        width, height = self.size_px
-        region = Box(*self._belt.region) if self._belt.region else Box(0, 0, width, height)
-        if region.x + region.width > width or region.y + region.height > height:
-            raise SorterError(
-                f"belt.region: {list(region)} is not inside the {width}x{height} picture"
-            )
-        taught_px = self._smallest_px(taught)
-        return Grid(region, self._belt.min_item_px or (taught_px and 0.7 * taught_px))
-
-    def _bare_frame(self, like: Frame) -> Frame:
-        x, y, width, height = self.grid.covered
-        small = Image.fromarray(self.foreground.bare_rgb().clip(0, 255).astype(np.uint8))
-        pixels = np.zeros((*like.rgb.shape[:2], like.pixel_bytes), np.uint8)
-        pixels[y : y + height, x : x + width, :3] = np.asarray(small.resize((width, height)))
-        return Frame.from_rgb(0, 0, pixels)

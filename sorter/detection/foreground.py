@@ -43,12 +43,13 @@ class Foreground:
         rgb = cv2.resize(taught.rgb, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
         bare[grid.inside] = np.moveaxis(rgb, 2, 0)
         first_frames, self.model = self.model, BeltModel(grid, bare)
-        self._compare()
+        self.compare()
         if np.count_nonzero(self.evidence.tone) > _MOST_UNLIKE * grid.rows * grid.columns:
             self.model = first_frames
         self.odds = ColourOdds(grid, self.model)
 
-    def _compare(self) -> None:
+    def compare(self) -> None:
+        """Set the light and the evidence from the grid's last sample."""
         model, light = self.model, self.model.light
         light.follow(model.bare, model.held)
         self.evidence.compare(
@@ -61,7 +62,7 @@ class Foreground:
         """`expected` are the places at which things are known to be."""
         grid, model, light = self.grid, self.model, self.model.light
         grid.sample(frame)
-        self._compare()
+        self.compare()
         self.odds.apply(self.evidence.tone, elapsed_s)
         self.perforations.apply(self.evidence.tone, elapsed_s, self.largest_hole_px2)
         blobs = self.blobs.find(self.evidence, expected)

@@ -7,8 +7,10 @@ from dataclasses import replace
 from sorter.core.clock import Clock, VirtualClock
 from sorter.core.pulses import Pulse, PulseReport
 from sorter.core.settings import Settings
+from sorter.core.tally import Entry
+from sorter.gates.lamps import Lamps
 from sorter.gates.pins import Pins
-from sorter.gates.schedule import Schedule
+from sorter.gates.schedule import FINISH_S, Schedule
 from sorter.gates.wiring import Output, wiring_of
 
 
@@ -24,13 +26,15 @@ class InlineGates:
         settings: Settings,
         clock: Clock,
         on_edge: Callable[[int, float, float], None] | None = None,
+        tally: Callable[[Entry], None] | None = None,
     ) -> None:
         wiring = replace(wiring_of(settings), mock=True)
         self._line_clock = clock
         self._edge_clock = VirtualClock(-math.inf)
         self._on_edge = on_edge
         self._pins = Pins(wiring)
-        self._schedule = Schedule(wiring.gates, self._drive, self._edge_clock)
+        self._schedule = Schedule(wiring.gates, self._drive, self._edge_clock, tally)
+        self.lamps = Lamps(wiring, self._drive)
 
     def send(self, pulse: Pulse) -> None:
         self.advance(self._line_clock())
@@ -52,7 +56,9 @@ class InlineGates:
             self._edge_clock.now_s = max(self._edge_clock.now_s, to_s)
 
     def close(self) -> None:
-        self._schedule.cancel_all()
+        """As the gate process does when the line ends or dies."""
+        self._schedule.cancel_all(FINISH_S)
+        self.advance(math.inf)
         self._pins.close()
 
     def _drive(self, output: Output, level: float) -> None:

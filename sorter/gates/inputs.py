@@ -1,11 +1,40 @@
-"""The pause contact and the belt encoder."""
+"""The pause contact, the buttons and the belt encoder."""
 
 import math
+import time
+from typing import Any
 
 from sorter.gates.pins import Pins
 from sorter.gates.wiring import Wiring
 
 _RELEASE_S = 0.2  # a bouncing contact pauses at once, and lets go only when it has settled
+_PRESS_S, _LET_GO_S = 0.002, 0.02  # anything shorter is noise, or a bounce
+
+
+class _Button:
+    """One that is held at the start has not been pressed."""
+
+    def __init__(self, pin: Any, pressed_level: int) -> None:
+        self._pressed_level, self._is_down = pressed_level, pin.state == pressed_level
+        self._was_pressed, self._since_s = self._is_down, -math.inf
+        self._presses = self._taken = 0
+        pin.when_changed = self._changed
+
+    def take(self, now_s: float) -> int:
+        """How often it was pressed since the last call."""
+        is_new = self._is_down and not self._was_pressed and now_s - self._since_s >= _PRESS_S
+        before, self._taken = self._taken, max(self._taken, self._presses + is_new)
+        return self._taken - before
+
+    def _changed(self, ticks: float, level: int) -> None:
+        now_s = time.monotonic()
+        if (level == self._pressed_level) == self._is_down:
+            return
+        if self._is_down and not self._was_pressed and now_s - self._since_s >= _PRESS_S:
+            self._was_pressed, self._presses = True, self._presses + 1
+        elif not self._is_down and now_s - self._since_s >= _LET_GO_S:
+            self._was_pressed = False
+        self._since_s, self._is_down = now_s, not self._is_down
 
 
 class Inputs:
@@ -13,6 +42,7 @@ class Inputs:
         self._pause = None if wiring.pause_pin is None else pins.input(wiring.pause_pin)
         self._pause_level = wiring.pause_level
         self._paused_s = -math.inf
+        self._buttons = {pin: _Button(pins.input(pin), level) for pin, level in wiring.buttons}
         self.encoder_counts = 0
         self._a = self._b = 1
         if wiring.encoder_pin is not None:
@@ -27,6 +57,10 @@ class Inputs:
         if self._pause is not None and self._pause.state == self._pause_level:
             self._paused_s = now_s
         return now_s - self._paused_s < _RELEASE_S
+
+    def presses(self, now_s: float) -> list[int]:
+        """The pin of each press since the last call."""
+        return [pin for pin, button in self._buttons.items() for _ in range(button.take(now_s))]
 
     def _a_changed(self, ticks: float, level: int) -> None:
         """One count a cycle. With two channels, shaking across an edge adds up to nothing."""

@@ -20,6 +20,7 @@ from sorter.core.pulses import Pulse, PulseReport
 from sorter.gates.channel import Channel
 from sorter.gates.header import import_lgpio
 from sorter.gates.pins import Pins
+from sorter.gates.schedule import FINISH_S
 from sorter.gates.wiring import Wiring
 
 log = logging.getLogger(__name__)
@@ -36,6 +37,8 @@ class Signals(NamedTuple):
     may_fire: bool = False  # without it every gate rests, whatever was planned
     is_ready: bool = False
     is_fault: bool = False
+    is_busy: bool = True
+    full_pins: tuple[int, ...] = ()
 
 
 class ProcessGates:
@@ -47,8 +50,9 @@ class ProcessGates:
         self.on_edge: Callable[[int, float, float], None] | None = None
         self.fault: str | None = None
         self.is_paused = False  # by the pause input
+        self.presses: deque[int] = deque(maxlen=64)  # of buttons, by pin, for the line to take
         self._guard = threading.Lock()
-        self._unreported: set[int] = set()
+        self._unreported: dict[int, float] = {}  # when each is to start
         self._newest_id = -1
         self._reports: list[PulseReport] = []
         self._counts: deque[tuple[float, int]] = deque(maxlen=64)
@@ -76,8 +80,9 @@ class ProcessGates:
                 if self.fault:
                     self._reports.append(PulseReport(pulse.id, "cancelled"))
                 else:
-                    self._unreported.add(pulse.id)
+                    self._unreported[pulse.id] = pulse.on_s
             if pulse.id in self._unreported:
+                self._unreported[pulse.id] = min(self._unreported[pulse.id], pulse.on_s)
                 self._channel.send("pulse", *astuple(pulse))
 
     def cancel(self, pulse_id: int) -> None:
@@ -111,7 +116,7 @@ class ProcessGates:
             self._channel.socket.shutdown(socket.SHUT_WR)
             travels_s = [gate.servo.travel_s for gate in self._wiring.gates.values() if gate.servo]
             with contextlib.suppress(subprocess.TimeoutExpired):
-                self._process.wait(0.25 + max(travels_s, default=0))
+                self._process.wait(0.25 + FINISH_S + max(travels_s, default=0))
             self._listen(0)
             self._bury()
 
@@ -149,7 +154,10 @@ class ProcessGates:
                 continue
             signals = self.signals()
             with self._guard:
-                self._channel.send("beat", time.monotonic(), *signals)
+                self._channel.send("beat", time.monotonic(), *signals[:3])
+                if self._wiring.lamps:
+                    is_busy = signals.is_busy or not signals.is_ready
+                    self._channel.send("lamps", is_busy, signals.full_pins)
             silent_beats += 1
             next_beat_s = time.monotonic() + _BEAT_S
             while self._channel.is_open and (left_s := next_beat_s - time.monotonic()) > 0:
@@ -168,12 +176,16 @@ class ProcessGates:
             if kind == "error":
                 self._error = values[0]
                 continue
+            if kind == "presses":
+                self.presses.extend(values)
+                continue
             has_news = True
             time_s, self.is_paused, counts, edges, reports = values
             with self._guard:
                 self._counts.append((time_s, self._earlier_counts + counts))
                 self._reports += [PulseReport(*report) for report in reports]
-                self._unreported.difference_update(report[0] for report in reports)
+                for report in reports:
+                    self._unreported.pop(report[0], None)
             if self.on_edge:
                 for edge in edges:
                     self.on_edge(*edge)
@@ -183,8 +195,11 @@ class ProcessGates:
         """The kernel keeps driving a dead process's outputs, so rest them from here."""
         with self._guard:
             self.fault = self.fault or DIED
-            self._reports += [PulseReport(number, "cancelled") for number in self._unreported]
-            self._unreported = set()
+            now_s = time.monotonic()
+            for number, on_s in self._unreported.items():  # one that was due may have begun
+                edges_s = (on_s, now_s) if on_s <= now_s else ()
+                self._reports.append(PulseReport(number, "cancelled", *edges_s))
+            self._unreported = {}
             if self._counts:  # the next process counts from 0, and the belt must not seem to jump
                 self._earlier_counts = self._counts[-1][1]
             self._counts.clear()

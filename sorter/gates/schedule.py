@@ -8,12 +8,14 @@ from typing import Literal
 
 from sorter.core.clock import Clock
 from sorter.core.pulses import Pulse, PulseReport
+from sorter.core.tally import Entry, Fate
 from sorter.gates.wiring import Output
 
 Result = Literal["fired", "late", "cancelled"]
 
 SHORTEST_REST_S = 0.002  # no actuator lets go in less, so a shorter gap still counts as on-time
 REST_AFTER_LIMIT_S = 0.05
+FINISH_S = 0.18  # a pulse into a box that ends this soon is not cut short
 _REMEMBERED_PULSES = 4096  # a revision can cross the report of its pulse in the pipe
 
 
@@ -49,11 +51,15 @@ class Schedule:
     """Keeps every gate to its pulses, and to its longest on-time whatever the pulses say."""
 
     def __init__(
-        self, gates: Mapping[str, Output], drive: Callable[[Output, float], None], clock: Clock
+        self,
+        gates: Mapping[str, Output],
+        drive: Callable[[Output, float], None],
+        clock: Clock,
+        tally: Callable[[Entry], None] | None = None,
     ) -> None:
         self._gates = {name: _Gate(output, output.rest_level) for name, output in gates.items()}
         self._drive = drive
-        self._clock = clock
+        self._clock, self._tally = clock, tally
         self._next_s: float | None = None
         self._over: OrderedDict[int, None] = OrderedDict()
         self._reports: list[PulseReport] = []
@@ -64,25 +70,28 @@ class Schedule:
         self._next_s = None
         gate = self._gates.get(pulse.gate)
         if gate is None or not math.isfinite(pulse.on_s + pulse.off_s):
-            self.cancel(pulse.id)
+            self.cancel(pulse.id, 0)
             self._report(pulse.id, "cancelled")
         elif run := gate.running.get(pulse.id):
             run.pulse = replace(run.pulse, off_s=pulse.off_s)
         else:
             gate.waiting[pulse.id] = pulse
 
-    def cancel(self, pulse_id: int) -> None:
+    def cancel(self, pulse_id: int, finish_s: float = FINISH_S) -> None:
         self._next_s = None
         for gate in self._gates.values():
             if gate.waiting.pop(pulse_id, None):
                 self._report(pulse_id, "cancelled")
-            elif run := gate.running.pop(pulse_id, None):
+            elif run := gate.running.get(pulse_id):
+                if run.pulse.ticket is not None and run.pulse.off_s - self._clock() < finish_s:
+                    return
+                del gate.running[pulse_id]
                 self._report(pulse_id, "cancelled", run.real_on_s, self._settle(gate))
 
-    def cancel_all(self) -> None:
+    def cancel_all(self, finish_s: float = 0.0) -> None:
         for gate in self._gates.values():
             for pulse_id in [*gate.running, *gate.waiting]:
-                self.cancel(pulse_id)
+                self.cancel(pulse_id, finish_s)
 
     def next_s(self) -> float:
         """When `run` next has work; infinity if never."""
@@ -119,14 +128,21 @@ class Schedule:
                 gate.running[pulse.id] = started[-1]
 
         edge_s = self._settle(gate) if started or ended else now_s
-        if rested and started:
+        if started and (rested or gate.output.servo):  # a flap may stay out for item after item
             gate.on_since_s = edge_s
         for run in started:
             run.real_on_s = edge_s
+            self._note(gate, run.pulse, Fate.UNSURE)
         for run in ended:
             # One that had the whole on-time to itself has done all that this gate can do.
             is_whole = run.pulse.off_s <= now_s or run.real_on_s == gate.on_since_s
             self._report(run.pulse.id, "fired" if is_whole else "cancelled", run.real_on_s, edge_s)
+            if is_whole:
+                self._note(gate, run.pulse, Fate.WHOLE)
+
+    def _note(self, gate: _Gate, pulse: Pulse, fate: Fate) -> None:
+        if self._tally and pulse.ticket is not None:
+            self._tally(Entry(pulse.ticket, gate.output.pin, fate, pulse.grams))
 
     def _admit(self, gate: _Gate, pulse: Pulse, now_s: float, opens: bool) -> bool:
         """True if the pulse starts now. Otherwise it is put off, or reported."""
@@ -138,7 +154,7 @@ class Schedule:
             self._report(pulse.id, "late")
         elif free_s > now_s:
             gate.waiting[pulse.id] = replace(pulse, on_s=free_s)
-        elif not opens and pulse.off_s > gate.limit_s:
+        elif not (opens or gate.output.servo) and pulse.off_s > gate.limit_s:
             # Half a push could send its item anywhere, so it gets none.
             self._report(pulse.id, "cancelled")
         else:

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from sorter.core.settings import Settings
     from sorter.core.settings.outputs import GateSettings
 
@@ -54,19 +56,34 @@ class Wiring:
     pause_level: int = 0
     encoder_pin: int | None = None
     encoder_pin_b: int | None = None
+    busy: Output | None = None
+    full: tuple[Output, ...] = ()
+    buttons: tuple[tuple[int, int], ...] = ()  # each one's pin, and its level when pressed
+    tally_folder: Path | None = None
+
+    @property
+    def lamps(self) -> tuple[Output, ...]:
+        return (self.busy, *self.full) if self.busy else self.full
 
     @property
     def outputs(self) -> list[Output]:
         """`ready` comes first, so that the feed is the first thing to stop."""
-        return [output for output in (self.ready, *self.gates.values(), self.fault) if output]
+        outputs = self.ready, *self.lamps, *self.gates.values(), self.fault
+        return [output for output in outputs if output]
 
     @property
     def uses_pins(self) -> bool:
-        return bool(self.outputs) or self.pause_pin is not None or self.encoder_pin is not None
+        return bool(self.outputs or self.buttons) or (
+            self.pause_pin is not None or self.encoder_pin is not None
+        )
 
 
-def wiring_of(settings: Settings) -> Wiring:
-    signals, encoder = settings.signals, settings.belt.encoder
+def wiring_of(settings: Settings, data: Path | None = None) -> Wiring:
+    """Pulses into boxes are tallied in the folder `data`."""
+    signals, encoder, batches = settings.signals, settings.belt.encoder, settings.batches
+    buttons = [(pin, 0) for batch in batches for pin in batch.acknowledge_pins]
+    if signals.trigger_pin is not None:
+        buttons.append((signals.trigger_pin, int(signals.trigger_when == "open")))
     return Wiring(
         mock=signals.gpio == "mock" if signals.gpio else settings.camera.kind == "simulated",
         gates={gate.name: _output_of(gate) for gate in settings.gates},
@@ -76,6 +93,10 @@ def wiring_of(settings: Settings) -> Wiring:
         pause_level=int(signals.pause_when == "open"),
         encoder_pin=encoder.pin if encoder else None,
         encoder_pin_b=encoder.pin_b if encoder else None,
+        busy=None if signals.busy_pin is None else Output(signals.busy_pin, active_high=False),
+        full=tuple(Output(pin) for batch in batches for pin in batch.full_pins),
+        buttons=tuple(buttons),
+        tally_folder=data if batches else None,
     )
 
 

@@ -23,11 +23,15 @@ class Faults:
         self._until_s = dict.fromkeys((CLOCK, FRAMES_LOST, ESCAPE), -math.inf)
         self._run_s = self._lost_share = self._usual_s = 0.0
 
-    def advance(self, frame: Frame, elapsed_s: float, skew_s: float, run_share: float) -> None:
-        """`skew_s` is the frame's age, and `run_share` how much of the view the belt has run."""
+    def advance(
+        self, frame: Frame, elapsed_s: float, skew_s: float, run_share: float | None
+    ) -> None:
+        """`skew_s` is the frame's age, and `run_share` how much of the view a belt has run."""
         self._run_s += min(abs(elapsed_s), LONGEST_GAP_S)
         if elapsed_s < 0 or abs(skew_s) > _MOST_SKEW_S:
             self.note(CLOCK)
+            return
+        if run_share is None:
             return
         lost = frame.dropped_before / (frame.dropped_before + 1)
         self._lost_share += min(elapsed_s / _LOSS_MEMORY_S, 0.3) * (lost - self._lost_share)

@@ -1,18 +1,24 @@
 """Items between camera and gate, planned in belt position and timed at the last moment."""
 
-import itertools
+import math
 from collections import deque
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from sorter.core.clock import Clock
 from sorter.core.items import Item, ItemResult, Outcome
-from sorter.core.pulses import GateLink, Pulse, PulseReport
+from sorter.core.pulses import Pulse, PulseReport
 from sorter.core.settings import Settings
+from sorter.core.settings.outputs import GateSettings
+from sorter.line import flaps
+from sorter.line.aim import NO_LANE, Aim, aims_at
+from sorter.line.batches import Claim
 from sorter.line.belt_run import BeltNow, BeltRun
 from sorter.line.frame_timing import TOO_UNEVEN, may_miss, with_timing
+from sorter.line.judge import Judged
 from sorter.line.routing import Destination, destination_of
-from sorter.line.sweeps import Body, Doubt, clear_window, full_window
+from sorter.line.sweeps import Body, Doubt, Window, clear_window, is_swept
+from sorter.line.volleys import Volleys
 
 _LOOKAHEAD_S = 0.08  # a frame this late still finds its pulses already with the gates
 _REVISION_S = 0.0003
@@ -21,6 +27,9 @@ _SHORTEST_PULSE_S = 0.002
 _OFF_CENTRE = 1 / 8  # of its length: a push further from its middle may only spin an item
 _MEASURING_MM = 1.0
 _NEVER_S = 3600.0
+_LONGEST_WAIT_S = 2.0  # of a flap that stays out for the next item
+_HANDOVER_S = 0.005
+_CROWDED = "its pulse would have swept a neighbour too"
 
 
 @dataclass(slots=True, eq=False)
@@ -30,13 +39,20 @@ class _Flight:
     destination: Destination
     near_mm: float  # the belt's position when it reaches the first gate that might take it
     lead_s: float
+    claim: Claim | None
+    aims: list[Aim] = field(default_factory=list)  # once it has a pulse, only the one taken
+    past_s: float = math.inf  # when it is past a flap that waits for the next item
     pulse: Pulse | None = None
     report: PulseReport | None = None
     ending: tuple[Outcome, str] | None = None  # settled, though a report is still to come
 
+    @property
+    def gate(self) -> GateSettings:
+        return self.aims[0].gate
+
 
 class Planner:
-    def __init__(self, settings: Settings, gates: GateLink, clock: Clock) -> None:
+    def __init__(self, settings: Settings, gates: Volleys, clock: Clock) -> None:
         self._gates, self._clock = gates, clock
         self.configure(settings)
         self._flights: list[_Flight] = []
@@ -44,7 +60,6 @@ class Planner:
         self._bodies: deque[Body] = deque()
         self._finished: list[ItemResult] = []
         self._run = BeltRun()
-        self.pulse_ids = itertools.count()
         self.jitter_s = 0.0  # of the frames' timestamps
         self.escapes = 0  # items that should have left the belt, and ride on among the good ones
 
@@ -53,6 +68,9 @@ class Planner:
         self._is_steady = settings.belt.steady
         self._camera = settings.camera
         self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
+        self._nearest_mm = min((g.distance_mm - g.width_mm for g in settings.gates), default=0.0)
+        self._lead_s = max((_lead_s(gate) for gate in settings.gates), default=0.0)
+        self._ahead_s = _LOOKAHEAD_S
 
     @property
     def in_flight(self) -> int:
@@ -62,24 +80,34 @@ class Planner:
     def needs_position(self) -> bool:
         return bool(self._flights)
 
-    def add(
-        self, item: Item, body: Body, destination: Destination | None, hold: str | None
-    ) -> None:
-        self.add_obstacle(body)
+    def is_due(self, body: Body) -> bool:
+        """Whether a gate might need its pulse now."""
+        _, position_mm, speed_mm_s = self._run.now
+        reached_mm = position_mm + max(speed_mm_s, 0.0) * (self._ahead_s + self._lead_s)
+        return bool(self._end_mm) and reached_mm > body.front_mm + self._nearest_mm
+
+    def add(self, judged: Judged, body: Body, hold: str | None) -> None:
+        """`body` is among the obstacles already."""
+        item, destination, claim, turned_away = judged
+        body.is_undecided = False
         if destination is None:
-            self._finished.append(ItemResult(item, Outcome.PASSED))
-        elif hold is not None:
-            body.bin = None
-            self._finished.append(ItemResult(item, Outcome.CANCELLED, hold))
-        else:
-            gate = destination.gate
-            distance_mm = gate.distance_mm
-            if self._ejector:  # its last chance to be thrown out may come before its own gate
-                distance_mm = min(distance_mm, self._ejector.gate.distance_mm)
-            lead_s = (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000
-            self._flights.append(
-                _Flight(item, body, destination, body.front_mm + distance_mm, lead_s)
-            )
+            outcome = Outcome.CANCELLED if turned_away else Outcome.PASSED
+            self._finished.append(ItemResult(item, outcome, turned_away or ""))
+            return
+        # Its last chance to be thrown out may come before its own gate.
+        gates = destination.gates + (self._ejector.gates if self._ejector else ())
+        near_mm = body.front_mm + min(gate.distance_mm for gate in gates)
+        lead_s = max(map(_lead_s, destination.gates))
+        flight = _Flight(item, body, destination, near_mm, lead_s, claim)
+        self._flights.append(flight)
+        body.bin = body.meant_for = destination.bin
+        body.is_boxed, flight.aims = claim is not None, aims_at(destination, body)
+        if turned_away:
+            flight.ending = Outcome.CANCELLED, f"{turned_away}, so it was ejected"
+        if hold is not None:
+            self._end(flight, Outcome.CANCELLED, hold)
+        elif not flight.aims:
+            self._withhold(flight, NO_LANE)
 
     def add_obstacle(self, body: Body) -> None:
         if self._end_mm:
@@ -92,14 +120,14 @@ class Planner:
         while bodies and bodies[0].back_mm + 2 * self._end_mm < belt.position_mm:
             bodies.popleft()
         speed_mm_s = max(belt.speed_mm_s, 0.0)
-        ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
+        ahead_s = self._ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
         neighbours = None
         for flight in self._flights[:]:
             reached_mm = belt.position_mm + speed_mm_s * (ahead_s + flight.lead_s)
             if report := flight.report:
-                if (report.off_s or 0) + flight.destination.gate.lag_ms / 1000 <= belt.time_s:
+                if (report.off_s or 0) + flight.gate.lag_ms / 1000 <= belt.time_s:
                     self._settle(flight, report, may_retry=True)
-            elif flight.pulse or reached_mm > flight.near_mm:
+            elif (flight.pulse or reached_mm > flight.near_mm) and flight in self._flights:
                 if neighbours is None:
                     belt = BeltNow(belt.time_s, belt.position_mm, speed_mm_s)
                     neighbours = [*bodies, *in_view()]
@@ -109,6 +137,8 @@ class Planner:
         for flight in self._flights[:]:
             if flight.report:
                 self._settle(flight, flight.report, may_retry=False)
+            elif flight.past_s < self._clock():
+                self._end(flight, Outcome.FIRED, "")
             else:
                 self._end(flight, Outcome.CANCELLED, note)
 
@@ -131,40 +161,47 @@ class Planner:
     def _plan_flight(
         self, flight: _Flight, belt: BeltNow, ahead_s: float, neighbours: list[Body]
     ) -> None:
-        gate, old, now_s = flight.destination.gate, flight.pulse, self._clock()
+        body, old, now_s = flight.body, flight.pulse, self._clock()
         has_started = old is not None and old.on_s <= now_s
         is_ejected = flight.destination == self._ejector
-        doubt = Doubt() if self._is_steady or is_ejected else self._run.doubt(gate)
+        doubt = Doubt() if self._is_steady or is_ejected else self._run.doubt(flight.gate)
         if self._camera.kind == "stream":
-            if not has_started and may_miss(gate, flight.body, self.jitter_s, belt.speed_mm_s):
+            if not has_started and may_miss(flight.gate, body, self.jitter_s, belt.speed_mm_s):
                 self._end(flight, Outcome.CONFLICT, TOO_UNEVEN)
                 self.escapes += self._ejector is not None
                 return
             doubt = with_timing(doubt, self._camera, self.jitter_s, belt.speed_mm_s)
-        window = clear_window(gate, flight.body, belt.speed_mm_s, neighbours, doubt)
-        if is_ejected:  # better to lose a good neighbour than pass this
-            window = window or full_window(gate, flight.body, belt.speed_mm_s)
-        if window is None:
-            if not has_started:
-                self._withhold(flight, belt)
-            elif old and doubt.over_mm > _MEASURING_MM and old.off_s > now_s:
-                flight.pulse = replace(old, off_s=now_s)
-                self._gates.send(flight.pulse)
-            return
-        if old is None and belt.speed_mm_s < _CRAWL_MM_S:
-            return
+        aim, window = self._take_aim(flight, belt.speed_mm_s, neighbours, doubt)
+        gate, lag_s = aim.gate, aim.gate.lag_ms / 1000
 
         def when(point_mm: float) -> float:
             left_mm = point_mm + gate.distance_mm - belt.position_mm
             if belt.speed_mm_s < _CRAWL_MM_S:
                 return belt.time_s + (_NEVER_S if left_mm > 0 else 0)
-            return belt.time_s + left_mm / belt.speed_mm_s - gate.lag_ms / 1000
+            return belt.time_s + left_mm / belt.speed_mm_s - lag_s
 
-        middle_mm = (flight.body.front_mm + flight.body.back_mm) / 2
+        if window is None:
+            if not (old and has_started):
+                self._withhold(flight, _CROWDED)
+            elif gate.kind == "servo" and flight.destination.is_beside_rest:
+                back_s = when(flaps.back_by_mm(gate, body, neighbours, doubt))
+                if (off_s := max(back_s, now_s)) < old.off_s:
+                    self._send(flight, aim, replace(old, off_s=off_s), belt)
+            elif doubt.over_mm > _MEASURING_MM and old.off_s > now_s:
+                self._send(flight, aim, replace(old, off_s=now_s), belt)
+            return
+        if old is None and belt.speed_mm_s < _CRAWL_MM_S:
+            return
+
+        middle_mm = (body.front_mm + body.back_mm) / 2
         on_s, off_s, late_after_s = when(window[0]), when(window[1]), when(middle_mm)
         if gate.kind == "servo":  # it must be there before the item, and leave only after it
-            off_s += gate.lag_ms / 1000
+            off_s += lag_s
+            flight.past_s = off_s if has_started else math.inf
             late_after_s = (on_s + late_after_s) / 2
+            again_mm = flaps.wanted_again_mm(gate, body, belt.speed_mm_s, neighbours)
+            if again_mm is not None and 0 < when(again_mm) - off_s < _LONGEST_WAIT_S:
+                off_s = when(again_mm) + _HANDOVER_S
         if old and has_started:
             on_s = old.on_s
         if gate.pulse_ms is not None and gate.kind == "pulse":
@@ -174,23 +211,59 @@ class Planner:
         if old is None and now_s > late_after_s:
             self._end(flight, Outcome.LATE, "it had passed its gate when it was decided")
             self.escapes += self._ejector is not None
-        elif old is None and on_s > belt.time_s + ahead_s:
-            return
-        elif old is None or max(abs(on_s - old.on_s), abs(off_s - old.off_s)) > _REVISION_S:
-            pulse_id = old.id if old else next(self.pulse_ids)
-            angle_deg = flight.destination.angles_deg[0]
-            flight.pulse = Pulse(pulse_id, gate.name, on_s, off_s, late_after_s, angle_deg)
-            self._sent[pulse_id] = flight
-            self._gates.send(flight.pulse)
+        elif old is None and on_s <= belt.time_s + ahead_s:
+            pulse = Pulse(
+                next(self._gates.ids), gate.name, on_s, off_s, late_after_s, aim.angle_deg
+            )
+            if claim := flight.claim:
+                pulse = replace(pulse, ticket=claim.new_ticket(), grams=claim.grams)
+            self._sent[pulse.id] = flight
+            self._send(flight, aim, pulse, belt)
+            if is_ejected:
+                self._keep_out_of_boxes(gate, window)
+        elif old and max(abs(on_s - old.on_s), abs(off_s - old.off_s)) > _REVISION_S:
+            pulse = replace(old, on_s=on_s, off_s=off_s, late_after_s=late_after_s)
+            self._send(flight, aim, pulse, belt)
 
-    def _withhold(self, flight: _Flight, belt: BeltNow) -> None:
-        note = "its pulse would have swept a neighbour too"
-        ejector = self._ejector
-        if ejector and belt.position_mm < flight.body.front_mm + ejector.gate.distance_mm:
+    def _take_aim(
+        self, flight: _Flight, speed_mm_s: float, neighbours: list[Body], doubt: Doubt
+    ) -> tuple[Aim, Window | None]:
+        body, destination = flight.body, flight.destination
+        for aim in flight.aims:
+            if aim.gate.kind == "servo":
+                return aim, flaps.flap_window(
+                    aim.gate, body, speed_mm_s, neighbours, doubt, destination.is_beside_rest
+                )
+            if window := clear_window(aim.gate, body, speed_mm_s, neighbours, doubt):
+                return aim, window
+        if destination != self._ejector:
+            return aim, None
+        # Better to lose a good neighbour than pass this.
+        return aim, clear_window(aim.gate, body, speed_mm_s, neighbours, doubt, at_any_cost=True)
+
+    def _send(self, flight: _Flight, aim: Aim, pulse: Pulse, belt: BeltNow) -> None:
+        flight.pulse, flight.aims = pulse, [aim]
+        self._gates.send(pulse, aim.copies(pulse, belt.speed_mm_s), aim.gate.kind == "servo")
+
+    def _keep_out_of_boxes(self, ejector: GateSettings, window: Window) -> None:
+        """What the ejector may take along can no longer be counted into a box."""
+        for flight in [flight for flight in self._flights if flight.claim]:
+            is_later = flight.gate.distance_mm > ejector.distance_mm
+            if is_later and is_swept(ejector, window, flight.body):
+                self._end(flight, Outcome.CONFLICT, "the ejector may have taken it with another")
+
+    def _withhold(self, flight: _Flight, note: str) -> None:
+        ejector, body = self._ejector, flight.body
+        aims = aims_at(ejector, body) if ejector else []
+        position_mm = self._run.now.position_mm
+        if ejector and aims and position_mm < body.front_mm + aims[0].gate.distance_mm:
             if flight.pulse:
                 del self._sent[flight.pulse.id]
                 self._gates.cancel(flight.pulse.id)
-            flight.destination, flight.body.bin, flight.pulse = ejector, ejector.bin, None
+            if flight.claim:
+                flight.claim.close(False)
+            flight.destination, flight.aims, flight.pulse, flight.claim = ejector, aims, None, None
+            body.bin, body.meant_for, body.is_boxed = ejector.bin, ejector.bin, False
             flight.ending = Outcome.CONFLICT, f"{note}, so it was ejected"
         else:
             self._end(flight, Outcome.CONFLICT, note)
@@ -222,7 +295,7 @@ class Planner:
 
     def _swept_mm(self, flight: _Flight, report: PulseReport) -> tuple[float, float]:
         """The stretch of belt on which the gate acted."""
-        gate, run = flight.destination.gate, self._run
+        gate, run = flight.gate, self._run
         assert report.on_s is not None and report.off_s is not None
         lag_s = gate.lag_ms / 1000
         start_mm = run.position_mm(report.on_s + lag_s) - gate.width_mm / 2
@@ -236,10 +309,11 @@ class Planner:
         tolerance_mm = _OFF_CENTRE * span_mm + _MEASURING_MM
         if abs(hit_mm - middle_mm) <= tolerance_mm:
             self._flights.remove(flight)
-            body.gone_at_mm = flight.destination.gate.distance_mm
+            body.gone_at_mm = flight.gate.distance_mm
             self._finish(flight, *(flight.ending or (Outcome.FIRED, "")))
         elif may_retry and stop_mm < middle_mm:  # the belt stopped short
             flight.pulse = flight.report = None
+            flight.past_s = math.inf
         else:
             self._end(
                 flight, Outcome.LATE, "the belt changed speed, so the pulse was off its middle"
@@ -250,3 +324,10 @@ class Planner:
         pulse, report = flight.pulse, flight.report
         times_s = (pulse.on_s, pulse.off_s, report.on_s, report.off_s) if pulse and report else ()
         self._finished.append(ItemResult(flight.item, outcome, note, *times_s))
+        if flight.claim:
+            has_moved = report is not None and report.on_s is not None
+            flight.claim.close(outcome is Outcome.FIRED or (None if has_moved else False))
+
+
+def _lead_s(gate: GateSettings) -> float:
+    return (gate.lag_ms + (gate.pulse_ms or 0) / 2) / 1000

@@ -5,7 +5,9 @@ from collections.abc import Callable, Iterator
 from sorter.core.clock import VirtualClock
 from sorter.core.pictures import Camera, Frame
 from sorter.core.settings import Settings
+from sorter.core.tally import Entry
 from sorter.gates.inline import InlineGates
+from sorter.gates.wiring import wiring_of
 from sorter.line.line import Line
 from sorter.line.views import Step
 from sorter.recognition.program import Program
@@ -14,7 +16,11 @@ _COAST_STEP_S = 0.02
 
 
 class Replay:
-    """`latency_s` is the time from an exposure to the end of its handling."""
+    """`latency_s` is the time from an exposure to the end of its handling.
+
+    Unless `is_attended`, nobody presses a button: full boxes are changed at once, and items are
+    judged at rest without a trigger.
+    """
 
     def __init__(
         self,
@@ -22,15 +28,31 @@ class Replay:
         program: Program | None = None,
         on_edge: Callable[[int, float, float], None] | None = None,
         latency_s: float = 0.0,
+        is_attended: bool = False,
+        tally: Callable[[Entry], None] | None = None,
     ) -> None:
+        if settings.waits_for_trigger and not is_attended:
+            stop = settings.stop.model_copy(update={"look": "at_rest"})
+            settings = settings.model_copy(update={"stop": stop})
+        self._has_lamps = bool(wiring_of(settings).lamps)
+        self._changes_boxes = bool(settings.batches) and not is_attended
         self._clock, self._latency_s = VirtualClock(), latency_s
-        self._gates = InlineGates(settings, self._clock, on_edge)
+        self._gates = InlineGates(settings, self._clock, on_edge, tally)
         self.line = Line(settings, self._gates, self._clock, program)
 
     def step(self, frame: Frame) -> Step:
         self._clock.now_s = frame.time_s + self._latency_s
         self._gates.advance(self._clock.now_s)
-        return self.line.step(frame)
+        step = self.line.step(frame)
+        if self._changes_boxes:
+            self.line.batches.acknowledge_all()
+        if self._has_lamps:
+            is_busy = self.line.is_busy or self.line.fault is not None
+            self._gates.lamps.show(is_busy, self.line.batches.lit_pins)
+        return step
+
+    def close(self) -> None:
+        self._gates.close()
 
     def run(
         self, camera: Camera, encoder_mm: Callable[[float], float] | None = None
@@ -48,4 +70,4 @@ class Replay:
             self.line.finish()
             yield None, self.line.collect()
         finally:
-            self._gates.close()
+            self.close()

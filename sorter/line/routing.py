@@ -21,17 +21,30 @@ class Destination(NamedTuple):
     bin: str
     gates: tuple[GateSettings, ...]
     angles_deg: tuple[float | None, ...]  # one for each gate
+    is_beside_rest: bool = False  # a flap passes no other bin on its way to this one
 
     @property
     def gate(self) -> GateSettings:
         return self.gates[0]
 
 
-def destination_of(settings: Settings, route: Route) -> Destination | None:
+def destination_of(
+    settings: Settings, route: Route, all_routes: Sequence[Route] = ()
+) -> Destination | None:
     by_name, angles_deg = {gate.name: gate for gate in settings.gates}, iter(route.angles_deg)
     gates = tuple(by_name[name] for name in route.gates)
     turns = tuple(next(angles_deg) if gate.kind == "servo" else None for gate in gates)
-    return Destination(route.bin, gates, turns) if route.bin else None
+    if route.bin is None:
+        return None
+    if len(gates) > 1 or turns[0] is None:
+        return Destination(route.bin, gates, turns)
+    low_deg, high_deg = sorted((turns[0], gates[0].rest_angle_deg))
+    passed = (
+        low_deg < angle_deg < high_deg
+        for other in all_routes
+        for angle_deg in (other.angles_deg if route.gates[0] in other.gates else ())
+    )
+    return Destination(route.bin, gates, turns, not any(passed))
 
 
 class Routed(NamedTuple):
@@ -58,11 +71,12 @@ class Router:
             raise SorterError("the recipe's routes do not fit this line: " + "; ".join(problems))
         self.unclaimed = destination_of(settings, settings.reject_route)
         self._options = options or {}
+        self._by_weight = {gate for b in settings.batches if b.grams for gate in b.gates}
         self._routes: dict[str, list[tuple[Route, Destination | None]]] = {}
         replaced = {route.label for route in recipe_routes}
         for route in (*recipe_routes, *(r for r in settings.routes if r.label not in replaced)):
             self._routes.setdefault(route.label, []).append(
-                (route, destination_of(settings, route))
+                (route, destination_of(settings, route, (*recipe_routes, *settings.routes)))
             )
 
     @property
@@ -71,7 +85,8 @@ class Router:
         return [
             label
             for label, routes in self._routes.items()
-            if any(route.weight_g for route, _ in routes) and not self._weighed(label)
+            if any(route.weight_g or self._by_weight & {*route.gates} for route, _ in routes)
+            and not self._weighed(label)
         ]
 
     def route(self, verdict: Verdict, size: Size, view: Cutout) -> Routed:

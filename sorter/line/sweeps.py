@@ -8,6 +8,9 @@ from sorter.core.settings.outputs import GateSettings
 
 _CLEARANCE_MM = 1.0
 _LEAST_SHARE = 1 / 3  # of its length: the least of an item that a shortened pulse must cover
+_MOST_LOPSIDED = 1.25  # its longer half over its shorter, so that it still pushes the middle
+
+Window = tuple[float, float]
 
 
 class Doubt(NamedTuple):
@@ -23,11 +26,15 @@ class Body:
 
     front_mm: float  # the belt's position when its front was in the middle of the view
     back_mm: float
-    bin: str | None = None
+    across_mm: tuple[float, float]  # its sides, from the middle of the picture
+    is_undecided: bool = False
+    bin: str | None = None  # where it is going
+    meant_for: str | None = None  # where its decision sent it
+    is_boxed: bool = False  # it must go by a pulse of its own, to be counted
     gone_at_mm: float | None = None  # the distance of the gate that took it
 
 
-def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> tuple[float, float]:
+def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> Window:
     """The points of the belt that are at the gate when it starts and stops acting."""
     if gate.pulse_ms is None:
         half_mm = min(body.back_mm - body.front_mm, 0.9 * speed_mm_s * gate.max_on_ms / 1000) / 2
@@ -39,49 +46,55 @@ def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> tuple[floa
     return middle_mm - half_mm, middle_mm + half_mm
 
 
-def clear_window(
-    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body], doubt: Doubt
-) -> tuple[float, float] | None:
-    """The window, shortened if need be. None if it cannot be kept off a neighbour."""
-    window = _clear_of_others(gate, body, speed_mm_s, neighbours, doubt)
-    if window is None or gate.kind != "servo":
-        return window
-    # A flap stays out for a close run of one bin, so there must be a gap for it to come back in.
-    back_at_mm = window[1] + _reach_mm(gate, speed_mm_s)
-    for other in sorted(neighbours, key=lambda other: other.front_mm):
-        if other.bin == body.bin and body.front_mm < other.front_mm < back_at_mm:
-            if (its_window := _clear_of_others(gate, other, speed_mm_s, neighbours, doubt)) is None:
-                return None
-            back_at_mm = its_window[1] + _reach_mm(gate, speed_mm_s)
-    return window
-
-
-def _reach_mm(gate: GateSettings, speed_mm_s: float) -> float:
+def reach_mm(gate: GateSettings, speed_mm_s: float) -> float:
     """A flap on the move throws things anywhere."""
     moving_mm = speed_mm_s * gate.lag_ms / 1000 if gate.kind == "servo" else 0
     return gate.width_mm / 2 + _CLEARANCE_MM + moving_mm
 
 
-def _clear_of_others(
-    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body], doubt: Doubt
-) -> tuple[float, float] | None:
-    start_mm, stop_mm = full_start_mm, full_stop_mm = full_window(gate, body, speed_mm_s)
-    middle_mm = (start_mm + stop_mm) / 2
-    reach_mm = _reach_mm(gate, speed_mm_s)
+def is_swept(gate: GateSettings, window: Window, body: Body) -> bool:
+    is_along = body.front_mm < window[1] + reach_mm(gate, 0)
+    return is_along and body.back_mm > window[0] - reach_mm(gate, 0) and _is_in_lane(gate, body)
+
+
+def clear_window(
+    gate: GateSettings,
+    body: Body,
+    speed_mm_s: float,
+    neighbours: Sequence[Body],
+    doubt: Doubt,
+    at_any_cost: bool = False,
+) -> Window | None:
+    """The window, shortened if need be. None if it cannot be kept off a neighbour.
+
+    `at_any_cost` takes such a neighbour along, and spares those that can be spared.
+    """
+    start_mm, stop_mm = full_window(gate, body, speed_mm_s)
+    middle_mm, least_mm = (start_mm + stop_mm) / 2, (stop_mm - start_mm) / 2 - 1e-6
+    can_shorten = gate.pulse_ms is None and gate.kind != "servo"  # a flap stands still for it all
+    if can_shorten:
+        least_mm *= _LEAST_SHARE
+    beyond_mm = reach_mm(gate, speed_mm_s)
     for other in neighbours:
-        after_mm = other.back_mm + reach_mm + doubt.short_mm
-        before_mm = other.front_mm - reach_mm - doubt.over_mm
-        if after_mm <= start_mm or before_mm >= stop_mm:
+        after_mm = other.back_mm + beyond_mm + doubt.short_mm
+        before_mm = other.front_mm - beyond_mm - doubt.over_mm
+        if after_mm <= start_mm or before_mm >= stop_mm or not _is_in_lane(gate, other):
             continue
         is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
-        if other is body or is_gone or other.bin == body.bin:
+        if other is body or is_gone or (other.bin == body.bin and not body.is_boxed):
             continue
-        if other.front_mm + other.back_mm < 2 * middle_mm:
-            start_mm = after_mm
+        is_ahead = other.front_mm + other.back_mm < 2 * middle_mm
+        room_mm = middle_mm - after_mm if is_ahead else before_mm - middle_mm
+        if room_mm < least_mm and not at_any_cost:
+            return None
+        if is_ahead:
+            start_mm = middle_mm - max(room_mm, least_mm)
         else:
-            stop_mm = before_mm
-    least_mm = (full_stop_mm - full_start_mm) / 2
-    if gate.pulse_ms is None and gate.kind != "servo":  # a flap stands still for the whole item
-        least_mm *= _LEAST_SHARE
-    is_enough = start_mm <= middle_mm - least_mm + 1e-6 and stop_mm >= middle_mm + least_mm - 1e-6
-    return (start_mm, stop_mm) if is_enough else None
+            stop_mm = middle_mm + max(room_mm, least_mm)
+    most_mm = _MOST_LOPSIDED * min(middle_mm - start_mm, stop_mm - middle_mm)
+    return max(start_mm, middle_mm - most_mm), min(stop_mm, middle_mm + most_mm)
+
+
+def _is_in_lane(gate: GateSettings, body: Body) -> bool:
+    lane_mm, (low_mm, high_mm) = gate.lane_mm, body.across_mm
+    return lane_mm is None or (low_mm < lane_mm[1] and high_mm > lane_mm[0])

@@ -1,11 +1,12 @@
 """What a line tells the outside."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from sorter.core.items import Item, ItemResult, Verdict
 from sorter.core.pictures import Box
 from sorter.core.settings.belt import Direction
+from sorter.line.batches import BoxStatus
 
 
 class Step(NamedTuple):
@@ -23,6 +24,14 @@ class Outline:
     points: tuple[tuple[int, int], ...]  # its boundary, as x and y in frame pixels
     item_id: int | None  # None until it is counted
     verdict: Verdict | None
+
+    @classmethod
+    def through(
+        cls, points: tuple[tuple[int, int], ...], item_id: int | None, verdict: Verdict | None
+    ) -> Self:
+        xs, ys = zip(*points, strict=True)
+        box = Box(min(xs), min(ys), max(xs) - min(xs) + 1, max(ys) - min(ys) + 1)
+        return cls(box, points, item_id, verdict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,3 +52,6 @@ class LineStatus:
     faults: list[str]  # every one raised since the start
     warning: str | None  # something to mend that does not stop it
     recipe: str | None
+    mode: str  # "belt" or "stop"
+    busy: bool  # stop and look: no item may be fed now
+    batches: list[BoxStatus]

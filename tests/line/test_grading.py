@@ -55,7 +55,7 @@ def test_grading_by_colour(program):
 def test_grading_by_weight_rejects_until_an_item_is_weighed(program):
     routes = [route("heavy", 0, weight_g={"min": 100}), route("light")]
     items, (_, status) = decided(program, routes, kinds=[KIND])
-    assert {item.bin for item in items} == {None} and "sorter weigh" in str(status)
+    assert {item.bin for item in items} == {None} and "no weight of it" in str(status)
     middle = sorted(bulk_mm3(item.size) for item in items)[20]
     weighed = replace(program, options={KIND: ClassOptions(weighed=((middle, 100.0),))})
     graded = [item for item in decided(weighed, routes, kinds=[KIND])[0] if item.grade]

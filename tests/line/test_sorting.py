@@ -6,6 +6,7 @@ import pytest
 
 from sorter.core.methods import Method
 from sorter.detection.resizing import shrunk
+from sorter.line.belt_mode import NO_MOTION
 from sorter.recognition.program import Program
 from sorter.recognition.recogniser import train
 from sorter.simulator.physics import Machine
@@ -104,7 +105,12 @@ def test_a_slow_gate_on_a_steady_belt_withholds_nothing(trial):
 def test_the_planner_forgets_what_has_left_the_belt():
     settings = small_line(belt={"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}})
     sizes, scene = [], Scene.from_settings(settings, items=80)
-    sort(settings, scene, None, watch=lambda _, __, line: sizes.append(len(line._planner._bodies)))
+    sort(
+        settings,
+        scene,
+        None,
+        watch=lambda _, __, line: sizes.append(len(line._mode._planner._bodies)),
+    )
     assert 5 < max(sizes) < 20
 
 
@@ -131,7 +137,7 @@ def test_with_nothing_taught_items_are_counted_as_untaught():
 def test_on_a_plain_belt_pulses_are_cancelled_rather_than_guessed(trial):
     score, status = trial(**PLAIN)
     assert (
-        status.outcomes["cancelled"] >= 5 and score.wrong_bin == 0 and "encoder" in status.warning
+        status.outcomes["cancelled"] >= 5 and score.wrong_bin == 0 and status.warning == NO_MOTION
     )
 
 

@@ -36,3 +36,11 @@ class BatchSettings(Section):
             if len(listed(getattr(self, key))) not in (0, 1, len(self.gates)):
                 raise ValueError(f"{key}: give one pin, or one for each gate")
         return self
+
+    @property
+    def full_pins(self) -> tuple[int, ...]:
+        return listed(self.full_pin)
+
+    @property
+    def acknowledge_pins(self) -> tuple[int, ...]:
+        return listed(self.acknowledge_pin)

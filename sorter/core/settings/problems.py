@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 from sorter.core.settings.routes import Route
-from sorter.core.settings.several import listed
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
@@ -72,8 +71,8 @@ def _of_pins(settings: Settings) -> Iterator[str]:
     if encoder := settings.belt.encoder:
         pins += [("belt.encoder.pin", encoder.pin), ("belt.encoder.pin_b", encoder.pin_b)]
     for i, batch in enumerate(settings.batches):
-        pins += [(f"batches[{i}].full_pin", pin) for pin in listed(batch.full_pin)]
-        pins += [(f"batches[{i}].acknowledge_pin", pin) for pin in listed(batch.acknowledge_pin)]
+        pins += [(f"batches[{i}].full_pin", pin) for pin in batch.full_pins]
+        pins += [(f"batches[{i}].acknowledge_pin", pin) for pin in batch.acknowledge_pins]
     users: dict[int | None, str] = {}
     for key, pin in pins:
         if pin is not None and pin in users:

@@ -4,6 +4,7 @@ from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
+from sorter.core.plain import reason
 from sorter.core.settings.base import Name, Pin
 
 _Value = TypeVar("_Value")
@@ -17,7 +18,7 @@ def _one_or_several(value: Any, validate: ValidatorFunctionWrapHandler) -> Any:
     try:
         return validate(value)
     except ValidationError as error:
-        raise ValueError(error.errors()[isinstance(value, list | tuple)]["msg"]) from None
+        raise ValueError(reason(error.errors()[isinstance(value, list | tuple)])) from None
 
 
 Angle = Annotated[float, Field(ge=-360, le=360)]

@@ -48,6 +48,10 @@ class PhotoItems:
     def main(self) -> Found | None:
         return self._cut_out(self._mask_of(self._ranked[0])) if self._ranked else None
 
+    def wholes(self, most: int) -> list[Found]:
+        """Every thing, scraps too, with none parted."""
+        return [self._cut_out(self._mask_of(region)) for region in self._ranked[:most]]
+
     def each(self, is_one_item: Callable[[Cutout], bool] | None = None) -> list[Found]:
         """Every thing that is more than a scrap, with those that touch parted, in reading order."""
         masks = []

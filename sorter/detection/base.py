@@ -1,0 +1,77 @@
+"""What finding items takes, whether they ride past the camera or stop under it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.errors import SorterError
+from sorter.core.pictures import BeltReference, Box, Cutout, Frame
+from sorter.core.settings.belt import BeltSettings
+from sorter.detection.blobs import Blob
+from sorter.detection.foreground import Foreground
+from sorter.detection.goods import TaughtGoods
+from sorter.detection.grid import Grid
+from sorter.detection.paper import PaperMeter
+from sorter.detection.view_check import ViewCheck
+
+
+class BaseDetector:
+    def __init__(self, belt: BeltSettings, frame: Frame, taught: TaughtGoods | None) -> None:
+        self.size_px, self.time_s = frame.size_px, frame.time_s  # of the last look
+        self._belt, self._taught = belt, taught
+        self.grid = self._grid_for(taught)
+        self.foreground = Foreground(frame, self.grid, taught.belt if taught else None)
+        self.view_check = ViewCheck(self.foreground)
+        self._paper: PaperMeter | None = None
+
+    def suits(self, taught: TaughtGoods | None) -> bool:
+        """Whether its cells are fine enough for these goods."""
+        return self._grid_for(taught).cell_px >= self.grid.cell_px
+
+    def load(self, taught: TaughtGoods | None) -> None:
+        self._taught = taught
+        self.view_check.set_taught(taught.belt if taught else None)
+
+    def belt_reference(self, as_taught: bool) -> BeltReference:
+        """The bare belt, under the light to which views are corrected or else under today's."""
+        rgb = self.foreground.bare_rgb() * (self.view_check.correction() if as_taught else 1) + 0.5
+        return BeltReference(
+            np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.grid.region
+        )
+
+    def paper_views(self, frame: Frame, blob: Blob) -> tuple[Cutout, ...]:
+        """The paper's method cuts its own view: a fixed threshold against a fixed picture."""
+        self._paper = self._paper or PaperMeter(self._bare_frame(frame), self.grid.covered)
+        inside = [
+            found
+            for found in self._paper.measure(frame, min_area_px=9)
+            if blob.left <= found.box.x + found.box.width / 2 <= blob.right
+            and blob.top <= found.box.y + found.box.height / 2 <= blob.bottom
+        ]
+        largest = max(inside, key=lambda found: found.box.width * found.box.height, default=None)
+        return () if largest is None else (self._paper.cut_out(frame, largest),)
+
+    def _view(self, frame: Frame, blobs: Sequence[Blob]) -> Cutout:
+        return self.foreground.cut_out(frame, blobs, self.view_check.correction())
+
+    def _smallest_px(self, taught: TaughtGoods | None) -> float | None:
+        share = taught and taught.smallest_share
+        return share * max(self.size_px) if share else None
+
+    def _grid_for(self, taught: TaughtGoods | None) -> Grid:
+        width, height = self.size_px
+        region = Box(*self._belt.region) if self._belt.region else Box(0, 0, width, height)
+        if region.x + region.width > width or region.y + region.height > height:
+            raise SorterError(
+                f"belt.region: {list(region)} is not inside the {width}x{height} picture"
+            )
+        taught_px = self._smallest_px(taught)
+        return Grid(region, self._belt.min_item_px or (taught_px and 0.7 * taught_px))
+
+    def _bare_frame(self, like: Frame) -> Frame:
+        x, y, width, height = self.grid.covered
+        small = Image.fromarray(self.foreground.bare_rgb().clip(0, 255).astype(np.uint8))
+        pixels = np.zeros((*like.rgb.shape[:2], like.pixel_bytes), np.uint8)
+        pixels[y : y + height, x : x + width, :3] = np.asarray(small.resize((width, height)))
+        return Frame.from_rgb(0, 0, pixels)

@@ -1,0 +1,188 @@
+"""Frames in; whether the view is at rest, and what then lies in it, out."""
+
+import functools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+
+from sorter.core.pictures import Cutout, Frame, Pixels
+from sorter.core.settings.belt import BeltSettings
+from sorter.detection.base import BaseDetector
+from sorter.detection.belt_model import BeltModel
+from sorter.detection.blobs import Blob
+from sorter.detection.evidence import UNIT
+from sorter.detection.goods import TaughtGoods
+from sorter.detection.stills import Backdrop, PhotoItems, whole_picture
+from sorter.detection.things import Thing, colours_of, find_things
+from sorter.detection.view_check import DARK, ViewCheck
+
+_COVERED = 0.6  # of the view has changed
+_LIKE_TAUGHT = 0.3  # at most this much has, if it is the taught view with an item in it
+_KEPT = 0.7  # of a cell's evidence stays, or it has changed
+_BLOCK = np.ones((2, 2), np.uint8)
+_RIM = np.ones((7, 7), np.uint8)
+
+
+class RestDetector(BaseDetector):
+    """Each frame is only checked for motion. Things are sought once, when that has ended.
+
+    With `trusts_taught`, an item that lies there from the start is told from the taught view.
+    """
+
+    def __init__(
+        self, belt: BeltSettings, frame: Frame, taught: TaughtGoods | None, trusts_taught: bool
+    ) -> None:
+        super().__init__(belt, frame, taught)
+        self.load(taught)
+        self._bare = self._crop(frame)
+        self.foreground.compare()
+        if trusts_taught and self._changed_share() < _LIKE_TAUGHT:
+            bare = cv2.resize(self.foreground.bare_rgb().clip(0, 255), self.grid.covered[2:])
+            self._learn(frame, self._changed(), np.asarray(bare, np.uint8))
+        else:
+            self._learn(frame, None, self._bare)
+        self._still_since_s = frame.time_s
+        self.things: list[Thing] = []  # at the last look; one that has not moved is the same object
+        self.is_covered = self.has_looked = False  # the second, since anything last moved
+        self.view_fault: str | None = None
+
+    def suits(self, taught: TaughtGoods | None) -> bool:
+        return True
+
+    @property
+    def still_s(self) -> float:
+        return self.time_s - self._still_since_s
+
+    def disturb(self) -> None:
+        """As if something had moved."""
+        self._still_since_s, self.has_looked = self.time_s, False
+
+    def watch(self, frame: Frame) -> bool:
+        """Whether anything moved."""
+        self.time_s, evidence = frame.time_s, self.foreground.evidence
+        self.grid.sample(frame)
+        self.foreground.compare()
+        now, before = evidence.strength, self._strength
+        slack = cv2.convertScaleAbs(cv2.max(now, before), alpha=1 - _KEPT, beta=UNIT)
+        moved = cv2.countNonZero(cv2.subtract(cv2.absdiff(now, before), slack))
+        # A trembling camera changes cells all along an outline.
+        if moved <= 3 + math.sqrt(cv2.countNonZero(evidence.tone)):
+            return False
+        self._strength = now.copy()
+        self.disturb()
+        tone = evidence.tone.ravel()
+        self.things = [t for t in self.things if 2 * np.count_nonzero(tone[t.cells]) > len(t.cells)]
+        return True
+
+    def check_view(self, elapsed_s: float) -> None:
+        """Only at rest: a hand that passes is no fault."""
+        fault = self.view_check.fault(elapsed_s, self._taught is not None)
+        self.has_looked &= fault == self.view_fault
+        self.view_fault = fault
+
+    def look(self, frame: Frame, may_learn: bool = True) -> None:
+        """Set `things` from the frame that was last watched."""
+        self.view_check.measure()
+        self.check_view(0)
+        self.has_looked, self.is_covered = may_learn, self._changed_share() > _COVERED
+        if self.view_fault == DARK or self.is_covered:
+            self.things = []
+            return
+        known, things = self.things, self._find(frame)
+        if may_learn and (ghosts := [thing for thing in things if thing.is_ghost]):
+            keep = self._changed() & ~self._around(ghosts)
+            self._learn(frame, keep | self._around([t for t in things if not t.is_ghost], 0))
+            things = self._find(frame)
+        self.things = [
+            next((old for old in known if self._is_same(old, thing)), thing)
+            for thing in things
+            if not thing.is_ghost
+        ]
+        if may_learn:
+            self._learn(frame, self._changed() | self._around(self.things) if self.things else None)
+
+    def take_as_bare(self, frame: Frame, but: Sequence[Thing]) -> None:
+        """What has stayed in the way for long is a part of the scene."""
+        self._learn(frame, self._around(but) if but else None)
+        self.things, self.is_covered = list(but), False
+        self.view_check = ViewCheck(self.foreground)
+        self.load(self._taught)
+
+    def views(self, frame: Frame, thing: Thing, is_paper: bool) -> tuple[Cutout, ...]:
+        """Under the light of teaching."""
+        if is_paper:
+            x, y, width, height = thing.box
+            self._paper = None
+            blob = Blob(0, *thing.centre_px, x, y, x + width, y + height, thing.area_px, 0, 0, 0, 0)
+            return self.paper_views(frame, blob)
+        light = self.view_check.correction()
+        rgb = np.asarray(cv2.transform(thing.view.rgb, np.diag(light)), np.uint8)
+        return (replace(thing.view, rgb=rgb, ceiling=255 * min(light.tolist())),)
+
+    def whole_view(self, frame: Frame) -> Cutout:
+        return replace(whole_picture(self._crop(frame)), frame_size_px=self.size_px)
+
+    def _find(self, frame: Frame) -> list[Thing]:
+        if not cv2.countNonZero(cv2.erode(self.foreground.evidence.tone, _BLOCK)):
+            return []
+        taught_px = self._smallest_px(self._taught)
+        least_px = self._belt.min_item_px or (0.8 * taught_px if taught_px else math.inf)
+        things = find_things(self._crop(frame), self._bare, self.foreground, self.size_px, least_px)
+        return [t for t in things if t.area_px >= 0.7 * (self._belt.min_item_px or 0) ** 2]
+
+    def _is_same(self, old: Thing, new: Thing) -> bool:
+        apart = np.abs(colours_of(self.foreground, old.cells) - old.colours).max(axis=0)
+        is_unchanged = np.mean(apart < 10 + 0.15 * old.colours.max(axis=0)) > 0.85
+        is_near = math.dist(old.centre_px, new.centre_px) < 0.2 * math.sqrt(old.area_px)
+        return bool(is_unchanged and is_near and 0.7 < new.area_px / old.area_px < 1.4)
+
+    def _learn(self, frame: Frame, keep: Pixels | None, lit: Pixels | None = None) -> None:
+        """Take the frame for the bare view, except in the cells to `keep`."""
+        grid, model, bare, cells = self.grid, self.foreground.model, self._crop(frame), None
+        if keep is not None:
+            gain = model.light.gain
+            if lit is None:
+                lit = np.asarray(cv2.transform(self._bare, np.diag(gain)), np.uint8)
+            mask = cv2.resize(keep[grid.inside], grid.covered[2:], interpolation=cv2.INTER_NEAREST)
+            cv2.copyTo(lit, mask, bare)
+            old = (model.mean * gain[:, None, None] + 0.5).clip(0, 255).astype(np.uint8)
+            cells = np.where(keep, old, grid.seen)
+        self._bare = bare
+        self.foreground.model = BeltModel(grid, grid.seen if cells is None else cells)
+        self.foreground.compare()
+        self.view_check.measure()
+        self._strength = self.foreground.evidence.strength.copy()
+
+    def _changed(self) -> Pixels:
+        solid = cv2.erode((self.foreground.evidence.tone != 0).view(np.uint8), _BLOCK)
+        return np.asarray(cv2.dilate(solid, _RIM), np.uint8)
+
+    def _changed_share(self) -> float:
+        return cv2.countNonZero(self.foreground.evidence.tone) / self.grid.rows / self.grid.columns
+
+    def _around(self, things: Sequence[Thing], rim: float = 0.3) -> Pixels:
+        """Their cells, and those in which their shadows may lie."""
+        cells = self.grid.blank()
+        for thing in things:
+            x, y, width, height = thing.box
+            rim_px = rim * math.sqrt(thing.area_px) + 2 * self.grid.cell_px
+            cells[self.grid.window((x, y, x + width, y + height), rim_px)] = 1
+        return cells
+
+    def _crop(self, frame: Frame) -> Pixels:
+        x, y, width, height = self.grid.covered
+        pixels = frame.pixels[y : y + height, x : x + width]
+        if frame.pixel_bytes == 4:
+            return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8)
+        return pixels.copy()
+
+
+@functools.cache
+def load_kernels() -> None:
+    """Those that a look needs and a belt does not, so that none delays an item."""
+    bare = np.full((64, 64, 3), 90, np.uint8)
+    disc = cv2.circle(bare.copy(), (32, 32), 12, (220, 60, 40), -1)
+    PhotoItems(np.asarray(disc, np.uint8), Backdrop(bare)).wholes(1)

@@ -1,0 +1,234 @@
+"""Items ride past the camera, and are followed to their gates."""
+
+import math
+from collections.abc import Iterator
+from weakref import WeakKeyDictionary
+
+from sorter.core.clock import Clock
+from sorter.core.items import Item, ItemResult, Size, Verdict
+from sorter.core.methods import Method
+from sorter.core.pictures import Floats, Frame
+from sorter.core.settings import Settings
+from sorter.detection.blobs import Blob
+from sorter.detection.counter import TOUCHING, Crossing
+from sorter.detection.detector import Detector
+from sorter.detection.tracks import Track
+from sorter.line.belt_run import BeltNow
+from sorter.line.dust import DustCheck
+from sorter.line.faults import ESCAPE, LONGEST_GAP_S
+from sorter.line.interlock import Interlock
+from sorter.line.judge import Judge, Seen
+from sorter.line.placed import PLACED, PlacedCheck
+from sorter.line.planner import Planner
+from sorter.line.purge import Purge
+from sorter.line.sweeps import Body
+from sorter.line.views import Outline
+from sorter.line.volleys import Volleys
+from sorter.recognition.size import measure_size
+
+POSITION_LOST = "the belt's position was lost"
+NO_MOTION = "pulses were cancelled because nothing showed the belt's motion"
+
+_ENCODER_DOUBT = 0.035
+_WARNING_S = 60.0
+
+
+class BeltMode:
+    is_busy = False
+
+    def __init__(
+        self, settings: Settings, judge: Judge, interlock: Interlock, gates: Volleys, clock: Clock
+    ) -> None:
+        self._settings, self._judge, self._interlock = settings, judge, interlock
+        self._gates, self._clock = gates, clock
+        self._mm_per_px = settings.belt.mm_per_px or 1.0
+        self._planner = Planner(settings, gates, clock)
+        self._purge = Purge(settings, gates)
+        self._dust = DustCheck()
+        self._placed: PlacedCheck | None = PlacedCheck()  # until an item has ridden past
+        self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
+        self._last_body: Body | None = None
+        self._lost_s, self._escapes = -math.inf, 0
+        self.detector: Detector | None = None
+        self.encoder: tuple[float, float] | None = None  # a time, and the position then
+        self.keep_measuring = False
+
+    @property
+    def in_flight(self) -> int:
+        return self._planner.in_flight
+
+    def new_program(self) -> None:
+        self._dust = DustCheck()
+
+    def configure(self, settings: Settings) -> None:
+        self._settings, self._mm_per_px = settings, settings.belt.mm_per_px or 1.0
+        self._planner.configure(settings)
+        self._purge = Purge(settings, self._gates)
+
+    def relearn(self) -> None:
+        self.detector = self._last_body = None
+        self._planner.forget_places("the belt was learnt anew")
+
+    def start(self, frame: Frame) -> None:
+        program, has_ejector = self._judge.program, self._settings.reject_gate is not None
+        goods = program.goods if program else None
+        self.detector = Detector(self._settings.belt, frame, goods, has_ejector)
+        self._interlock.set(self.detector.view_fault)
+
+    def run_share(self, elapsed_s: float) -> float | None:
+        """How much of the view the belt runs in this time."""
+        detector = self.detector
+        assert detector
+        return abs(detector.motion.odometer.speed_px_s) * elapsed_s / detector.grid.view_px
+
+    def lose_sight(self, time_s: float) -> None:
+        detector = self.detector
+        assert detector
+        self._check(detector)
+        detector.lose_sight(time_s)
+        self._lose_position()
+        self._purge.restart()
+
+    def look(self, frame: Frame, frame_s: float) -> tuple[Item, ...]:
+        detector, planner, purge = self.detector, self._planner, self._purge
+        assert detector
+        if detector.can_skip(frame.time_s, frame_s):
+            return ()
+        elapsed_s, odometer = frame.time_s - detector.time_s, detector.motion.odometer
+        planner.jitter_s = frame.jitter_s
+        wants_position = planner.needs_position or self.keep_measuring or purge.is_running
+        crossings = detector.look(frame, self._encoder_mm(frame.time_s, detector), wants_position)
+        if detector.motion.odometer is not odometer or not odometer.is_known:
+            self._lose_position()
+        odometer = detector.motion.odometer
+        self._check(detector)
+        decided = tuple(self._decide(frame, crossing, detector) for crossing in crossings)
+        if self._placed:
+            self._placed.update(detector.motion.tracker.tracks, frame.time_s, detector.grid.cell_px)
+        for track in detector.counter.strays:
+            planner.add_obstacle(self._body(track.blob, detector))
+        speed_mm_s = odometer.speed_px_s * self._mm_per_px
+        if odometer.is_known:
+            belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
+            planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(detector))
+        if purge.is_running and not (self._interlock.held_for or self._interlock.fault):
+            purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
+        return decided
+
+    def collect(self) -> list[ItemResult]:
+        return self._planner.collect()
+
+    def stand_down(self, note: str) -> None:
+        self._planner.cancel_all(note)
+        self._purge.restart()
+
+    def finish(self, note: str) -> None:
+        self.stand_down(note)
+
+    def coast(self, to_s: float, step_s: float) -> bool:
+        if not (self.detector and self._planner.needs_position):
+            return False
+        if (odometer := self.detector.motion.odometer).speed_px_s <= 1:
+            return False
+        position_px = odometer.position_px + odometer.speed_px_s * (to_s - self.detector.time_s)
+        belt = BeltNow(to_s, position_px * self._mm_per_px, odometer.speed_px_s * self._mm_per_px)
+        self._planner.plan(belt, step_s, tuple)
+        return True
+
+    @property
+    def last_item_run_mm(self) -> float | None:
+        if self.detector is None or (body := self._last_body) is None:
+            return None
+        position_mm = self.detector.motion.odometer.position_px * self._mm_per_px
+        return position_mm - (body.front_mm + body.back_mm) / 2
+
+    def outlines(self, time_s: float) -> list[Outline]:
+        detector = self.detector
+        return [
+            Outline.through(detector.outline_of(t, time_s), *self._decided.get(t, (None, None)))
+            for t in (detector.motion.tracker.tracks if detector else ())
+            if detector and t.is_seen
+        ]
+
+    def warning(self, time_s: float) -> str | None:
+        if time_s - self._lost_s < _WARNING_S:
+            return NO_MOTION
+        if self.detector and abs(error := self.detector.motion.encoder_error) > _ENCODER_DOUBT:
+            return f"the encoder and the picture differ by {abs(error):.0%}: check both scales"
+        return PLACED if self._placed and self._placed.has_seen_any else None
+
+    def _encoder_mm(self, time_s: float, detector: Detector) -> float | None:
+        """The encoder's position at the moment of exposure."""
+        if self.encoder is None or abs(time_s - self.encoder[0]) > LONGEST_GAP_S:
+            return None
+        speed_mm_s = detector.motion.odometer.speed_px_s * self._mm_per_px
+        return self.encoder[1] + speed_mm_s * (time_s - self.encoder[0])
+
+    def _check(self, detector: Detector) -> None:
+        if self._planner.escapes != self._escapes:
+            self._escapes = self._planner.escapes
+            self._interlock.faults.note(ESCAPE)
+        self._interlock.check(detector.fault or self._dust.fault(detector.view_check.correction))
+
+    def _lose_position(self) -> None:
+        if self._planner.needs_position and self.detector and not self.detector.view_fault:
+            self._lost_s = self.detector.time_s
+        self._last_body = None
+        self._planner.forget_places(POSITION_LOST)
+
+    def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> Item:
+        size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
+        if crossing.refusal is TOUCHING:
+            area_px = crossing.blob.area
+            across_px = 2 * math.sqrt(area_px / math.pi)
+            size = Size(across_px, across_px, area_px, size.mm_per_px)
+        at = crossing.sighting
+        seen = Seen(
+            at.frame_index, at.time_s, (at.x, at.y), crossing.views, size, crossing.is_split,
+            crossing.unsplit,
+        )  # fmt: skip
+        body = self._last_body = self._body(crossing.blob, detector)
+        self._planner.add_obstacle(body)
+        judged = self._judge.conclude(seen, *self._recognise(frame, crossing, detector))
+        for track in crossing.tracks:
+            self._decided[track] = judged.item.id, judged.item.verdict
+        self._planner.add(judged, body, self._interlock.stopped_by)
+        if not detector.motion.odometer.is_known:
+            self._lose_position()
+        return judged.item
+
+    def _recognise(
+        self, frame: Frame, crossing: Crossing, detector: Detector
+    ) -> tuple[Verdict, Floats | None]:
+        if crossing.refusal:
+            return crossing.refusal, None
+        self._placed = None
+        program, views = self._judge.program, crossing.views
+        if program and program.decider.method is Method.PAPER:
+            views = detector.paper_views(frame, crossing.blob)
+        verdict, features = self._judge.recognise(views)
+        if program and program.decider.method is Method.COMBINED:
+            self._dust.judge(views[0], verdict, detector.view_check.correction(), program.decider)
+        return verdict, features
+
+    def _body(self, blob: Blob, detector: Detector, is_undecided: bool = False) -> Body:
+        motion, flow, scale = detector.motion, detector.motion.flow, self._mm_per_px
+        assert flow is not None
+        back_px, front_px = flow.extent(blob)
+        # Cells that an item only grazes are marked too.
+        grazed_px = detector.grid.cell_px / 2
+        position_px = motion.odometer.position_px
+        middle_px = flow.across(*detector.size_px) / 2
+        low_px = flow.across(blob.left, blob.top) + grazed_px - middle_px
+        high_px = flow.across(blob.right, blob.bottom) - grazed_px - middle_px
+        return Body(
+            (position_px - front_px + grazed_px) * scale,
+            (position_px - back_px - grazed_px) * scale,
+            (low_px * scale, high_px * scale),
+            is_undecided,
+        )
+
+    def _undecided_bodies(self, detector: Detector) -> Iterator[Body]:
+        for track in detector.motion.tracker.tracks:
+            if detector.goods.is_item(track) and track not in self._decided:
+                yield self._body(track.blob, detector, not detector.counter.is_done(track))

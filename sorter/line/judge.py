@@ -1,0 +1,63 @@
+"""From what was seen of an item to its decision and its destination."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from sorter.core.items import Item, Reason, Size, Verdict
+from sorter.core.pictures import Cutout, Floats
+from sorter.core.settings import Settings
+from sorter.line.batches import Batches, Claim
+from sorter.line.routing import Destination, router_for
+from sorter.line.totals import Totals
+from sorter.recognition.program import Program
+
+_UNTAUGHT = Verdict(None, reason=Reason.UNTAUGHT, detail="nothing is taught")
+
+
+class Seen(NamedTuple):
+    frame_index: int
+    time_s: float
+    centre_px: tuple[float, float]
+    views: tuple[Cutout, ...]
+    size: Size
+    is_split: bool = False
+    unsplit: Cutout | None = None
+
+
+class Judged(NamedTuple):
+    item: Item
+    destination: Destination | None
+    claim: Claim | None = None
+    turned_away: str | None = None  # why it goes with the rejects, and not to its box
+
+
+class Judge:
+    def __init__(self, settings: Settings, program: Program | None, batches: Batches) -> None:
+        self.totals, self.batches = Totals(), batches
+        self.load(settings, program)
+
+    def load(self, settings: Settings, program: Program | None) -> None:
+        self.router = router_for(settings, program)
+        self.program = program
+
+    def recognise(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
+        return self.program.decider.decide(views) if self.program else (_UNTAUGHT, None)
+
+    def conclude(self, seen: Seen, verdict: Verdict, features: Floats | None) -> Judged:
+        """Count the item, and hold it a place if it goes into a box."""
+        router, claim, turned_away = self.router, None, None
+        verdict, destination, grade, weight_g = router.route(verdict, seen.size, seen.views[0])
+        bin_name = destination and destination.bin
+        if destination and self.batches.is_fed_by(destination):
+            if isinstance(place := self.batches.claim(destination, weight_g), Claim):
+                claim, destination = place, place.box.destination
+                bin_name = destination.bin
+            else:
+                destination, turned_away = router.unclaimed, place
+        item = Item(
+            self.totals.count(verdict), seen.frame_index, seen.time_s, seen.centre_px, verdict,
+            seen.size, seen.views, features, bin_name,
+            self.program.recipe if self.program else None, seen.is_split, seen.unsplit, grade,
+            weight_g, router.unclaimed is not None and bin_name == router.unclaimed.bin,
+        )  # fmt: skip
+        return Judged(item, destination, claim, turned_away)
