@@ -10,8 +10,8 @@ from sorter.core.pictures import Floats, Pixels
 from sorter.detection.blobs import Blob
 from sorter.detection.grid import Grid
 
-UNSEEN = "things move through the view that cannot be told apart as items: check light and region"
-TOO_SMALL = "things too small to count are passing: move the camera closer, or set belt.min_item_px"
+UNSEEN = "things move through the view that cannot be told apart as items"
+TOO_SMALL = "things too small to count are passing"
 
 _LOOK_S = 0.2
 _MEMORY_LOOKS = 10

@@ -16,7 +16,7 @@ from sorter.detection.tracks import COAST_S, Track
 from sorter.detection.view_check import DARK
 
 JAM = "an item is stuck in view while the belt runs"
-ENCODER = "the encoder does not follow the belt: check its wiring and mm_per_count"
+ENCODER = "the encoder does not follow the belt"
 
 _LONGEST_PAUSE_S, _LONGEST_RUN = 0.036, 0.05  # between two looks; the second is of the view
 _PATIENCE_RUN = 0.12  # of the view: how far the belt runs before what stays becomes belt

@@ -7,7 +7,7 @@ from sorter.detection.foreground import Foreground
 
 DARK = "the picture is dark: the lights have failed, or the lens is covered"
 BLOCKED = "the belt is hidden: the lens is covered, or the camera or a lamp has moved"
-OTHER_LIGHT = "the light is too unlike that of teaching: mend the lamp, or run `sorter new-belt`"
+OTHER_LIGHT = "the light is too unlike that of teaching"
 
 _DIMMEST = 0.4  # of the usual light
 _MOST_TINT = 1.4  # between the most and the least changed channel

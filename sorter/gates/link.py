@@ -58,11 +58,9 @@ class ProcessGates:
         self._counts: deque[tuple[float, int]] = deque(maxlen=64)
         self._earlier_counts = 0
         self._closing = threading.Event()
-        if wiring.uses_pins and not wiring.mock:
-            import_lgpio()  # now, so that resting the pins from here takes no time
+        self._turns, self._is_rewiring = threading.RLock(), False
         self._start()
-        self._thread = threading.Thread(target=self._keep, name="gates", daemon=True)
-        self._thread.start()
+        self._keep_in_thread()
 
     @property
     def pid(self) -> int:
@@ -71,7 +69,7 @@ class ProcessGates:
     @property
     def is_alive(self) -> bool:
         """Whether the thread that feeds and watches the gate process still runs."""
-        return self._thread.is_alive()
+        return self._is_rewiring or self._thread.is_alive()
 
     def send(self, pulse: Pulse) -> None:
         with self._guard:
@@ -108,8 +106,30 @@ class ProcessGates:
 
     def close(self) -> None:
         """Rest every output. Each pulse still out has its report afterwards."""
-        if self._closing.is_set():
-            return
+        with self._turns:
+            if not self._closing.is_set():
+                self._close()
+
+    def rewire(self, wiring: Wiring) -> None:
+        """Rest and release every pin, and take these. If that fails, it is tried again."""
+        with self._turns:
+            if self._closing.is_set():
+                raise SorterError("the line is stopping")
+            self._is_rewiring = True
+            try:
+                self._close()
+                self._wiring = wiring
+                self._start()
+            finally:
+                self._closing.clear()
+                self._keep_in_thread()
+                self._is_rewiring = False
+
+    def _keep_in_thread(self) -> None:
+        self._thread = threading.Thread(target=self._keep, name="gates", daemon=True)
+        self._thread.start()
+
+    def _close(self) -> None:
         self._closing.set()
         self._thread.join(_START_S)
         if not self.fault:
@@ -121,6 +141,8 @@ class ProcessGates:
             self._bury()
 
     def _start(self) -> None:
+        if self._wiring.uses_pins and not self._wiring.mock:
+            import_lgpio()  # now, so that resting the pins from here takes no time
         ours, theirs = socket.socketpair()
         # Started afresh, so that it holds none of the line's memory, threads or camera.
         command = [sys.executable, "-P", "-m", "sorter.gates.process", str(theirs.fileno())]

@@ -11,7 +11,7 @@ from sorter.core.items import Verdict
 from sorter.core.pictures import Cutout, Floats
 from sorter.recognition.program import Decider
 
-DUSTY = "the belt has changed colour, but the light has not: clean it, or run `sorter new-belt`"
+DUSTY = "the belt has changed colour, but the light has not"
 
 _HARMLESS = 0.06  # a correction of light no larger than this share is never questioned
 _EVERY = 8  # items, while there is no suspicion

@@ -5,7 +5,7 @@ import math
 from sorter.core.pictures import Frame
 
 FROZEN = "the camera repeats one frame"
-FRAMES_LOST = "too many frames are lost to follow the items: lower camera.fps or the belt's speed"
+FRAMES_LOST = "too many frames are lost to follow the items"
 CLOCK = "the camera's clock has jumped"
 ESCAPE = "an item that should have been ejected has passed"
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from sorter.core.errors import SorterError
 from sorter.core.items import Reason, Size, Verdict
 from sorter.core.pictures import Cutout
-from sorter.core.recipes import ClassOptions
+from sorter.core.recipes import ClassOptions, known_name
 from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
 from sorter.core.settings.routes import Route
@@ -73,11 +73,13 @@ class Router:
         self._options = options or {}
         self._by_weight = {gate for b in settings.batches if b.grams for gate in b.gates}
         self._routes: dict[str, list[tuple[Route, Destination | None]]] = {}
-        replaced = {route.label for route in recipe_routes}
-        for route in (*recipe_routes, *(r for r in settings.routes if r.label not in replaced)):
+        replaced = {route.label.casefold() for route in recipe_routes}
+        lines_own = [route for route in settings.routes if route.label.casefold() not in replaced]
+        for route in (*recipe_routes, *lines_own):
             self._routes.setdefault(route.label, []).append(
                 (route, destination_of(settings, route, (*recipe_routes, *settings.routes)))
             )
+        self._spellings = {label.casefold(): label for label in self._routes}
 
     @property
     def unweighed(self) -> list[str]:
@@ -105,7 +107,7 @@ class Router:
             "blemish_mm2": blemish and blemish * (size.area_mm2 or 0),
             "weight_g": weight_g,
         }
-        for route, destination in self._routes.get(label or "", ()):
+        for route, destination in self._routes_of(label or ""):
             if is_blemished and not (route.blemish_percent or route.blemish_mm2):
                 continue
             limits = [(limit, measures[key]) for key in measures if (limit := getattr(route, key))]
@@ -121,8 +123,13 @@ class Router:
                 return Routed(verdict, destination, route.grade, weight_g)
         return Routed(verdict, self.unclaimed, None, weight_g)
 
+    def _routes_of(self, label: str) -> Sequence[tuple[Route, Destination | None]]:
+        """Capitals count only between classes that differ in nothing else."""
+        spelling = label if label in self._routes else self._spellings.get(label.casefold(), "")
+        return self._routes.get(spelling, ())
+
     def _weighed(self, label: str | None) -> Sequence[tuple[float, float]]:
-        return self._options.get(label or "", ClassOptions()).weighed
+        return self._options.get(known_name(label or "", self._options), ClassOptions()).weighed
 
 
 def router_for(settings: Settings, program: "Program | None") -> Router:
