@@ -124,6 +124,19 @@ class Item:
     weight_g: float | None = None
     is_ejected: bool = False  # its decision sends it to the reject gate
 
+    def fields(self) -> dict[str, object]:
+        return {
+            "id": self.id,
+            **self.verdict.fields(),
+            "bin": self.bin,
+            "frame": self.frame_index,
+            "time_s": round(self.time_s, 4),
+            **self.size.fields(),
+            "grade": self.grade,
+            "weight_g": self.weight_g and round(self.weight_g, 2),
+            "recipe": self.recipe,
+        }
+
 
 @dataclass(frozen=True, slots=True)
 class ItemResult:
@@ -138,17 +151,4 @@ class ItemResult:
     real_off_s: float | None = None
 
     def fields(self) -> dict[str, object]:
-        item = self.item
-        return {
-            "id": item.id,
-            **item.verdict.fields(),
-            "outcome": self.outcome,
-            "note": self.note,
-            "bin": item.bin,
-            "frame": item.frame_index,
-            "time_s": round(item.time_s, 4),
-            **item.size.fields(),
-            "grade": item.grade,
-            "weight_g": item.weight_g and round(item.weight_g, 2),
-            "recipe": item.recipe,
-        }
+        return self.item.fields() | {"outcome": self.outcome, "note": self.note}

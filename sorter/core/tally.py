@@ -35,14 +35,16 @@ class Tally:
         self._path = data / FILE_NAME
         self._entries: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, name="tally", daemon=True)
-        self._thread.start()
 
     def add(self, entry: Entry) -> None:
         self._entries.put(entry)
+        if self._thread.ident is None:
+            self._thread.start()
 
     def close(self) -> None:
-        self._entries.put(None)
-        self._thread.join(2)
+        if self._thread.is_alive():
+            self._entries.put(None)
+            self._thread.join(2)
 
     def _write(self) -> None:
         while entry := self._entries.get():

@@ -38,6 +38,7 @@ class RestDetector(BaseDetector):
         super().__init__(belt, frame, taught)
         self.load(taught)
         self._bare = self._crop(frame)
+        self._strength: Pixels  # the evidence when anything last moved
         self.foreground.compare()
         if trusts_taught and self._changed_share() < _LIKE_TAUGHT:
             bare = cv2.resize(self.foreground.bare_rgb().clip(0, 255), self.grid.covered[2:])

@@ -11,8 +11,9 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import astuple
+from dataclasses import astuple, replace
 from itertools import pairwise
+from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import SorterError
@@ -44,8 +45,8 @@ class Signals(NamedTuple):
 class ProcessGates:
     """A `GateLink`. `signals` and `on_edge(pin, level, time_s)` are called from its own thread."""
 
-    def __init__(self, wiring: Wiring) -> None:
-        self._wiring = wiring
+    def __init__(self, wiring: Wiring, tally_folder: Path | None = None) -> None:
+        self._wiring, self._tally_folder = wiring, tally_folder
         self.signals: Callable[[], Signals] = Signals
         self.on_edge: Callable[[int, float, float], None] | None = None
         self.fault: str | None = None
@@ -155,7 +156,7 @@ class ProcessGates:
             )
         assert self._process.stdin
         with contextlib.suppress(OSError), self._process.stdin as pipe:
-            pickle.dump(self._wiring, pipe)
+            pickle.dump(replace(self._wiring, tally_folder=self._tally_folder), pipe)
         self._channel = Channel(ours)
         self._error = "the gate process did not start"
         if not self._listen(_START_S):

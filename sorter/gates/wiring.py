@@ -78,8 +78,7 @@ class Wiring:
         )
 
 
-def wiring_of(settings: Settings, data: Path | None = None) -> Wiring:
-    """Pulses into boxes are tallied in the folder `data`."""
+def wiring_of(settings: Settings) -> Wiring:
     signals, encoder, batches = settings.signals, settings.belt.encoder, settings.batches
     buttons = [(pin, 0) for batch in batches for pin in batch.acknowledge_pins]
     if signals.trigger_pin is not None:
@@ -96,7 +95,6 @@ def wiring_of(settings: Settings, data: Path | None = None) -> Wiring:
         busy=None if signals.busy_pin is None else Output(signals.busy_pin, active_high=False),
         full=tuple(Output(pin) for batch in batches for pin in batch.full_pins),
         buttons=tuple(buttons),
-        tally_folder=data if batches else None,
     )
 
 

@@ -12,6 +12,7 @@ from sorter.line.routing import Destination
 from sorter.store.boxes import Ledger, StoredBox
 
 BOXES_FULL = "every box is full"
+DOUBTFUL = "a box may not hold what was counted into it"
 NO_ROOM = "every box was full"
 UNWEIGHED = "its box is filled by weight, and no weight of its class is known"
 
@@ -184,9 +185,7 @@ class Batches:
     @property
     def warning(self) -> str | None:
         box = next((box for box in self._boxes if box.is_doubtful), None)
-        return box and (
-            f"the box at {box.destination.bin} may not hold the {box.count} that were counted"
-        )
+        return f"{DOUBTFUL}: {box.destination.bin}" if box else None
 
     def status(self) -> list[BoxStatus]:
         """In the order of the settings."""

@@ -173,7 +173,8 @@ class StopMode:
         outlines = []
         for thing in self.detector.things if self.detector else ():
             item, points = self._judged.get(thing), tuple(map(tuple, thing.points[::2].tolist()))
-            outlines.append(Outline.through(points, item and item.id, item and item.verdict))
+            decision = (item.id, item.verdict) if item else (None, None)
+            outlines.append(Outline.through(points, *decision))
         return outlines
 
     def warning(self, time_s: float) -> str | None:

@@ -28,7 +28,7 @@ class Machine:
 
     @classmethod
     def from_settings(cls, settings: Settings) -> Self:
-        return cls(settings.gates, settings.routes, settings.reject_gate)
+        return cls(settings.gates, settings.routes, settings.reject_route.bin)
 
     def moved(self, by_mm: float) -> Self:
         """The same machine with every gate further from the camera."""

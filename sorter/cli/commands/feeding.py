@@ -1,0 +1,35 @@
+"""Commands for whoever feeds a machine, and takes its boxes away."""
+
+from typing import Annotated
+
+import typer
+
+from sorter.cli.commands.operate import print_status
+from sorter.cli.common import DataOption, JsonOption, data_folder, out, print_json
+from sorter.service.control import ask
+
+app = typer.Typer()
+
+
+@app.command()
+def trigger(data: DataOption = None, as_json: JsonOption = False) -> None:
+    """Stop and look: judge what is in view now."""
+    item = ask(data_folder(data), "trigger")["item"]
+    if as_json:
+        print_json(item)
+        return
+    what = item["class"] or f"rejected, {item['reason']} ({item['detail']})"
+    out.print(f"{what}, for {item['bin']}" if item["bin"] else what)
+
+
+@app.command()
+def acknowledge(
+    name: Annotated[
+        str | None, typer.Argument(help="A gate or a batch. By default the oldest full box.")
+    ] = None,
+    partial: Annotated[bool, typer.Option(help="The box was taken before it was full.")] = False,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Say that a full box has been replaced by an empty one."""
+    print_status(ask(data_folder(data), "acknowledge_batch", name=name, partial=partial), as_json)
