@@ -20,6 +20,10 @@ class Reason(StrEnum):
     NO_ITEM = "no item"
 
 
+# The view held no single whole item, so no recipe had a say.
+UNJUDGED = Reason.TOUCHING, Reason.SEVERAL, Reason.CUT_OFF, Reason.NO_ITEM
+
+
 class Outcome(StrEnum):
     """How an item's journey ended. Every counted item gets exactly one."""
 

@@ -31,12 +31,14 @@ class Entry(NamedTuple):
 class Tally:
     """Writes in a thread, as a busy disk must not delay an edge."""
 
-    def __init__(self, data: Path) -> None:
-        self._path = data / FILE_NAME
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
         self._entries: queue.SimpleQueue[Entry | None] = queue.SimpleQueue()
         self._thread = threading.Thread(target=self._write, name="tally", daemon=True)
 
     def add(self, entry: Entry) -> None:
+        if self._folder is None:
+            return
         self._entries.put(entry)
         if self._thread.ident is None:
             self._thread.start()
@@ -47,9 +49,9 @@ class Tally:
             self._thread.join(2)
 
     def _write(self) -> None:
-        while entry := self._entries.get():
+        while (entry := self._entries.get()) and self._folder:
             with contextlib.suppress(OSError):
-                write_entry(self._path, entry)
+                write_entry(self._folder / FILE_NAME, entry)
 
 
 def write_entry(path: Path, entry: Entry) -> None:
