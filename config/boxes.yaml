@@ -17,3 +17,6 @@ routes:
   - {class: washington apple, gate: [left, right]}
 
 signals: {ready_pin: 5}  # drops while every box is full
+
+simulator:  # for `sorter demo --machine config/boxes.yaml`
+  {kinds: [washington apple], stranger_share: 0.05, flawed_share: 0.05}

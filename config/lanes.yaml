@@ -17,3 +17,7 @@ routes:
   - {class: green bean, gate: null}
 
 signals: {ready_pin: 5}
+
+simulator:  # for `sorter demo --machine config/lanes.yaml`
+  {kinds: [green bean], strangers: [black bean, sour bean], stranger_share: 0.05, flawed_share: 0.05,
+   items_per_s: 50, speed_mm_s: 500, abreast: true, lateral_spread: 0.95, min_gap_mm: 1}

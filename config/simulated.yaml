@@ -26,6 +26,8 @@ simulator:
   # lateral_spread: 0.5
   # flawed_share: 0       # these get a brown patch
   # touching_share: 0
+  # abreast: false        # true lets items lie side by side
+  # sticking_share: 0     # of the tips of a stop-and-look tray, which leave the item there
   # bare_start_s: 1
   # start_loaded: false
   # belt_rgb: [44, 74, 118]

@@ -1,7 +1,7 @@
 # Every setting, with its default. As it stands, items are counted and no pin is used.
 # After an edit: `sorter check`, then `sudo systemctl restart sorter`.
 
-# mode: belt              # or `stop`; see desk.yaml and tipper.yaml
+# mode: belt              # or `stop`; see webcam.yaml and tipper.yaml
 
 camera:
   # kind: pi              # or `usb`, `stream`, `simulated`; see usb.yaml and stream.yaml

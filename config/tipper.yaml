@@ -1,5 +1,5 @@
 # Stop and look. A feeder drops one item on a tray, which turns to one of six bearings and tips
-# forwards or backwards: twelve bins. `camera: {kind: simulated}` tries it without hardware.
+# forwards or backwards: twelve bins.
 mode: stop
 camera: {fps: 30}
 
@@ -35,3 +35,8 @@ signals:
   busy_pin: 13  # the feeder drops an item only while this is low
   # trigger_pin: 26
   # trigger_when: closed  # or `open`
+
+simulator:  # for `sorter demo --machine config/tipper.yaml`
+  kinds: [fuji apple, manalagi apple, washington apple, arum manis a mango, arum manis b mango,
+          golek mango, honey mango, podang mango, sunkist orange, siam orange, pear, durian]
+  flawed_share: 0.05

@@ -1,8 +1,9 @@
-"""Puts items on the belt."""
+"""Puts items on the belt, or on the tray."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,7 @@ from sorter.simulator.goods import Kind
 from sorter.simulator.scene import Scene
 
 _ROT_RGB = 58, 38, 24
+_MOST_ABREAST = 64
 _PRESSED_PX = 2  # how far touching items overlap
 
 
@@ -26,6 +28,8 @@ class Placed:
     at_mm: float  # how far the belt has run when the item's centre is in the middle of the view
     across_mm: float  # from the belt's centre line
     span_mm: float  # the length of belt it covers
+    lane_mm: float  # as `across_mm`, but down or to the right in the picture
+    breadth_mm: float
     size: Size
     flawed: bool = False
 
@@ -48,6 +52,7 @@ class Feeder:
         self._free_px = first_px  # where the next item may start
         self._mean_span_px = 0.0
         self._chosen: Sequence[str] | None = None
+        self._abreast: list[Specimen] = []
         self.count = 0
         self._check(scene.kinds + (scene.strangers if scene.stranger_share else ()))
 
@@ -71,6 +76,21 @@ class Feeder:
                 if self._free_px > to_px + self._scene.along_px:
                     break
         return added
+
+    def handful(self) -> list[Specimen]:
+        """One item for a tray or, as often as items touch on a belt, two."""
+        scene, rng = self._scene, self._rng
+        kinds = scene.kinds if self._chosen is None else self._chosen
+        if not kinds or self.exhausted:
+            return []
+        handful = [self._place(kinds, None)]
+        if not self.exhausted and rng.random() < scene.touching_share:
+            handful.append(self._place(kinds, handful[0] if rng.random() < 0.5 else None))
+        first_px = handful[0].front_px
+        span_px = handful[-1].front_px + handful[-1].rgba.shape[1] - first_px
+        room_px = max(scene.along_px - span_px, 0) / 2
+        by_px = round(room_px * scene.lateral_spread * rng.uniform(-1, 1) - span_px / 2) - first_px
+        return [replace(one, front_px=one.front_px + by_px) for one in handful]
 
     def draw(self, name: str, rng: np.random.Generator) -> Pixels:
         scene, kind = self._scene, self._catalogue[name]
@@ -105,7 +125,9 @@ class Feeder:
         rgba = _blemished(rgba, rng) if is_flawed else rgba
         height_px, span_px = rgba.shape[:2]
         room_px = max(0, scene.across_px - height_px) / 2
-        if touched is None:
+        if touched is None and scene.abreast:
+            front_px, top_px = self._free_place(span_px, height_px, room_px)
+        elif touched is None:
             top_px = round(room_px * (1 + scene.lateral_spread * rng.uniform(-1, 1)))
             front_px = math.ceil(self._free_px)
         else:
@@ -114,12 +136,15 @@ class Feeder:
             front_px = _front_when_touching(touched, rgba, top_px)
 
         y, x = np.nonzero(rgba[..., 3] > 127)
+        across_mm = (top_px + float(y.mean()) - (scene.across_px - 1) / 2) * scene.mm_per_px
         placed = Placed(
             kind=name,
             stranger=name not in scene.kinds,
             at_mm=(front_px + span_px - 1 - float(x.mean())) * scene.mm_per_px,
-            across_mm=(top_px + float(y.mean()) - (scene.across_px - 1) / 2) * scene.mm_per_px,
+            across_mm=across_mm,
             span_mm=span_px * scene.mm_per_px,
+            lane_mm=across_mm * (scene.forward[0] - scene.forward[1]),
+            breadth_mm=height_px * scene.mm_per_px,
             size=Size(*_axes_px(np.stack([x, y])), len(x), scene.mm_per_px),
             flawed=is_flawed,
         )
@@ -128,8 +153,28 @@ class Feeder:
         pitch_px = scene.speed_mm_s / scene.items_per_s / scene.mm_per_px
         min_gap_px = scene.min_gap_mm / scene.mm_per_px
         slack_px = max(0, pitch_px - self._mean_span_px - min_gap_px)
-        self._free_px = front_px + span_px + min_gap_px + rng.exponential(slack_px)
-        return Specimen(placed, rgba, front_px, top_px)
+        specimen = Specimen(placed, rgba, front_px, top_px)
+        if scene.abreast:
+            self._abreast = [*self._abreast[-_MOST_ABREAST:], specimen]
+            self._free_px += rng.exponential(pitch_px)
+        else:
+            slack_px *= scene.mode == "belt"
+            self._free_px = front_px + span_px + min_gap_px + rng.exponential(slack_px)
+        return specimen
+
+    def _free_place(self, span_px: int, height_px: int, room_px: float) -> tuple[int, int]:
+        """A front and a top at which an item is clear of those beside it."""
+        scene, gap_px = self._scene, self._scene.min_gap_mm / self._scene.mm_per_px
+        for tries in itertools.count():
+            front_px = math.ceil(self._free_px) + tries // 8
+            top_px = round(room_px * (1 + scene.lateral_spread * self._rng.uniform(-1, 1)))
+            if not any(
+                -span_px - gap_px < front_px - other.front_px < other.rgba.shape[1] + gap_px
+                and -height_px - gap_px < top_px - other.top_px < len(other.rgba) + gap_px
+                for other in self._abreast
+            ):
+                break
+        return front_px, top_px
 
 
 def _blemished(rgba: Pixels, rng: np.random.Generator) -> Pixels:

@@ -148,3 +148,14 @@ FRUIT = {
     ),
     "durian": Fruit((117.28, 123.81, 50.23), 72276, 1.15, pores=0.16, spikes=0.06, gloss=0.03),
 }
+
+
+def _bean(rgb: tuple[float, float, float]) -> Fruit:
+    return Fruit(rgb, 200, 1.4, blush=(0.03, 0.03, 0.04), pores=0.03, gloss=0.08)
+
+
+GOODS = FRUIT | {  # the beans are not from the table
+    "green bean": _bean((150, 155, 110)),
+    "black bean": _bean((52, 44, 38)),
+    "sour bean": _bean((150, 105, 60)),
+}

@@ -1,4 +1,4 @@
-"""The simulated belt on the real clock, standing in for the service's camera."""
+"""The simulated belt or tray on the real clock, standing in for the service's camera."""
 
 import threading
 import time
@@ -7,53 +7,59 @@ from collections.abc import Sequence
 from sorter.core.items import Item
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
-from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.feeder import Placed
-from sorter.simulator.physics import Machine
+from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.scoring import Score
+from sorter.simulator.trial import simulated
 
 
-class LiveBelt(SimulatedBelt):
+class LiveBelt:
     """Starts with the first read, and drops the frames that its reader is too slow for.
 
     One thread reads; any thread may call the rest.
     """
 
+    lock = None
+
     def __init__(self, scene: Scene, machine: Machine) -> None:
         # Compile now, so that the first frames are not lost to it.
-        tiny = Scene(width_px=64, height_px=64, item_mm=10, start_loaded=True)
-        SimulatedBelt(tiny).read()
-        super().__init__(scene, machine, start_s=time.monotonic())
+        simulated(Scene(width_px=64, height_px=64, item_mm=10, start_loaded=True)).read()
+        self._camera = simulated(scene, machine)
+        self._camera.start_s = time.monotonic()
+        self.kinds, self.encoder_mm = self._camera.kinds, self._camera.encoder_mm
         self._guard = threading.Lock()
 
     def read(self) -> Frame | None:
-        if self._index < 0:
-            self._start_s = time.monotonic()
-        newest = int((time.monotonic() - self._start_s) * self.scene.fps)
+        camera = self._camera
+        if camera.index < 0:
+            camera.start_s = time.monotonic()
         with self._guard:
-            frame = self._read_from(max(self._index + 1, newest))
+            frame = camera.read(int((time.monotonic() - camera.start_s) * camera.scene.fps))
         if frame is not None:
             time.sleep(max(0, frame.time_s - time.monotonic()))
         return frame
 
+    def close(self) -> None:
+        self._camera.close()
+
     def feed(self, kinds: Sequence[str] | None) -> None:
         with self._guard:
-            super().feed(kinds)
+            self._camera.feed(kinds)
 
     def pin_edge(self, pin: int, level: float, time_s: float) -> None:
         with self._guard:
-            super().pin_edge(pin, level, time_s)
+            self._camera.pin_edge(pin, level, time_s)
 
     def count(self, item: Item) -> Placed | None:
         with self._guard:
-            return super().count(item)
+            return self._camera.count(item)
 
     def score(self) -> Score:
         with self._guard:
-            return super().score()
+            return self._camera.score()
 
 
 def open_simulated_camera(settings: Settings) -> LiveBelt:
-    """A belt built exactly as the settings say."""
+    """A belt, or a tray, built exactly as the settings say."""
     return LiveBelt(Scene.from_settings(settings), Machine.from_settings(settings))

@@ -1,49 +1,15 @@
-"""Where items land, from the pins alone. Nothing here is shared with the sorter's own timing."""
+"""Where items on a belt land, from the pins alone. Nothing is shared with the sorter's timing."""
 
 import math
 from collections import deque
-from collections.abc import Callable
-from dataclasses import dataclass, replace
-from typing import Self
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 
-from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
-from sorter.core.settings.routes import Route
 from sorter.simulator.feeder import Placed
+from sorter.simulator.machine import ASTRAY, Machine, resting
 
-ASTRAY = "(astray)"  # where a flap throws an item while it is still moving
 _OFF_CENTRE = 1 / 8  # of its length
-
-
-@dataclass(frozen=True)
-class Machine:
-    """The gates as they were really built, and the bin in which each item belongs.
-
-    Give the sorter other settings than these to see what a mistake in them does.
-    """
-
-    gates: tuple[GateSettings, ...] = ()
-    routes: tuple[Route, ...] = ()
-    reject_bin: str | None = None  # None is the end of the belt
-
-    @classmethod
-    def from_settings(cls, settings: Settings) -> Self:
-        return cls(settings.gates, settings.routes, settings.reject_route.bin)
-
-    def moved(self, by_mm: float) -> Self:
-        """The same machine with every gate further from the camera."""
-        gates = (g.model_copy(update={"distance_mm": g.distance_mm + by_mm}) for g in self.gates)
-        return replace(self, gates=tuple(gates))
-
-    def right_bin(self, item: Placed) -> str | None:
-        size = item.size
-        for route in () if item.flawed else self.routes:
-            limits = route.length_mm, route.width_mm, route.area_mm2
-            values = size.length_mm, size.width_mm, size.area_mm2
-            fits = (not limit or limit.hold(v) for limit, v in zip(limits, values, strict=True))
-            if route.label == item.kind and all(fits):
-                return route.bin
-        return self.reject_bin
 
 
 @dataclass(slots=True)
@@ -52,41 +18,55 @@ class _Sweep:
 
     bin: str
     from_mm: float
+    is_sure: bool = True
     to_mm: float = math.inf
 
 
 class Actuator:
-    """One gate, and what it has swept."""
+    """One gate, or servos that steer together, and what it has swept."""
 
-    def __init__(self, gate: GateSettings, run_mm: Callable[[float], float]) -> None:
-        self.gate = gate
-        self._run_mm = run_mm
-        self._resting = gate.rest_angle_deg if gate.kind == "servo" else float(not gate.active_high)
-        self._level = self._resting
+    def __init__(
+        self, gates: Sequence[GateSettings], machine: Machine, run_mm: Callable[[float], float]
+    ) -> None:
+        self.gate, self._gates = gates[0], {gate.pin: gate for gate in gates}
+        self._machine, self._run_mm = machine, run_mm
+        self._away: dict[str, float] = {}
+        self._moving_until_s, self._moving_bin = -math.inf, ASTRAY
         self._sweeps: deque[_Sweep] = deque()
 
-    def edge(self, level: float, time_s: float) -> None:
+    def edge(self, pin: int, level: float, time_s: float) -> None:
         """The pin's electrical level changed or, for a flap, the angle asked of it."""
-        if level == self._level:
+        gate = self._gates[pin]
+        before = self._away.get(gate.name, resting(gate))
+        if level == before:
             return
-        self._level = level
-        done_mm = self._passing_mm(time_s + self.gate.lag_ms / 1000)
-        bin_name = self.gate.name
-        if self.gate.kind == "servo":
-            moving_mm = self._passing_mm(time_s)
-            self._end_sweep(moving_mm)
-            self._sweeps.append(_Sweep(ASTRAY, moving_mm))
-            bin_name = f"{bin_name}@{level:g}"
-        self._end_sweep(done_mm)
-        if level != self._resting:
-            self._sweeps.append(_Sweep(bin_name, done_mm))
+        self._away[gate.name] = level
+        if level == resting(gate):
+            del self._away[gate.name]
+        done_s = time_s + gate.lag_ms / 1000
+        if gate.kind == "servo":
+            passed = self._bin_passed(gate, before, level)
+            if time_s < self._moving_until_s and passed != self._moving_bin:
+                passed = ASTRAY
+            self._moving_bin, self._moving_until_s = passed, max(done_s, self._moving_until_s)
+            self._end_sweep(moving_mm := self._passing_mm(time_s))
+            self._sweeps.append(_Sweep(passed, moving_mm, is_sure=False))
+            done_s = self._moving_until_s
+        self._end_sweep(done_mm := self._passing_mm(done_s))
+        if self._away:
+            self._sweeps.append(_Sweep(self._machine.bin_at(self._away), done_mm))
 
-    def takes(self, item: Placed, right_bin: str | None) -> str | None:
+    def takes(self, item: Placed, right_bins: Collection[str | None]) -> str | None:
         """The bin to which the gate sent this item.
 
         A push near its middle moves an item for sure. A glancing one on its middle half may or may
-        not, and the worse is assumed: it reaches a wrong bin, but never its own.
+        not, and the worse is assumed: it reaches a wrong bin, but never its own. So does a lane
+        that lies beside its centre.
         """
+        low_mm, high_mm = self.gate.lane_mm or (-math.inf, math.inf)
+        beside_mm = max(low_mm - item.lane_mm, item.lane_mm - high_mm)
+        if beside_mm > item.breadth_mm / 4:
+            return None
         front_mm, back_mm = item.at_mm - item.span_mm / 2, item.at_mm + item.span_mm / 2
         for sweep in self._sweeps:
             start_mm = max(sweep.from_mm - self.gate.width_mm / 2, front_mm)
@@ -96,13 +76,23 @@ class Actuator:
                 and stop_mm >= item.at_mm - item.span_mm / 4
             ):
                 off_centre_mm = abs((start_mm + stop_mm) / 2 - item.at_mm)
-                if sweep.bin != right_bin or off_centre_mm <= _OFF_CENTRE * item.span_mm:
+                is_centred = off_centre_mm <= _OFF_CENTRE * item.span_mm and beside_mm <= 0
+                if sweep.bin not in right_bins or (is_centred and sweep.is_sure):
                     return sweep.bin
         return None
 
     def forget(self, before_mm: float) -> None:
         while self._sweeps and self._sweeps[0].to_mm + self.gate.width_mm < before_mm:
             self._sweeps.popleft()
+
+    def _bin_passed(self, gate: GateSettings, from_deg: float, to_deg: float) -> str:
+        """A moving flap may drop an item in any bin on its way. If that is one bin, which."""
+        low_deg, high_deg = sorted((from_deg, to_deg))
+        ways = (way for way in self._machine.ways if gate.name in way.gates)
+        angles = {a for way in ways for a in way.angles_deg if low_deg <= a <= high_deg}
+        angles = (angles | {from_deg, to_deg}) - {gate.rest_angle_deg}
+        is_one = len(angles) == len(self._gates) == 1
+        return self._machine.bin_at({gate.name: angles.pop()}) if is_one else ASTRAY
 
     def _passing_mm(self, time_s: float) -> float:
         """The point of the belt that is at the gate."""
@@ -113,3 +103,18 @@ class Actuator:
             self._sweeps[-1].to_mm = at_mm
             if at_mm < self._sweeps[-1].from_mm:  # a flap sent elsewhere before it arrived
                 self._sweeps.pop()
+
+
+def actuators_of(machine: Machine, run_mm: Callable[[float], float]) -> dict[int, Actuator]:
+    """By pin, in the order in which an item meets them."""
+    gates = sorted(machine.gates, key=lambda gate: gate.distance_mm)
+    groups = {gate.name: {gate.name} for gate in gates}
+    for way in (way for way in machine.ways if way.angles_deg):
+        joined = set().union(*(groups[name] for name in way.gates))
+        groups |= dict.fromkeys(joined, joined)
+    actuators: dict[int, Actuator] = {}
+    for gate in gates:
+        if gate.pin not in actuators:
+            group = [other for other in gates if other.name in groups[gate.name]]
+            actuators |= dict.fromkeys((g.pin for g in group), Actuator(group, machine, run_mm))
+    return actuators

@@ -19,6 +19,7 @@ _BELTS_RGB = (44, 74, 118), (35, 36, 40), (100, 104, 110), (30, 95, 105), (150, 
 class Scene(SimulatorSettings):
     """The `simulator` settings, with the camera's part and an end."""
 
+    mode: Literal["belt", "stop"] = "belt"
     width_px: int = Field(640, ge=64, le=4096)
     height_px: int = Field(480, ge=64, le=4096)
     fps: float = Field(30, ge=1, le=250)
@@ -35,6 +36,7 @@ class Scene(SimulatorSettings):
         """The belt that these settings describe."""
         camera, belt = settings.camera, settings.belt
         described = {
+            "mode": settings.mode,
             "width_px": camera.width_px,
             "height_px": camera.height_px,
             "fps": camera.fps,

@@ -7,26 +7,52 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Example, Reason
 from sorter.core.pictures import BeltReference
 from sorter.core.settings import Settings
-from sorter.line.line import Watch
+from sorter.line.line import Line, Watch
 from sorter.line.replay import Replay
 from sorter.line.views import LineStatus
 from sorter.recognition.program import Program, Shapes
 from sorter.recognition.recogniser import train
 from sorter.simulator.belt import SimulatedBelt
-from sorter.simulator.fruit import FRUIT
+from sorter.simulator.camera import SimulatedCamera
+from sorter.simulator.fruit import GOODS
 from sorter.simulator.goods import Kind
-from sorter.simulator.physics import Machine
+from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.scoring import Score
+from sorter.simulator.tray import SimulatedTray
 
 GATE_PINS = (17, 27, *range(22, 27), *range(4, 17), 18, 19, 20, 21)
 TAUGHT_ITEMS = 20  # of each kind
+_CHANGING_S = 2.0
 
 
 @dataclass(frozen=True)
 class Trial:
     score: Score
     status: LineStatus
+
+
+def simulated(
+    scene: Scene, machine: Machine | None = None, catalogue: Mapping[str, Kind] = GOODS
+) -> SimulatedCamera:
+    return (SimulatedTray if scene.mode == "stop" else SimulatedBelt)(scene, machine, catalogue)
+
+
+class Hands:
+    """Pull the feeder's trigger, and change each box some time after it is full."""
+
+    def __init__(self, camera: SimulatedCamera) -> None:
+        self._camera = camera
+        self._full_s: dict[str, float] = {}
+
+    def attend(self, line: Line, time_s: float) -> None:
+        if self._camera.take_trigger():
+            line.trigger()
+        for gate in (box["gate"] for box in line.batches.status() if box["is_full"]):
+            if time_s > self._full_s.setdefault(gate, time_s) + _CHANGING_S:
+                del self._full_s[gate]
+                self._camera.change_box(gate, time_s)
+                line.batches.acknowledge(gate)
 
 
 def machine_for(kinds: Sequence[str], spare_gates: int = 0, **sections: object) -> Settings:
@@ -58,11 +84,12 @@ def machine_for(kinds: Sequence[str], spare_gates: int = 0, **sections: object) 
 def show_examples(
     settings: Settings,
     scene: Scene,
-    catalogue: Mapping[str, Kind] = FRUIT,
+    catalogue: Mapping[str, Kind] = GOODS,
     count: int = TAUGHT_ITEMS,
 ) -> tuple[list[Example], BeltReference | None]:
     """Run `count` items of each kind past the camera, as an operator would."""
     examples, reference = [], None
+    settings = Settings(mode=settings.mode, camera=settings.camera, belt=settings.belt)
     for number, kind in enumerate(scene.kinds):
         lesson = scene.changed(
             kinds=[kind], items=count, seed=scene.seed + 1000 + number, stranger_share=0,
@@ -70,7 +97,7 @@ def show_examples(
             start_loaded=False, faults=(), speed_profile=(), light_profile=(),
             duration_s=None,
         )  # fmt: skip
-        belt = SimulatedBelt(lesson, catalogue=catalogue)
+        belt = simulated(lesson, catalogue=catalogue)
         replay = Replay(settings)
         items = [i for _, step in replay.run(belt, _encoder(settings, belt)) for i in step.decided]
         whole = [item for item in items if item.verdict.reason is Reason.UNTAUGHT]
@@ -84,7 +111,7 @@ def show_examples(
 def teach(
     settings: Settings,
     scene: Scene,
-    catalogue: Mapping[str, Kind] = FRUIT,
+    catalogue: Mapping[str, Kind] = GOODS,
     count: int = TAUGHT_ITEMS,
 ) -> Program:
     examples, belt = show_examples(settings, scene, catalogue, count)
@@ -96,20 +123,23 @@ def sort(
     settings: Settings,
     scene: Scene,
     program: Program | None,
-    catalogue: Mapping[str, Kind] = FRUIT,
+    catalogue: Mapping[str, Kind] = GOODS,
     machine: Machine | None = None,
     watch: Watch | None = None,
 ) -> Trial:
     """`machine` is how the gates were really built, if not as the settings say."""
-    belt = SimulatedBelt(scene, machine or Machine.from_settings(settings), catalogue)
-    replay = Replay(settings, program, belt.pin_edge, latency_s=1 / scene.fps)
+    belt = simulated(scene, machine or Machine.from_settings(settings), catalogue)
+    replay = Replay(settings, program, belt.pin_edge, 1 / scene.fps, is_attended=True)
+    hands = Hands(belt)
     for frame, step in replay.run(belt, _encoder(settings, belt)):
         for item in step.decided:
             belt.count(item)
+        if frame:
+            hands.attend(replay.line, frame.time_s)
         if watch:
             watch(frame, step, replay.line)
     return Trial(belt.score(), replay.line.status())
 
 
-def _encoder(settings: Settings, belt: SimulatedBelt) -> Callable[[float], float] | None:
+def _encoder(settings: Settings, belt: SimulatedCamera) -> Callable[[float], float] | None:
     return belt.encoder_mm if settings.belt.encoder else None

@@ -69,7 +69,8 @@ def test_heavy_frame_loss_is_a_fault(trial):
 
 
 def test_counting_goes_on_after_the_clock_jumps_back():
-    belt = SimulatedBelt(Scene.from_settings(small_line(), items=40), start_s=1000)
+    belt = SimulatedBelt(Scene.from_settings(small_line(), items=40))
+    belt.start_s = 1000
     replay = Replay(small_line())
     while frame := belt.read():
         replay.step(frame if frame.index < 150 else replace(frame, time_s=frame.time_s - 500))

@@ -9,7 +9,7 @@ from sorter.detection.resizing import shrunk
 from sorter.line.belt_mode import NO_MOTION
 from sorter.recognition.program import Program
 from sorter.recognition.recogniser import train
-from sorter.simulator.physics import Machine
+from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import machine_for, show_examples, sort, teach
 from tests.lines import KINDS, fast_line, small_line

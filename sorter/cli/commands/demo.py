@@ -40,6 +40,9 @@ def demo(
     photos: Annotated[
         Path | None, typer.Option(help="Carry the items in this folder, a subfolder a class.")
     ] = None,
+    machine: Annotated[
+        Path | None, typer.Option(help="Simulate the machine of this settings file.")
+    ] = None,
     video: VideoOption = None,
     console: Annotated[bool, typer.Option(help="Run in real time, with the console.")] = False,
     taught: Annotated[bool, typer.Option(help="With --console: teach it first.")] = True,
@@ -51,22 +54,23 @@ def demo(
     from sorter.cli.progress import progress
     from sorter.drawing.video import AnnotatedVideo
     from sorter.simulator import trial
-    from sorter.simulator.fruit import FRUIT
+    from sorter.simulator.fruit import GOODS
     from sorter.simulator.scene import Scene
 
+    if photos and machine:
+        raise SorterError("--photos cannot be combined with --machine")
     if console:
         if photos or video:
             raise SorterError("--console cannot be combined with --photos or --video")
-        _with_console(data, seed, taught, port)
+        _with_console(data, machine, seed, taught, port)
         return
     with contextlib.ExitStack() as parts:
         film = video and parts.enter_context(contextlib.closing(AnnotatedVideo(video)))
-        catalogue: dict[str, Kind] = dict(FRUIT)
-        settings, program = trial.machine_for(Scene().kinds), None
+        catalogue: dict[str, Kind] = dict(GOODS)
+        settings, program = _machine(machine, 0, seed), None
         if photos:
             settings, catalogue, program = _from_photos(photos, data_folder(data))
-        flawed_share = 0.0 if photos else _FLAWED_SHARE
-        scene = Scene.from_settings(settings, seed=seed, items=items, flawed_share=flawed_share)
+        scene = Scene.from_settings(settings, seed=seed, items=items)
         if program is None:
             err.print(f"Teaching {', '.join(scene.kinds)} from {trial.TAUGHT_ITEMS} items each")
             program = trial.teach(settings, scene, catalogue)
@@ -85,6 +89,38 @@ def demo(
         print_json(result.score.fields() | {"outcomes": result.status.outcomes})
     else:
         _print_bins(result.score, settings)
+
+
+def _machine(path: Path | None, spare_gates: int, seed: int) -> Settings:
+    """The file's, with a simulated camera and pins, or else a small fruit line."""
+    from sorter.core.settings import Settings
+    from sorter.core.settings.loading import load_settings
+    from sorter.simulator.scene import Scene
+    from sorter.simulator.trial import machine_for
+
+    if path is None:
+        mix = {"stranger_share": 0.1, "flawed_share": _FLAWED_SHARE, "seed": seed}
+        return machine_for(Scene().kinds, spare_gates, simulator=mix)
+    written = load_settings(path)
+    camera = written.camera.model_dump(include={"width_px", "height_px", "fps"})
+    built = {
+        "mode",
+        "belt",
+        "stop",
+        "gates",
+        "routes",
+        "reject_gate",
+        "reject_angle_deg",
+        "batches",
+    }
+    return Settings.model_validate(
+        written.model_dump(include=built, exclude_unset=True)
+        | {
+            "camera": camera | {"kind": "simulated"},
+            "signals": written.signals.model_dump(exclude={"gpio"}),
+            "simulator": written.simulator.model_dump(exclude_unset=True) | {"seed": seed},
+        }
+    )
 
 
 def _from_photos(folder: Path, data: Path) -> tuple[Settings, dict[str, Kind], Program | None]:
@@ -112,17 +148,19 @@ def _from_photos(folder: Path, data: Path) -> tuple[Settings, dict[str, Kind], P
     return machine_for(kinds, simulator=simulator), catalogue, program
 
 
-def _with_console(data: Path | None, seed: int, taught: bool, port: int) -> None:
+def _with_console(
+    data: Path | None, machine: Path | None, seed: int, taught: bool, port: int
+) -> None:
+    from sorter.core.settings.console import ConsoleSettings
+    from sorter.core.settings.history import HistorySettings
     from sorter.service.running import serve
     from sorter.simulator.scene import Scene
-    from sorter.simulator.trial import machine_for, show_examples
+    from sorter.simulator.trial import show_examples
     from sorter.teaching.recipes import Recipes
 
     start_logging()
-    simulator = {"seed": seed, "stranger_share": 0.1, "flawed_share": _FLAWED_SHARE}
-    settings = machine_for(
-        Scene().kinds, 1, simulator=simulator, console={"port": port}, history={"batch_s": 1}
-    )
+    quick = {"console": ConsoleSettings(port=port), "history": HistorySettings(batch_s=1)}
+    settings = _machine(machine, 1, seed).model_copy(update=quick)
     # Never the default folder, which may be a real line's.
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or Path(scratch)
@@ -134,13 +172,17 @@ def _with_console(data: Path | None, seed: int, taught: bool, port: int) -> None
 
 
 def _print_bins(score: Score, settings: Settings) -> None:
-    own_bins = {route.label: route.bin for route in settings.routes}
+    own_bins, reject_bin = {r.label: r for r in settings.routes}, settings.reject_route.bin
+    boxes = {gate: batch.gates for batch in settings.batches for gate in batch.gates}
     rows = []
     for kind in sorted({kind for kind, _ in score.bins}, key=lambda k: (k not in own_bins, k)):
-        own = own_bins.get(kind)
+        route = own_bins.get(kind)
+        route = route if route and route.bin != reject_bin else None
+        own = (route.gates and boxes.get(route.gates[0])) or (route.bin,) if route else ()
         total = sum(count for (name, _), count in score.bins.items() if name == kind)
-        rejected, right = score.bins[kind, None], score.bins[kind, own] if own else 0
-        rows.append((kind, own or "(reject)", total, right, total - right - rejected, rejected))
+        rejected, right = score.bins[kind, reject_bin], sum(score.bins[kind, b] for b in own)
+        name = (route.bin or "(the end)") if route else "(reject)"
+        rows.append((kind, name, total, right, total - right - rejected, rejected))
     out.print(table(("kind", "its bin", "placed", "in its bin", "wrong bin", "reject bin"), rows))
     out.print(
         f"\n{score.right_bin} of {score.placed} in the right bin, {score.wrong_bin} in a wrong, "
@@ -152,3 +194,5 @@ def _print_bins(score: Score, settings: Settings) -> None:
             else ""
         )
     )
+    for items, count in sorted(score.boxes.items()):
+        out.print(f"{count} boxes held {items} items.")

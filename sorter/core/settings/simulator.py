@@ -42,6 +42,8 @@ class SimulatorSettings(Section):
     item_mm: float | None = Field(None, ge=2, le=500)  # every kind's usual length; None is its own
     size_spread: float = Field(0.04, ge=0, le=0.3)
     lateral_spread: _Share = 0.5  # of the room across the belt
+    abreast: bool = False  # items may lie side by side, as for lanes
+    sticking_share: _Share = 0.0  # of the tips of a tray, after which the item is still there
     bare_start_s: float = Field(1.0, ge=0)  # before the first item comes into view
     start_loaded: bool = False  # items are in view in the first frame
 

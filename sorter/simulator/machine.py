@@ -1,0 +1,75 @@
+"""The gates as they were really built, and the bin in which each item belongs."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Self
+
+from sorter.core.settings import Settings
+from sorter.core.settings.outputs import GateSettings
+from sorter.core.settings.routes import Route
+from sorter.simulator.feeder import Placed
+
+ASTRAY = "(astray)"  # where an item falls from a gate that is moving, or that points at no bin
+
+
+@dataclass(frozen=True)
+class Machine:
+    """Give the sorter other settings than these to see what a mistake in them does."""
+
+    gates: tuple[GateSettings, ...] = ()
+    routes: tuple[Route, ...] = ()
+    reject: Route | None = None  # None is the end of the belt
+    boxes: tuple[tuple[str, ...], ...] = ()  # the gates of each batch
+    busy_pin: int | None = None
+    pulls_trigger: bool = False
+
+    @classmethod
+    def from_settings(cls, settings: Settings) -> Self:
+        reject = settings.reject_route if settings.reject_gates else None
+        boxes = tuple(batch.gates for batch in settings.batches)
+        busy_pin, pulls_trigger = settings.signals.busy_pin, settings.waits_for_trigger
+        return cls(settings.gates, settings.routes, reject, boxes, busy_pin, pulls_trigger)
+
+    @property
+    def reject_bin(self) -> str | None:
+        return self.reject.bin if self.reject else None
+
+    @property
+    def ways(self) -> list[Route]:
+        """Those that end in a bin of their own, which a box is not."""
+        ways = (*self.routes, self.reject) if self.reject else self.routes
+        return [way for way in ways if way.gates and not self._boxes_of(way)]
+
+    def moved(self, by_mm: float) -> Self:
+        """The same machine with every gate further from the camera."""
+        gates = (g.model_copy(update={"distance_mm": g.distance_mm + by_mm}) for g in self.gates)
+        return replace(self, gates=tuple(gates))
+
+    def right_bins(self, item: Placed) -> tuple[str | None, ...]:
+        size = item.size
+        for route in () if item.flawed else self.routes:
+            limits = route.length_mm, route.width_mm, route.area_mm2
+            values = size.length_mm, size.width_mm, size.area_mm2
+            fits = (not limit or limit.hold(v) for limit, v in zip(limits, values, strict=True))
+            if route.label == item.kind and all(fits):
+                return self._boxes_of(route) or (route.bin,)
+        return (self.reject_bin,)
+
+    def bin_at(self, levels: Mapping[str, float]) -> str:
+        """Where things go while just these gates are away from rest, at these angles or levels."""
+        by_name = {gate.name: gate for gate in self.gates}
+        for way in self.ways:
+            angles, gates = iter(way.angles_deg), [by_name[name] for name in way.gates]
+            wanted = [(g, next(angles) if g.kind == "servo" else int(g.active_high)) for g in gates]
+            is_lane = any(gate.lane_mm and gate.name in levels for gate in gates)
+            if is_lane or levels == {g.name: at for g, at in wanted if at != resting(g)}:
+                return way.bin or ASTRAY
+        (name, level), *more = levels.items()
+        return ASTRAY if more else f"{name}@{level:g}" if by_name[name].kind == "servo" else name
+
+    def _boxes_of(self, route: Route) -> tuple[str, ...]:
+        return next((gates for gates in self.boxes if set(gates) & set(route.gates)), ())
+
+
+def resting(gate: GateSettings) -> float:
+    return gate.rest_angle_deg if gate.kind == "servo" else float(not gate.active_high)

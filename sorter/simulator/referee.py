@@ -1,0 +1,81 @@
+"""Follows each item on the belt to its bin."""
+
+import math
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from sorter.core.items import Item
+from sorter.simulator.feeder import Placed
+from sorter.simulator.machine import Machine
+from sorter.simulator.physics import actuators_of
+from sorter.simulator.scoring import Score, Scorer
+
+
+@dataclass(slots=True)
+class _Riding:
+    placed: Placed
+    decided_bins: list[str | None]
+
+
+class Referee:
+    def __init__(self, machine: Machine, run_mm: Callable[[float], float], view_mm: float) -> None:
+        self._machine, self._view_mm = machine, view_mm
+        self._actuators = actuators_of(machine, run_mm)
+        self._end_mm = max([view_mm / 2, *(g.distance_mm + g.width_mm for g in machine.gates)])
+        self._riding: deque[_Riding] = deque()
+        self._changes: list[tuple[float, str]] = []  # the point of the belt then at each box
+        self._scorer = Scorer(machine)
+
+    @property
+    def belt_is_empty(self) -> bool:
+        return not self._riding
+
+    def score(self) -> Score:
+        return self._scorer.copy()
+
+    def place(self, placed: Placed) -> None:
+        self._riding.append(_Riding(placed, []))
+
+    def pin_edge(self, pin: int, level: float, time_s: float) -> None:
+        if pin in self._actuators:
+            self._actuators[pin].edge(pin, level, time_s)
+
+    def count(self, item: Item, at_mm: float, across_mm: float) -> Placed | None:
+        def apart_mm(riding: _Riding) -> float:
+            return math.hypot(riding.placed.at_mm - at_mm, riding.placed.across_mm - across_mm)
+
+        nearest = min(self._riding, key=apart_mm, default=None)
+        if nearest is None or apart_mm(nearest) > 0.75 * (nearest.placed.size.length_mm or 0):
+            self._scorer.score.phantoms += 1
+            return None
+        nearest.decided_bins.append(item.bin)
+        return nearest.placed
+
+    def change_box(self, gate: str, run_mm: float) -> None:
+        distance_mm = next(g.distance_mm for g in self._machine.gates if g.name == gate)
+        self._changes.append((run_mm - distance_mm, gate))
+
+    def settle(self, run_mm: float) -> None:
+        """Score the items that had left the belt when it had run this far."""
+        gone_mm = run_mm - self._end_mm
+        while self._riding and (first := self._riding[0].placed).at_mm + first.span_mm < gone_mm:
+            self._tally(self._riding.popleft())
+        oldest_mm = self._riding[0].placed.at_mm if self._riding else gone_mm
+        self._change_boxes(oldest_mm)
+        for actuator in self._actuators.values():
+            actuator.forget(oldest_mm - self._view_mm)
+
+    def _tally(self, riding: _Riding) -> None:
+        placed = riding.placed
+        self._change_boxes(placed.at_mm)
+        right_bins = self._machine.right_bins(placed)
+        taken = (actuator.takes(placed, right_bins) for actuator in self._actuators.values())
+        # An item already past the middle in the first frame never crosses it.
+        landed = next(filter(None, taken), None)
+        self._scorer.add(placed, landed, riding.decided_bins, placed.at_mm > 0)
+
+    def _change_boxes(self, before_mm: float) -> None:
+        for at_mm, gate in [change for change in self._changes if change[0] < before_mm]:
+            self._changes.remove((at_mm, gate))
+            self._scorer.change_box(gate)

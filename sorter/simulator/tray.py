@@ -1,0 +1,142 @@
+"""A simulated stop-and-look machine: a feeder, and a tray that its gates turn and tip.
+
+It goes by the pins alone. The last gate of a route is the one that sends an item off.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+from sorter.core.items import Item
+from sorter.core.settings.outputs import GateSettings
+from sorter.simulator.camera import SimulatedCamera
+from sorter.simulator.feeder import Placed
+from sorter.simulator.fruit import GOODS
+from sorter.simulator.goods import Kind
+from sorter.simulator.machine import ASTRAY, Machine, resting
+from sorter.simulator.painter import Sprite
+from sorter.simulator.scene import Scene
+from sorter.simulator.scoring import Score, Scorer
+
+_FEEDING_S, _UNSIGNALLED_S = 0.05, 1.0  # from `busy` going low; from the last item, without it
+_ARRIVING_S, _FALLING_S = 0.25, 0.15
+_LEFT_S = 1.5  # what no gate has touched for this long, or thrice that on a machine, is taken away
+_TURNED = 0.1  # of the view: how far the tray seems to move
+_BACKLASH_PX = 0.7
+
+
+@dataclass(slots=True)
+class _Load:
+    """What the feeder dropped at once."""
+
+    placed: list[Placed]
+    sprites: list[Sprite]
+    dropped_s: float
+    decided_bins: list[str | None] = field(default_factory=list)
+    sliding_s: float = math.inf
+    falls_s: float = math.inf
+    tipped_by: GateSettings | None = None
+    bin: str | None = None
+
+
+class SimulatedTray(SimulatedCamera):
+    def __init__(
+        self, scene: Scene, machine: Machine | None = None, catalogue: Mapping[str, Kind] = GOODS
+    ) -> None:
+        super().__init__(scene, catalogue, 0)
+        self._machine = machine = machine or Machine()
+        self._gates = {gate.pin: gate for gate in machine.gates}
+        self._steering = {name for way in machine.ways for name in way.gates[:-1]}
+        self._scorer = Scorer(machine)
+        self._away: dict[str, float] = {}
+        self._arrives_s: dict[str, float] = {}
+        self._loads: list[_Load] = []
+        self._touched_s = scene.bare_start_s - _UNSIGNALLED_S
+        self._free_s = math.inf  # since when `busy` has been low, with nothing fed yet
+        self._trigger_s = math.inf
+        self._age_s = self._rest_px = 0.0
+        if scene.start_loaded:
+            self._drop(-_ARRIVING_S)
+
+    def pin_edge(self, pin: int, level: float, time_s: float) -> None:
+        age_s = time_s - self.start_s
+        if pin == self._machine.busy_pin:
+            self._free_s = math.inf if level else age_s
+        if (gate := self._gates.get(pin)) is None:
+            return
+        is_steering = any(s > age_s for name, s in self._arrives_s.items() if name != gate.name)
+        self._away[gate.name] = level
+        if level == resting(gate):
+            del self._away[gate.name]
+        self._touched_s = self._arrives_s[gate.name] = age_s + gate.lag_ms / 1000
+        self._rest_px = self._mishaps.uniform(-_BACKLASH_PX, _BACKLASH_PX) * (gate.kind == "servo")
+        is_sent_off = gate.name in self._away and gate.name not in self._steering
+        is_sticking = is_sent_off and self._mishaps.random() < self.scene.sticking_share
+        for load in self._loads:
+            if load.falls_s == math.inf and is_sent_off and not is_sticking:
+                load.sliding_s, load.tipped_by = age_s + gate.lag_ms / 2000, gate
+                load.falls_s = age_s + gate.lag_ms / 1000 + _FALLING_S
+                is_unsettled = is_steering or age_s < load.dropped_s + _ARRIVING_S
+                load.bin = ASTRAY if is_unsettled else self._machine.bin_at(self._away)
+            elif age_s < load.falls_s < math.inf and load.tipped_by:
+                is_kick_over = gate is load.tipped_by and gate.kind == "pulse"
+                load.bin = load.bin if is_kick_over else ASTRAY
+
+    def take_trigger(self) -> bool:
+        if is_due := self._age_s >= self._trigger_s:
+            self._trigger_s = math.inf
+        return is_due
+
+    def count(self, item: Item) -> Placed | None:
+        for load in self._loads:
+            load.decided_bins.append(item.bin)
+        self._scorer.score.phantoms += not self._loads
+        return self._loads[0].placed[0] if self._loads else None
+
+    def change_box(self, gate: str, time_s: float) -> None:
+        self._scorer.change_box(gate)
+
+    def score(self) -> Score:
+        return self._scorer.copy()
+
+    def _advance(self, age_s: float) -> bool:
+        self._age_s, machine = age_s, self._machine
+        left_s = _LEFT_S * (3 if machine.gates or machine.pulls_trigger else 1)
+        for load in self._loads[:]:
+            if load.falls_s == math.inf and age_s > max(load.dropped_s, self._touched_s) + left_s:
+                load.sliding_s, load.falls_s = age_s, age_s + _FALLING_S
+            if age_s >= load.falls_s:
+                self._loads.remove(load)
+                self._touched_s = max(self._touched_s, age_s)
+                for placed in load.placed:
+                    self._scorer.add(placed, load.bin, load.decided_bins, load.dropped_s > 0)
+        is_idle = not (self._loads or self._away) and age_s > self._touched_s + _UNSIGNALLED_S
+        if is_idle if machine.busy_pin is None else age_s > self._free_s + _FEEDING_S:
+            self._drop(age_s)
+        if self.scene.duration_s is not None:
+            return age_s < self.scene.duration_s
+        return not (is_idle and self._feeder.exhausted and not self._loads)
+
+    def _drop(self, age_s: float) -> None:
+        if specimens := self._feeder.handful():
+            sprites = [self._painter.sprite(s.rgba, s.front_px, s.top_px) for s in specimens]
+            self._loads.append(_Load([specimen.placed for specimen in specimens], sprites, age_s))
+            self._free_s = math.inf
+            if self._machine.pulls_trigger:
+                self._trigger_s = age_s + _ARRIVING_S
+
+    def _view(self, age_s: float, is_jammed: bool) -> tuple[float, float, list[Sprite]]:
+        along_px, turned = self.scene.along_px, 0.0
+        for gate in self._gates.values():
+            if gate.kind == "servo":
+                left = max(self._arrives_s.get(gate.name, 0) - age_s, 0) / (gate.lag_ms / 1000 or 1)
+                turned += 1 - left if gate.name in self._away else left
+        sprites = []
+        for load in self._loads:
+            coming = max(1 - (age_s - load.dropped_s) / _ARRIVING_S, 0) ** 2
+            going = 0.0
+            if age_s > load.sliding_s:
+                going = ((age_s - load.sliding_s) / (load.falls_s - load.sliding_s)) ** 2
+            by_px = round(along_px * (coming - going))
+            sprites += [replace(s, front_px=s.front_px + by_px) for s in load.sprites]
+        return self._rest_px + _TURNED * along_px * turned, 0.0, sprites
