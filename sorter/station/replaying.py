@@ -1,7 +1,7 @@
 """A recording through the whole line, on mock pins."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sorter.cameras.files import CutShortError, open_source
@@ -11,9 +11,12 @@ from sorter.core.settings import Settings
 from sorter.line.line import Line
 from sorter.line.replay import Replay
 from sorter.line.views import Step
+from sorter.recognition.program import Program
 from sorter.teaching.lesson import Lesson
 from sorter.teaching.recipes import Recipes
 from sorter.teaching.report import TeachingReport
+
+ProgramFor = Callable[[tuple[int, int]], Program | None]  # frames of this size
 
 
 class _UpToTheDamage:
@@ -37,15 +40,22 @@ def replay_source(
     data: Path, settings: Settings, source: Path
 ) -> Iterator[tuple[Frame | None, Step, Line]]:
     """By the recipe in force, if there is one."""
-    # A recording has no encoder, so its pictures must show the motion.
-    settings = settings.model_copy(
-        update={"belt": settings.belt.model_copy(update={"encoder": None})}
-    )
-    replay = Replay(settings)
+    return replay_with(Recipes(data).active_program, settings, source)
+
+
+def without_encoder(settings: Settings) -> Settings:
+    """For where no pin is read, and so the pictures must show the motion."""
+    return settings.model_copy(update={"belt": settings.belt.model_copy(update={"encoder": None})})
+
+
+def replay_with(
+    program_for: ProgramFor, settings: Settings, source: Path
+) -> Iterator[tuple[Frame | None, Step, Line]]:
+    replay = Replay(without_encoder(settings))
     with contextlib.closing(open_source(source, settings.camera.fps)) as camera:
         first = camera.read()
         assert first is not None
-        replay.line.load(Recipes(data).active_program(first.size_px))
+        replay.line.load(program_for(first.size_px))
         yield first, replay.step(first), replay.line
         for frame, step in replay.run(rest := _UpToTheDamage(camera)):
             yield frame, step, replay.line

@@ -1,50 +1,84 @@
-"""Verdicts on photo files, by the recipe in force."""
+"""Verdicts on single pictures, for the command line and the Python interface."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
 from sorter.core.errors import SorterError
 from sorter.core.items import NO_ITEM, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Box, Cutout
 from sorter.core.recipes import have_one_shape
+from sorter.recognition.program import Program
 from sorter.teaching.photo_items import Cutter, each_file
 from sorter.teaching.recipes import Recipes
 
+Cut = Sequence[tuple[Cutout, Box | None]]
 
-class Answer(NamedTuple):
-    file: Path
-    verdict: Verdict | SorterError  # or why the file could not be read
+
+class Judged(NamedTuple):
+    verdict: Verdict
     box: Box | None = None  # where the item lies, if each was asked for
     note: str | None = None  # how the recipe was adapted to the photo
     cutout: Cutout | None = None
 
 
+class Answer(NamedTuple):
+    """The same for a file, or why it could not be read."""
+
+    file: Path
+    verdict: Verdict | SorterError
+    box: Box | None = None
+    note: str | None = None
+    cutout: Cutout | None = None
+
+
+class Classifier:
+    """By the recipe in force, or by NAME or NAME@VERSION."""
+
+    def __init__(self, data: Path, title: str | None = None) -> None:
+        self._recipes = Recipes(data)
+        self.key = self._recipes.store.find(title, prefer_draft=True)
+        self.manifest, belt = self._recipes.store.peek(self.key)
+        self._cutter = Cutter(self.manifest.method, belt)
+        self._programs = {True: self._recipes.program(self.key, None)}
+
+    def program(self, size_px: tuple[int, int]) -> Program:
+        """Adapted to pictures of this size."""
+        fits = have_one_shape([self.manifest.examples[0].frame_size_px, size_px])
+        if fits not in self._programs:
+            self._programs[fits] = self._recipes.program(self.key, size_px)
+        return self._programs[fits]
+
+    def answers(self, source: Path | BinaryIO, each_item: bool) -> list[Judged]:
+        self.check(each_item)
+        return self.judge(self.cut(source, each_item))
+
+    def check(self, each_item: bool) -> None:
+        if each_item and self.manifest.method is Method.PAPER:
+            raise SorterError("the paper's method takes one item a photo, so --each needs another")
+
+    def cut(self, source: Path | BinaryIO, each_item: bool) -> Cut:
+        if each_item:
+            is_one_item = self._programs[True].goods.is_one_item or (lambda _: False)
+            return self._cutter.cut_each(source, is_one_item)
+        return [(cutout, None)] if (cutout := self._cutter.cut(source)) else []
+
+    def judge(self, found: Cut) -> list[Judged]:
+        judged = []
+        for cutout, box in found:
+            program = self.program(cutout.frame_size_px)
+            judged.append(Judged(program.decider.decide([cutout])[0], box, program.note, cutout))
+        return judged or [Judged(NO_ITEM)]
+
+
 def classify_files(
     data: Path, files: Iterable[Path], title: str | None = None, each_item: bool = False
 ) -> Iterator[Answer]:
-    recipes = Recipes(data)
-    key = recipes.store.find(title)
-    manifest, belt = recipes.store.peek(key)
-    if each_item and manifest.method is Method.PAPER:
-        raise SorterError("the paper's method takes one item a photo, so --each needs another")
-    cutter, taught_px = Cutter(manifest.method, belt), manifest.examples[0].frame_size_px
-    programs = {True: recipes.program(key, taught_px)}
-    is_one_item = programs[True].goods.is_one_item or (lambda _: False)
-
-    def cut(file: Path) -> Sequence[tuple[Cutout, Box | None]]:
-        if each_item:
-            return cutter.cut_each(file, is_one_item)
-        return [(cutout, None)] if (cutout := cutter.cut(file)) else []
-
-    for file, found in each_file(cut, files):
-        if isinstance(found, SorterError) or not found:
-            yield Answer(file, found if isinstance(found, SorterError) else NO_ITEM)
-            continue
-        for cutout, box in found:
-            fits = have_one_shape([taught_px, cutout.frame_size_px])
-            if fits not in programs:
-                programs[fits] = recipes.program(key, cutout.frame_size_px)
-            verdict = programs[fits].decider.decide([cutout])[0]
-            yield Answer(file, verdict, box, programs[fits].note, cutout)
+    classifier = Classifier(data, title)
+    classifier.check(each_item)
+    for file, found in each_file(lambda file: classifier.cut(file, each_item), files):
+        if isinstance(found, SorterError):
+            yield Answer(file, found)
+        else:
+            yield from (Answer(file, *judged) for judged in classifier.judge(found))

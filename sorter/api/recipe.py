@@ -1,0 +1,95 @@
+"""Teaching and opening recipes, and judging single pictures by them."""
+
+import io
+import logging
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.errors import SorterError
+from sorter.core.items import Verdict
+from sorter.core.pictures import Box, Pixels
+from sorter.store.photos import MAX_MEGAPIXELS
+from sorter.teaching.classifying import Classifier
+from sorter.teaching.folders import teach_folder
+
+log = logging.getLogger("sorter")
+
+AnyPath = str | PathLike[str]
+Picture = AnyPath | Pixels
+
+
+class Found(NamedTuple):
+    verdict: Verdict
+    box: Box
+
+
+class Recipe:
+    """One version of a recipe. Teaching again does not change it."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier = classifier
+        self.title = classifier.key.title
+        self.classes = tuple(sorted(classifier.manifest.labels))
+
+    def __repr__(self) -> str:
+        return f"<Recipe {self.title}: {', '.join(self.classes)}>"
+
+    def classify(self, picture: Picture) -> Verdict:
+        """The main item of a photo file, or of an RGB array."""
+        return self._classifier.answers(_source(picture), each_item=False)[0].verdict
+
+    def classify_each(self, picture: Picture) -> list[Found]:
+        """Every item, and where it lies."""
+        answers = self._classifier.answers(_source(picture), each_item=True)
+        return [Found(answer.verdict, answer.box) for answer in answers if answer.box]
+
+
+def open_recipe(data: AnyPath, name: str | None = None) -> Recipe:
+    """`name` is NAME or NAME@VERSION; by default, the recipe in force in this data folder."""
+    if not (folder := Path(data).expanduser()).is_dir():
+        raise SorterError(f"{folder}: there is no such data folder")
+    return Recipe(Classifier(folder, name))
+
+
+def teach(
+    photos: AnyPath,
+    data: AnyPath,
+    *,
+    name: str = "default",
+    bad: Iterable[str] = (),
+    activate: bool = True,
+) -> Recipe:
+    """As `sorter teach`: from a subfolder of photos for each class, into this data folder."""
+    folder, bad = Path(data).expanduser(), [bad] if isinstance(bad, str) else bad
+    report = teach_folder(
+        folder, Path(photos).expanduser(), _warn, name, {}, bad, activate=activate
+    )
+    log.info("%s", " ".join([report.accuracy, *report.advice]))
+    return Recipe(Classifier(folder, report.recipe.title))
+
+
+def _warn(message: str) -> None:
+    log.warning("%s", message)
+
+
+def _source(picture: Picture) -> Path | BinaryIO:
+    """An array goes the way of a file, so that both give one answer."""
+    if isinstance(picture, str | PathLike):
+        return Path(picture).expanduser()
+    array = np.asarray(picture)
+    is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
+    if array.dtype != np.uint8 or not is_picture or not array.size:
+        raise SorterError(
+            "a picture must be a uint8 array of (height, width), or of (height, width, 3 or 4) "
+            f"with red first; this is {array.dtype} of {array.shape}"
+        )
+    if array.shape[0] * array.shape[1] > MAX_MEGAPIXELS * 1e6:
+        raise SorterError(f"the picture is larger than {MAX_MEGAPIXELS} megapixels")
+    Image.fromarray(array).save(file := io.BytesIO(), "TIFF")
+    file.seek(0)
+    return file

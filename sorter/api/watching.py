@@ -1,0 +1,154 @@
+"""The items of a clip or a camera, each as soon as it is decided."""
+
+import contextlib
+import logging
+import queue
+import threading
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from sorter.api.recipe import AnyPath, Recipe
+from sorter.cameras.factory import open_camera
+from sorter.core.errors import SorterError
+from sorter.core.items import Size, Verdict
+from sorter.core.pictures import CameraLock, Pixels
+from sorter.core.settings import Settings
+from sorter.core.settings.loading import load_settings, validated
+from sorter.gates.inline import InlineGates
+from sorter.line.line import Line
+from sorter.line.views import Step
+from sorter.line.warm_up import warm_up
+from sorter.simulator.live import open_simulated_camera
+from sorter.station.replaying import ProgramFor, replay_with, without_encoder
+from sorter.teaching.edits import camera_problem
+
+log = logging.getLogger("sorter")
+
+OnFault = Callable[[str | None], None]
+_MOST_WAITING = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    id: int
+    verdict: Verdict
+    frame: int
+    time_s: float  # on `time.monotonic()` for a camera; from its start for a clip
+    centre_px: tuple[float, float]
+    size: Size
+    speed_px_s: float | None  # of the belt
+    speed_mm_s: float | None
+    bin: str | None
+    grade: str | None
+    weight_g: float | None
+    fault: str | None  # that stood when it was decided, so that its verdict may be wrong
+    picture: Pixels | None = field(repr=False, compare=False)
+
+
+News = Item | str | None  # an item, or the fault that now stands
+
+
+def items(
+    clip: AnyPath | None = None,
+    recipe: Recipe | None = None,
+    *,
+    settings: AnyPath | Mapping[str, Any] | None = None,
+    on_fault: OnFault | None = None,
+) -> Generator[Item, None, None]:
+    """Of a video, GIF or folder of frames, or else of the camera in `settings`. No pin is used."""
+    if settings is None or isinstance(settings, Mapping):
+        checked = validated(Settings, dict(settings or {}), "settings")
+    else:
+        checked = load_settings(Path(settings).expanduser())
+    program_for: ProgramFor = recipe._classifier.program if recipe else lambda _: None
+    if clip is None:
+        taught = recipe._classifier.manifest.camera if recipe else None
+        news = _in_a_thread(lambda stop: _news(_live(checked, program_for, taught, stop)))
+    else:
+        steps = replay_with(program_for, checked, Path(clip).expanduser())
+        news = _news((step, line) for _, step, line in steps)
+    return _told(news, on_fault or _log_fault)
+
+
+def _told(news: Generator[News, None, None], on_fault: OnFault) -> Generator[Item, None, None]:
+    with contextlib.closing(news):
+        for one in news:
+            if isinstance(one, Item):
+                yield one
+            else:
+                on_fault(one)
+
+
+def _log_fault(fault: str | None) -> None:
+    if fault:
+        log.warning("Not seeing properly: %s", fault)
+
+
+def _news(steps: Iterable[tuple[Step, Line]]) -> Generator[News, None, None]:
+    fault = None
+    for step, line in steps:
+        if line.fault != fault:
+            yield (fault := line.fault)
+        for item in step.decided:
+            status = line.status()
+            yield Item(
+                item.id, item.verdict, item.frame_index, item.time_s, item.centre_px, item.size,
+                status.speed_px_s, status.speed_mm_s, item.bin, item.grade, item.weight_g, fault,
+                item.views[0].rgb if item.views else None,
+            )  # fmt: skip
+
+
+def _live(
+    settings: Settings, program_for: ProgramFor, taught: CameraLock | None, stop: threading.Event
+) -> Iterator[tuple[Step, Line]]:
+    warm_up()
+    settings = without_encoder(settings)
+    is_simulated = settings.camera.kind == "simulated"
+    camera = open_simulated_camera(settings) if is_simulated else open_camera(settings, taught)
+    with (
+        contextlib.closing(camera),
+        contextlib.closing(InlineGates(settings, time.monotonic)) as gates,
+    ):
+        if problem := camera_problem(taught, camera.lock):
+            raise SorterError(problem)
+        wanted_px = settings.camera.width_px, settings.camera.height_px
+        program = program_for(camera.lock.size_px if camera.lock else wanted_px)
+        line = Line(settings, gates, time.monotonic, program, is_live=True)
+        while not stop.is_set() and (frame := camera.read()):
+            gates.advance(time.monotonic())
+            step = line.step(frame)
+            del frame  # the camera's own buffer
+            yield step, line
+
+
+def _in_a_thread(
+    produce: Callable[[threading.Event], Generator[News, None, None]],
+) -> Generator[News, None, None]:
+    """So that the belt is watched while the caller works its actuator."""
+    waiting: queue.SimpleQueue[News | BaseException] = queue.SimpleQueue()
+    stop = threading.Event()
+
+    def run() -> None:
+        try:
+            with contextlib.closing(produce(stop)) as news:
+                for one in news:
+                    if waiting.qsize() >= _MOST_WAITING:
+                        raise SorterError(f"{_MOST_WAITING} items were not taken from the loop")
+                    waiting.put(one)
+            waiting.put(StopIteration())
+        except BaseException as error:
+            waiting.put(error)
+
+    thread = threading.Thread(target=run, name="sorter", daemon=True)
+    thread.start()
+    try:
+        while not isinstance(one := waiting.get(), BaseException):
+            yield one
+        if not isinstance(one, StopIteration):
+            raise one
+    finally:
+        stop.set()
+        thread.join(15)
