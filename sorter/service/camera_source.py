@@ -140,9 +140,6 @@ class CameraSource:
         station.wants_settling &= not self._is_settling
 
 
-PiSource = CameraSource
-
-
 class SimulatedSource:
     def __init__(self, station: Station) -> None:
         self._station = station
