@@ -17,6 +17,7 @@ from sorter.gates.pwm import export_channel
 from sorter.gates.wiring import wiring_of
 from sorter.line.routing import Router
 from sorter.service import control
+from sorter.service.links import link_checks
 from sorter.station.calibration import calibrated
 from sorter.station.picture_check import PictureCheck
 from sorter.store.recipes import RecipeStore
@@ -39,6 +40,7 @@ def check_machine(data: Path, written: Settings) -> Iterator[Finding]:
         "recipe": _recipe,
         "gpio": _gpio,
         "camera": _camera,
+        **link_checks(written),
     }
     for name, check in checks.items():
         try:

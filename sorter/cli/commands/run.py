@@ -50,7 +50,7 @@ def run(
     """Sort, until the source ends or SIGTERM or Ctrl-C stops it."""
     folder, damage = data_folder(data), None
     if source is None:
-        summary = _run_live(folder, settings_from(config, region), video, as_json)
+        summary = _run_live(folder, settings_from(config, region), config, video, as_json)
     else:
         if video and video.exists() and source.exists() and video.samefile(source):
             raise SorterError(f"{video}: the annotated video would replace its own source")
@@ -65,7 +65,9 @@ def run(
         raise damage
 
 
-def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool) -> dict[str, Any]:
+def _run_live(
+    data: Path, settings: Settings, config: Path | None, video: Path | None, as_json: bool
+) -> dict[str, Any]:
     from sorter.cli.printer import Printer
     from sorter.service.running import serve
 
@@ -85,7 +87,7 @@ def _run_live(data: Path, settings: Settings, video: Path | None, as_json: bool)
             for result in step.finished if lists_items else ():
                 printer.add(_line_for(result, as_json))
 
-        summary = serve(data, settings, watch)
+        summary = serve(data, settings, watch, config)
     return summary | {"unprinted": printer.dropped}
 
 
