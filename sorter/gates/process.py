@@ -15,13 +15,16 @@ from typing import Any
 
 from sorter.core.errors import SorterError
 from sorter.core.pulses import Pulse
+from sorter.core.tally import Tally
 from sorter.gates.channel import Channel
 from sorter.gates.inputs import Inputs
+from sorter.gates.lamps import Lamps
 from sorter.gates.pins import Pins
-from sorter.gates.schedule import Schedule
+from sorter.gates.schedule import FINISH_S, Schedule
 from sorter.gates.wiring import Output, Wiring
 
 SILENCE_S = 0.18  # without a heartbeat, after which the line is taken for dead
+_FINISH_AFTER_SILENCE_S = 0.06  # so that all rests within a quarter of a second
 _NEWS_S, _ENCODER_NEWS_S = 0.04, 0.005
 _PRIORITY = 50
 
@@ -30,7 +33,9 @@ class _Keeper:
     def __init__(self, wiring: Wiring, pins: Pins, channel: Channel) -> None:
         self._wiring, self._pins, self._channel = wiring, pins, channel
         self._inputs = Inputs(wiring, pins)
-        self._schedule = Schedule(wiring.gates, self._drive, time.monotonic)
+        self._tally = Tally(wiring.tally_folder)
+        self._schedule = Schedule(wiring.gates, self._drive, time.monotonic, self._tally.add)
+        self._lamps = Lamps(wiring, self._drive)
         self._signals = {wiring.ready: False, wiring.fault: False}
         self._edges: list[tuple[int, float, float]] = []
         self._trusted_until_s = math.inf  # infinite while the outputs are parked
@@ -38,7 +43,9 @@ class _Keeper:
 
     def run(self) -> None:
         channel, schedule = self._channel, self._schedule
-        interval_s = _NEWS_S if self._wiring.encoder_pin is None else _ENCODER_NEWS_S
+        interval_s = _NEWS_S
+        if self._wiring.encoder_pin is not None or self._wiring.buttons:
+            interval_s = _ENCODER_NEWS_S
         news_s = 0.0
         while channel.is_open and not self.is_stopping:
             wake_s = min(schedule.next_s(), self._trusted_until_s, news_s)
@@ -46,18 +53,28 @@ class _Keeper:
                 for message in channel.receive():
                     self._obey(*message)
             if time.monotonic() >= self._trusted_until_s:
-                self.park(is_fault=True)
+                self._lamps.park()
+                self.park(True, _FINISH_AFTER_SILENCE_S)
             schedule.run()
             now_s = time.monotonic()
             if now_s >= news_s or self._edges:
                 news_s = now_s + interval_s
                 self.tell(now_s)
 
-    def park(self, is_fault: bool) -> None:
+    def park(self, is_fault: bool, finish_s: float = FINISH_S) -> None:
         self._trusted_until_s = math.inf
         self._signal(self._wiring.ready, False)
-        self._schedule.cancel_all()
+        self._schedule.cancel_all(finish_s)
         self._signal(self._wiring.fault, is_fault)
+
+    def finish(self) -> None:
+        """After parking: let a pulse into a box end, so that the next start can count it."""
+        self._lamps.park()
+        while (due_s := self._schedule.next_s()) < math.inf:
+            time.sleep(max(0, due_s - time.monotonic()))
+            self._schedule.run()
+        self.tell(time.monotonic())
+        self._tally.close()
 
     def tell(self, now_s: float) -> None:
         reports = [astuple(report) for report in self._schedule.reports()]
@@ -66,6 +83,8 @@ class _Keeper:
             "news", now_s, inputs.is_paused(now_s), inputs.encoder_counts, self._edges, reports
         )
         self._edges = []
+        if presses := inputs.presses(now_s):
+            self._channel.send("presses", *presses)
 
     def _obey(self, kind: str, *values: Any) -> None:
         if kind == "pulse":
@@ -74,6 +93,8 @@ class _Keeper:
                 self._schedule.cancel(values[0])
         elif kind == "cancel":
             self._schedule.cancel(*values)
+        elif kind == "lamps":
+            self._lamps.show(*values)
         else:
             sent_s, may_fire, is_ready, is_fault = values
             if not may_fire:
@@ -108,7 +129,7 @@ def main() -> None:
             gc.freeze()
             keeper.run()
             keeper.park(is_fault=False)
-            keeper.tell(time.monotonic())
+            keeper.finish()
     except SorterError as error:
         channel.send("error", str(error))
 

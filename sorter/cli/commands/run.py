@@ -123,7 +123,8 @@ def _replay(
                 raise
             damage = error
     assert line is not None
-    for note in (line.program and line.program.note, recorder and recorder.warning):
+    recipe_note = line.program and line.program.note
+    for note in (line.status().warning, recipe_note, recorder and recorder.warning):
         if note:
             complain(note)
     return asdict(line.status()), damage
