@@ -3,13 +3,13 @@
 from pathlib import Path
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Reason
+from sorter.core.items import UNJUDGED
 from sorter.history import records
 from sorter.recognition.grading import bulk_mm3
 
 
 def bulk_of(data: Path, item: int) -> float:
     row = records.row(data, item)
-    if not (bulk := bulk_mm3(row.size)) or row.reason in (Reason.TOUCHING, Reason.CUT_OFF):
+    if not (bulk := bulk_mm3(row.size)) or row.reason in UNJUDGED:
         raise SorterError(f"item {item} has no size in mm: it needs a scale, and a whole view")
     return bulk

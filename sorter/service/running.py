@@ -25,6 +25,7 @@ from sorter.service import control
 from sorter.service.camera_source import CameraSource, SimulatedSource
 from sorter.service.links import linked
 from sorter.service.notify import notify
+from sorter.station.boxes import keeping_boxes
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
 from sorter.station.live import STARTING, Station
@@ -53,8 +54,9 @@ def serve(
         note_settings_file(data, config)
         stop = parts.enter_context(_stopping())
         recorder = parts.enter_context(contextlib.closing(Recorder(data, settings.history)))
-        gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings))))
+        gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings), data)))
         station = Station(data, written, state, gates, recorder)
+        parts.enter_context(keeping_boxes(station))
         warm_up()
         loader = RecipeLoader(station)
         loader.refresh()

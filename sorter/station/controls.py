@@ -10,13 +10,14 @@ from sorter.core.errors import SorterError
 from sorter.core.plain import plain_words
 from sorter.station.camera_controls import CameraControls
 from sorter.station.commands import Fields as Fields
+from sorter.station.feed_controls import FeedControls
 from sorter.station.lesson_controls import LessonControls
 from sorter.station.machine_controls import MachineControls
 from sorter.store.photos import clean_name
 from sorter.teaching.recipes import Recipes
 
 
-class Controls(MachineControls, CameraControls, LessonControls):
+class Controls(MachineControls, CameraControls, LessonControls, FeedControls):
     """Each public method is a command, whose annotations check its arguments."""
 
     def pause(self) -> Fields:

@@ -31,6 +31,7 @@ from sorter.store.state import State, write_state
 from sorter.teaching.lesson import Lesson
 
 _STALL_S, _STALL_FRAMES = 0.3, 4
+_LOOK_STALL_S = 1.5  # a look at a still item takes many frames' time
 _PICTURE_S = 0.15
 _WATCHED_S = 2.0
 _RATE_S = 10.0
@@ -86,6 +87,8 @@ class Station:
             self._hold_if_needed()
             if (fault := self._outer_fault) and fault != STARTING:
                 line.note_fault(fault)
+            while self.gates.presses:
+                line.press(self.gates.presses.popleft())
             if frame is None:
                 step = line.collect()
             else:
@@ -180,7 +183,8 @@ class Station:
         has_work = self.line.program is not None or self.lesson is not None
         is_ready = has_work and not fault and not self.is_paused
         may_fire = not self._is_stalled and self.line.fault != FROZEN
-        return Signals(may_fire, is_ready, fault not in (None, STARTING))
+        lamps = self.line.is_busy, self.line.batches.lit_pins
+        return Signals(may_fire, is_ready, fault not in (None, STARTING), *lamps)
 
     def picture(self) -> tuple[Frame, list[Outline]]:
         """A recent frame. None is copied while nobody asks."""
@@ -239,7 +243,8 @@ class Station:
 
     @property
     def _is_stalled(self) -> bool:
-        patience_s = max(_STALL_S, _STALL_FRAMES / self.settings.camera.fps)
+        least_s = _LOOK_STALL_S if self.settings.mode == "stop" else _STALL_S
+        patience_s = max(least_s, _STALL_FRAMES / self.settings.camera.fps)
         return time.monotonic() - self._frame_s > patience_s
 
     def _health(self, fault: str | None, program: Program | None) -> tuple[str, str]:

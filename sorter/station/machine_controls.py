@@ -73,13 +73,13 @@ class MachineControls(Commands):
             self._take(calibration.calibrated(station.written, undos[-1].overrides), undos[:-1])
         return self.status()
 
-    def test_fire(
-        self, gate: Name, angle_deg: Annotated[float, Field(ge=-90, le=90)] | None = None
-    ) -> Fields:
+    def test_fire(self, gate: Name, angle_deg: float | None = None) -> Fields:
         station = self._paused()
         chosen = calibration.gate_named(station.settings, gate)
         if (chosen.kind == "servo") != (angle_deg is not None):
             raise SorterError("give an angle for a servo gate, and only for one")
+        if angle_deg is not None and (problem := chosen.servo.angle_problem(angle_deg)):
+            raise SorterError(problem)
         if station.gates.is_paused:
             raise SorterError("the pause input is on, and someone may be working at the gates")
         if station.fault:

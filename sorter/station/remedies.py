@@ -7,7 +7,7 @@ from sorter.cameras.pi import NO_PICAMERA2
 from sorter.core.pictures import MALFORMED
 from sorter.detection import blind_check, detector, view_check
 from sorter.gates.link import DIED
-from sorter.line import dust
+from sorter.line import batches, dust, placed, stop_mode
 from sorter.line import faults as line
 from sorter.store import recipes
 
@@ -39,6 +39,7 @@ _RELEARN = Button("Learn the belt again", commands=("relearn_belt",))
 _NEW_BELT = Button("Pause, and keep this belt", None, ("pause", "new_belt"), "sorter new-belt")
 _SETTLE = Button("Pause, and settle the camera", None, ("pause", "settle_camera"), "sorter settle")
 _ANEW = Button("Start anew", commands=("set_recipes_aside",))
+_CHANGED = Button("The box is changed", None, ("acknowledge_batch",), "sorter acknowledge")
 _CABLE = "Check its cable; a ribbon cable only with the power off. Sorting resumes by itself."
 
 # By a part of the fault's text.
@@ -77,6 +78,11 @@ FAULTS = {
     ),
     detector.JAM: Remedy(36, "Stop the belt, and take the item out."),
     detector.ENCODER: Remedy(37, "Check its wheel, its wiring and its mm a count.", _MACHINE),
+    stop_mode.STUCK: Remedy(
+        38, "Take it out. If nothing is there, learn the view again.", _RELEARN
+    ),
+    stop_mode.RESTLESS: Remedy(39, "Draw the region clear of all that keeps moving.", _SET_UP),
+    batches.BOXES_FULL: Remedy(40, "Change a box, and say so.", _CHANGED),
     line.ESCAPE: Remedy(50, "Take it out of the good items. Feed them further apart."),
     DIED: Remedy(51, "Sorting resumes by itself. Look for items that went astray."),
     "GPIO": Remedy(52, "Check the pins of the gates and signals.", _MACHINE),
@@ -101,6 +107,11 @@ _WARNINGS = {
     ),
     "the encoder and the picture differ": Remedy(0, "", _MACHINE),
     "the belt is unlike the taught one": Remedy(0, "If it is a new belt, keep it.", _NEW_BELT),
+    batches.DOUBTFUL: Remedy(0, "Count it by hand, change it, and say so.", _CHANGED),
+    placed.PLACED: Remedy(0, "", _MACHINE),
+    stop_mode.RESTLESS: FAULTS[stop_mode.RESTLESS],
+    stop_mode.AT_THE_EDGE: Remedy(0, "Lay it wholly in view, and take your hand away."),
+    stop_mode.TRIGGER_LOST: Remedy(0, "Have the feeder wait while the busy pin is high."),
     camera.UNFOCUSED: Remedy(0, "", _SETTLE),
     camera.CLIPPED: Remedy(0, "", _SETTLE),
     camera.UNLOCKED: Remedy(0, "Keep the light steady, or use another webcam."),

@@ -4,7 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from sorter.core.items import Reason, Verdict
+from sorter.core.items import UNJUDGED, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.settings import Settings
 from sorter.line.routing import Router, router_for
@@ -55,7 +55,7 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
     changes, tried = [], 0
     with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
-            if row.reason in (Reason.TOUCHING, Reason.CUT_OFF):  # no recipe decides these
+            if row.reason in UNJUDGED:  # no recipe decides these
                 continue
             if cutout := reading.cutout(db, row.id):
                 tried += 1

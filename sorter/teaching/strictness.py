@@ -7,7 +7,7 @@ from typing import NamedTuple
 from PIL import Image, ImageDraw
 
 from sorter.core.errors import SorterError
-from sorter.core.items import Reason
+from sorter.core.items import UNJUDGED
 from sorter.core.methods import Method
 from sorter.core.recipes import MOST_STRICTNESS
 from sorter.drawing.lettering import font
@@ -67,7 +67,7 @@ def trade_offs(data: Path, title: str | None = None) -> list[TradeOff]:
     views = [(flawed, e.cutout) for e in recipe.examples if e.label in recipe.bad_labels]
     with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
-            is_judged = row.reason not in (Reason.TOUCHING, Reason.CUT_OFF) and not row.confirmed
+            is_judged = row.reason not in UNJUDGED and not row.confirmed
             is_ours = (row.recipe or "").rpartition("@")[0] == recipe.name
             if is_judged and is_ours and (cutout := reading.cutout(db, row.id)):
                 views.append((recent, cutout))

@@ -139,6 +139,11 @@ def print_status(fields: dict[str, Any], as_json: bool) -> None:
             name: ", ".join(f"{key} {count}" for key, count in fields[name].items())
             for name in ("labels", "reasons", "outcomes", "bins")
         },
+        "boxes": ", ".join(
+            f"{box['gate']} {box['grams'] or box['count']:g} of {box['size']:g}"
+            + " (full)" * box["is_full"]
+            for box in fields["batches"]
+        ),
         "frames": f"{fields['frames']}, and {fields['dropped_frames']} dropped",
         "belt": speed is not None and f"{speed:.0f} mm/s {fields['direction'] or ''}",
         "recipe": fields["recipe"] and f"{fields['recipe']}, fingerprint {fields['fingerprint']}",

@@ -41,10 +41,11 @@ class _StrictLoader(yaml.SafeLoader):
                 raise yaml.YAMLError(f"line {key.start_mark.line + 1}: {key.value} is given twice")
             seen.add(str(key.value))
             # A class may well be called "no", "007" or "1.50".
-            is_name = key.value in ("class", "name", "gate", "reject_gate", "grade")
+            is_name = key.value in ("class", "name", "gate", "gates", "reject_gate", "grade")
             is_name |= key.value in ("username", "password")
-            if is_name and isinstance(value, yaml.ScalarNode) and not value.tag.endswith(":null"):
-                value.tag = "tag:yaml.org,2002:str"
+            for one in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if is_name and isinstance(one, yaml.ScalarNode) and not one.tag.endswith(":null"):
+                    one.tag = "tag:yaml.org,2002:str"
         return super().construct_mapping(node, deep)
 
     def construct_decimal(self, node: yaml.ScalarNode) -> int | str:
