@@ -1,29 +1,27 @@
-"""Adding pictures from folders to the collection."""
+"""Adding pictures from folders to the collection, and taking entries out of it."""
 
+import hashlib
+import os
+import re
 import time
-from collections import Counter
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import BinaryIO
 
 from sorter.core.errors import SorterError
-from sorter.core.pictures import Cutout
-from sorter.detection import stills
 from sorter.history.recorder import stored_picture
+from sorter.history.subjects import subject_of
+from sorter.recognition.ranking import pack
+from sorter.recognition.scene import SCENE_VERSION, describe_scene
 from sorter.recognition.size import measure_size
 from sorter.store import photos
 from sorter.store.history import reading, schema, writing
+from sorter.store.history.reading import Indexed
 from sorter.store.history.writing import Entry
-from sorter.teaching.photo_items import Complain, Cutter, each_file
+from sorter.teaching.photo_items import Complain, each_file
 
 _BATCH = 100
-
-
-def subject_of(source: Path | BinaryIO) -> Cutout:
-    """The item in a picture with a plain backdrop; any other picture whole."""
-    photo = photos.load_photo(source)
-    has_item = photo.is_cut_out or stills.has_plain_backdrop(photo.rgb)
-    return (Cutter().cut_photo(photo) if has_item else None) or stills.whole_picture(photo.rgb)
 
 
 def index_folder(
@@ -33,7 +31,7 @@ def index_folder(
     complain: Complain,
     progress: Callable[[int, int], None],
 ) -> Counter[str]:
-    """How many were added, already there, and unreadable. It may be stopped and resumed."""
+    """How many were added, moved, already there and unreadable. It may be stopped and resumed."""
     files = photos.list_photos(folder)
     files = [f for f in files if f.relative_to(folder).parts[0].lower() != photos.EMPTY_FOLDER]
     if not files:
@@ -43,46 +41,126 @@ def index_folder(
     def name_of(file: Path) -> str:
         return photos.printable(str(root / file.relative_to(folder)))
 
-    def label_of(file: Path) -> str | None:
+    def label_of(file: Path, old: Indexed | None) -> str | None:
+        """A label that a person gave stays, until the picture changes or changes its subfolder."""
         first, *below = file.relative_to(folder).parts
-        return photos.clean_name(photos.printable(first)) if use_labels and below else None
-
-    def stamp_of(file: Path) -> str:
-        try:
-            status = file.stat()
-        except OSError:  # reading it will name the cause
-            return ""
-        return f"{status.st_size} {status.st_mtime_ns}"
-
-    def entry_of(file: Path) -> Entry:
-        stamp, cutout = stamp_of(file), subject_of(file)
-        size = measure_size(cutout, None)
-        row = schema.Row(
-            time=time.time(), file=name_of(file), file_stamp=stamp, confirmed=label_of(file),
-            length_px=size.length_px, width_px=size.width_px, area_px=size.area_px,
-        )  # fmt: skip
-        return Entry(row, stored_picture(cutout))
+        label = photos.clean_name(photos.printable(first)) if use_labels and below else None
+        if old is None:
+            return label
+        tail = os.sep + photos.printable(str(file.relative_to(folder)))
+        is_as_it_was = old.file.endswith(tail) and (
+            old.file != name_of(file) or old.stamp == _stamp(file)
+        )
+        return (old.label if is_as_it_was else None) or label or old.label
 
     with schema.opened(data) as db:
         known = reading.indexed_files(db)
+        lost = _Lost(known, set(map(name_of, files)))
 
         def is_new(file: Path) -> bool:
-            stamp, is_labelled = known.get(name_of(file), (None, False))
-            gains_label = use_labels and file.parent != folder and not is_labelled
-            return stamp != stamp_of(file) or gains_label
+            old = known.get(name_of(file))
+            if old is None or old.digest is None or old.stamp != _stamp(file):
+                return True
+            return use_labels and file.parent != folder and old.label is None
 
         new = [file for file in files if is_new(file)]
-        counts = Counter(added=0, skipped=len(files) - len(new), unreadable=0)
+        counts = Counter(added=0, moved=0, skipped=len(files) - len(new), unreadable=0)
         batch: list[Entry] = []
-        for done, (_, entry) in enumerate(each_file(entry_of, new), 1):
+        for done, (file, entry) in enumerate(each_file(_entry_of, new), 1):
             if isinstance(entry, SorterError):
                 counts["unreadable"] += 1
                 complain(str(entry))
             else:
-                counts["added"] += 1
-                batch.append(entry)
+                moved = lost.claim(file, entry)
+                olds = [old for old in (known.get(name_of(file)), *moved) if old]
+                label = label_of(file, olds[0] if olds else None)
+                row = replace(entry.row, file=name_of(file), confirmed=label)
+                batch.append(entry._replace(row=row, replaces=[old.id for old in moved]))
+                counts["moved" if moved else "added"] += 1
             if len(batch) == _BATCH or done == len(new):
                 writing.add(db, batch)
                 batch = []
             progress(done, len(new))
     return counts
+
+
+def forget(
+    data: Path, ids: Sequence[int], paths: Sequence[Path] = (), missing: bool = False
+) -> int:
+    """Remove entries by id, by their file or a folder above it, or because their file has gone.
+
+    Returns how many. Totals still count an item of the line.
+    """
+    with schema.readable(data) as db:
+        for number in ids:
+            if not reading.has_item(db, number):
+                raise SorterError(f"there is no item {number} in the history")
+        chosen = set(ids)
+        known = reading.indexed_files(db) if paths or missing else {}
+        for path in paths:
+            # A link within an indexed folder is stored under its own name.
+            names = {
+                photos.printable(str(p))
+                for p in (path.resolve(), path.parent.resolve() / path.name)
+            }
+            below = tuple(name.rstrip(os.sep) + os.sep for name in names)
+            if not (own := [e.id for f, e in known.items() if f in names or f.startswith(below)]):
+                raise SorterError(f"{path}: nothing was indexed from there")
+            chosen.update(own)
+        chosen.update(entry.id for entry in known.values() if missing and _is_gone(entry.file))
+        writing.remove(db, sorted(chosen))
+    return len(chosen)
+
+
+class _Lost:
+    """Entries whose file is no longer where it was indexed, to know it again elsewhere."""
+
+    def __init__(self, known: dict[str, Indexed], present: set[str]) -> None:
+        self._by_sign: defaultdict[object, list[Indexed]] = defaultdict(list)
+        for name in known.keys() - present:
+            # A move keeps a file's size and time, by which entries with no digest are known.
+            entry = known[name]
+            for sign in filter(None, (entry.digest, (Path(name).name, entry.stamp))):
+                self._by_sign[sign].append(entry)
+
+    def claim(self, file: Path, entry: Entry) -> list[Indexed]:
+        digest, name = entry.photo and entry.photo.digest, photos.printable(file.name)
+        signs = digest, (name, entry.row.file_stamp)
+        found = {old for sign in signs for old in self._by_sign.pop(sign, ())}
+        return sorted((old for old in found if _is_gone(old.file)), reverse=True)
+
+
+def _is_gone(name: str) -> bool:
+    """Not merely out of this user's sight."""
+    spelt_out = re.sub(rb"\\x([89a-f][0-9a-f])", lambda m: bytes([int(m[1], 16)]), name.encode())
+    for spelling in {name, os.fsdecode(spelt_out)}:
+        try:
+            Path(spelling).stat()
+        except (FileNotFoundError, NotADirectoryError):
+            continue
+        except OSError:
+            pass
+        return False
+    return True
+
+
+def _stamp(file: Path) -> str:
+    try:
+        status = file.stat()
+    except OSError:  # reading it will name the cause
+        return ""
+    return f"{status.st_size} {status.st_mtime_ns}"
+
+
+def _entry_of(file: Path) -> Entry:
+    stamp, subject = _stamp(file), subject_of(file)
+    size = measure_size(subject.cutout, None)
+    row = schema.Row(
+        time=time.time(), file_stamp=stamp,
+        length_px=size.length_px, width_px=size.width_px, area_px=size.area_px,
+    )  # fmt: skip
+    # Of the picture as it is stored: a photo whose tags were edited is still the same.
+    digest = hashlib.sha256(subject.jpeg).hexdigest()[:32]
+    scene = pack(describe_scene(subject.whole)).tobytes()
+    photo = writing.Photo(digest, subject.has_plain_backdrop, subject.jpeg, SCENE_VERSION, scene)
+    return Entry(row, stored_picture(subject.cutout), photo)

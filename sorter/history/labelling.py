@@ -1,5 +1,6 @@
 """Groups of unknown items, each with a proposed label. Only what a person confirms is taught."""
 
+import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,8 +11,9 @@ import numpy as np
 from sorter.core.errors import SorterError
 from sorter.core.items import Reason
 from sorter.core.pictures import Floats
-from sorter.history.search import WEIGHTS, Collection
-from sorter.recognition import ranking
+from sorter.history.search import Collection, Flags
+from sorter.history.vectors import Ids
+from sorter.recognition import ranking, scene
 from sorter.recognition.features import describe
 from sorter.recognition.mknn import Mknn
 from sorter.store.history import reading, schema
@@ -34,32 +36,77 @@ class Group(NamedTuple):
     looks_new: bool  # MKNN always names a class, however far away it is
 
 
-def for_voting(features: Floats) -> Floats:
-    """Scaled so that neighbours lie about 1 apart, beside which MKNN adds its 0.5."""
-    scaled: Floats = features * np.sqrt(WEIGHTS / WEIGHTS.sum())
-    return scaled
+def are_whole(collection: Collection, db: sqlite3.Connection, ids: Ids, others: Ids) -> Flags:
+    """Which are ordinary photographs: not of an item, on a backdrop of its own or a shared one."""
+    scenes, found = collection.scenes, np.zeros(len(ids), bool)
+    photos = np.union1d(ids, others)
+    photos = photos[scenes.holds(photos)]
+    points = scenes.features(db, photos)
+    packed = ranking.pack(points)
+    for place in np.flatnonzero(scenes.holds(ids)):
+        own = points[np.searchsorted(photos, ids[place])]
+        near = ranking.smallest(
+            ranking.distances(packed, own, scenes.weights), scene.NEIGHBOURS + 1
+        )
+        is_shared = len(near) > 1 and scene.has_their_backdrop(own, points[near[1:]])
+        found[place] = not (is_shared or reading.has_plain_backdrop(db, int(ids[place])))
+    return found
+
+
+def for_voting(
+    collection: Collection,
+    db: sqlite3.Connection,
+    ids: Ids,
+    examples: Sequence[Floats],
+    is_whole: bool,
+) -> Floats:
+    """Stored pictures and then taught ones, scaled so that neighbours lie about 1 apart.
+
+    Beside that, MKNN adds its 0.5.
+    """
+    vectors = collection.scenes if is_whole else collection.items
+    points = np.vstack([vectors.features(db, ids), *examples])
+    return np.asarray(points * np.sqrt(vectors.weights / vectors.weights.sum()), np.float32)
 
 
 def propose(data: Path, collection: Collection) -> list[Group]:
     """The latest unknown items, largest group first."""
     recipes = Recipes(data)
     manifest = recipes.working(recipes.name_of(None))
-    voters = _taught(recipes, manifest)
+    examples = _taught(recipes, manifest)
+    proposals = []
     with collection.current() as db:
         taught = taught_items(db, manifest).keys()  # they vote as examples, in the draft too
         waiting = set(reading.unlabelled_ids(db, _UNKNOWN, MOST_UNKNOWN)) - taught
-        ids = np.intersect1d(list(waiting), collection.ids).astype(int)[::-1]
-        unknown = collection.features(ids.tolist())
         labels = reading.confirmed_labels(db)
-        others = np.intersect1d(list(labels.keys() - taught), collection.ids)
-        stored = _spread(others.astype(int).tolist())
-        voters += zip((labels[i] for i in stored), collection.features(stored), strict=True)
-    groups = ranking.group(ranking.pack(unknown), WEIGHTS)
-    if not voters or not groups:
+        unknown, labelled = (
+            np.intersect1d(list(ids), collection.items.ids).astype(np.int64)
+            for ids in (waiting, labels.keys() - taught)
+        )
+        unknown, labelled = unknown[::-1], labelled[:: 1 + len(labelled) // _MOST_VOTERS]
+        whole = are_whole(collection, db, unknown, labelled)
+        for is_whole in map(bool, np.unique(whole)):
+            ids, vectors = (
+                unknown[whole == is_whole],
+                collection.scenes if is_whole else collection.items,
+            )
+            stored, shown = labelled[vectors.holds(labelled)], [] if is_whole else examples
+            points = for_voting(
+                collection, db, np.append(ids, stored), [f for _, f in shown], is_whole
+            )
+            voters = [labels[number] for number in stored.tolist()] + [name for name, _ in shown]
+            groups = ranking.group(ranking.pack(vectors.features(db, ids)), vectors.weights)
+            proposals += _voted(ids, groups, points[: len(ids)], points[len(ids) :], voters)
+    return sorted(proposals, key=lambda group: len(group.ids), reverse=True)
+
+
+def _voted(
+    ids: Ids, groups: list[ranking.Places], unknown: Floats, known: Floats, voters: list[str]
+) -> list[Group]:
+    if not voters:
         return [Group(ids[members].tolist(), None, 0.0, True) for members in groups]
 
-    known = for_voting(np.array([features for _, features in voters]))
-    mknn = Mknn(known, [label for label, _ in voters])
+    mknn = Mknn(known, voters)
     usual = [
         mknn.decide(known[i], (known == known[i]).all(axis=1)).distance or 1.0
         for i in range(0, len(known), 1 + len(known) // 50)
@@ -67,7 +114,7 @@ def propose(data: Path, collection: Collection) -> list[Group]:
     proposals = []
     for members in groups:
         votes: defaultdict[str, float] = defaultdict(float)
-        asked = for_voting(unknown[members[:30]])
+        asked = unknown[members[:30]]
         for label, share in map(mknn.vote, asked):
             votes[label] += share / len(asked)
         label = max(votes, key=lambda name: votes[name])
@@ -99,7 +146,3 @@ def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Floats]]:
         return []
     with recipes.store.pictures() as read:
         return [(example.label, describe(example.cutout(read))) for example in newest]
-
-
-def _spread(ids: list[int]) -> list[int]:
-    return ids[:: 1 + len(ids) // _MOST_VOTERS]

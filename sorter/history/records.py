@@ -7,7 +7,7 @@ from pathlib import Path
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Outcome, Reason
-from sorter.core.pictures import Cutout
+from sorter.core.pictures import Cutout, Pixels
 from sorter.store.history import reading, schema
 from sorter.store.history.reading import Filter, Shift
 from sorter.store.history.schema import Row
@@ -72,6 +72,12 @@ def picture(data: Path, number: int) -> Cutout:
         if (cutout := reading.cutout(db, number)) is None:
             raise SorterError(f"there is no picture of item {number}; old ones make room for new")
     return cutout
+
+
+def whole_photo(data: Path, number: int) -> Pixels | None:
+    """Of an indexed picture."""
+    with schema.readable(data) as db:
+        return reading.whole_photo(db, number)
 
 
 def fields(row: Row) -> dict[str, object]:

@@ -1,12 +1,15 @@
 """How well search and label proposals work on the labelled pictures of a collection."""
 
+import sqlite3
+
 import numpy as np
 from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
-from sorter.history.labelling import for_voting
-from sorter.history.search import WEIGHTS, Collection
-from sorter.recognition import ranking
+from sorter.core.pictures import Floats
+from sorter.history.labelling import are_whole, for_voting
+from sorter.history.search import Collection
+from sorter.history.vectors import Ids
 from sorter.recognition.mknn import Knn, Mknn
 from sorter.store.history import reading
 
@@ -18,52 +21,48 @@ _TRIALS = 5
 
 def evaluate_search(collection: Collection, top: int, seed: int = 0) -> dict[str, float]:
     """Labels only judge the results; the ranking never sees them."""
+    rng = np.random.default_rng(seed)
     with collection.current() as db:
         known = reading.confirmed_labels(db)
-        is_labelled = np.isin(collection.ids, list(known))
-        vectors = collection.vectors[is_labelled]
-        labels = np.array([known[number] for number in collection.ids[is_labelled].tolist()])
-    if len(set(labels)) < 2 or len(labels) < 2 * top + 2:
-        raise SorterError(f"this needs at least {2 * top + 2} labelled pictures of two classes")
-    rng = np.random.default_rng(seed)
-    scores = [
-        _one_query(vectors, labels == labels[query], query, top)
-        for query in rng.permutation(len(labels))[:_MOST_QUERIES]
-    ]
+        ids = np.intersect1d(collection.items.ids, list(known)).astype(np.int64)
+        labels = np.array([known[number] for number in ids.tolist()])
+        if len(set(labels)) < 2 or len(labels) < 2 * top + 2:
+            raise SorterError(f"this needs at least {2 * top + 2} labelled pictures of two classes")
+        scores = [
+            _one_query(collection, db, ids, ids[labels == labels[query]], int(ids[query]), top)
+            for query in rng.permutation(len(labels))[:_MOST_QUERIES]
+        ]
+        some = np.sort(np.random.default_rng(seed).permutation(len(ids))[: 2 * _MOST_VOTERS])
+        is_whole = are_whole(collection, db, ids[some[:: 1 + len(some) // 300]], ids[some])
+        points = for_voting(collection, db, ids[some], [], bool(is_whole.mean() > 0.5))
     names = "precision", "recall", "fallout", "before_feedback", "after_feedback"
     means = dict(zip(names, np.mean(scores, axis=0).tolist(), strict=True))
-    return {"pictures": len(labels), "top": top, **means, **_voting(vectors, labels, rng)}
+    return {"pictures": len(labels), "top": top, **means, **_voting(points, labels[some], rng)}
 
 
 def _one_query(
-    vectors: ranking.Packed, is_relevant: NDArray[np.bool_], query: int, top: int
+    collection: Collection, db: sqlite3.Connection, ids: Ids, relevant: Ids, query: int, top: int
 ) -> tuple[float, ...]:
     """Feedback marks the first `top` results, and is judged on the next `top`."""
-    others = np.delete(np.arange(len(vectors)), query)
-    features = ranking.unpack(vectors[[query]])
-    found, _ = ranking.rank(vectors, others, WEIGHTS, features, features[:0], 2 * top)
-    first, hits = found[:top], is_relevant[found[:top]]
-    liked = np.vstack([features, ranking.unpack(vectors[first[hits]])])
-    disliked = ranking.unpack(vectors[first[~hits]])
-    refined, _ = ranking.rank(vectors, np.setdiff1d(others, first), WEIGHTS, liked, disliked, top)
+    found, _ = collection.ranked(db, query, ids, 2 * top)
+    first, hits = found[:top], np.isin(found[:top], relevant)
+    refined, _ = collection.ranked(db, query, ids, top, first[hits].tolist(), first[~hits].tolist())
     return (
         hits.mean(),
-        hits.sum() / max(is_relevant.sum() - 1, 1),
-        (~hits).sum() / (~is_relevant).sum(),
-        is_relevant[found[top:]].mean(),
-        is_relevant[refined].mean(),
+        hits.sum() / max(len(relevant) - 1, 1),
+        (~hits).sum() / (len(ids) - len(relevant)),
+        np.isin(found[top:], relevant).mean(),
+        np.isin(refined, relevant).mean(),
     )
 
 
-def _voting(
-    vectors: ranking.Packed, labels: NDArray[np.str_], rng: np.random.Generator
-) -> dict[str, float]:
+def _voting(points: Floats, labels: NDArray[np.str_], rng: np.random.Generator) -> dict[str, float]:
     """Half the pictures vote on the other half, with their labels and with some made wrong."""
     names, classes = np.unique(labels, return_inverse=True)
     scores: dict[str, list[float]] = {}
     for _ in range(_TRIALS):
-        voters, asked = np.array_split(rng.permutation(len(labels))[: 2 * _MOST_VOTERS], 2)
-        known, unknown = (for_voting(ranking.unpack(vectors[rows])) for rows in (voters, asked))
+        voters, asked = np.array_split(rng.permutation(len(labels)), 2)
+        known, unknown = points[voters], points[asked]
         is_wrong = rng.random(len(voters)) < _WRONG_SHARE
         shifts = rng.integers(1, len(names), len(voters)) * is_wrong
         for kind, given in (

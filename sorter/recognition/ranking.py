@@ -1,5 +1,7 @@
 """Ranking stored descriptions by likeness, with relevance feedback, and grouping them."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -11,7 +13,6 @@ Packed = NDArray[np.int16]
 Places = NDArray[np.intp]
 
 _STEPS_PER_UNIT = 64
-_CANDIDATES = 500
 _LINKED = 120
 _LINK_WEIGHT = 0.25
 
@@ -27,59 +28,47 @@ def unpack(packed: Packed) -> Floats:
 
 
 @kernel
-def _distances(vectors: Packed, places: Places, query: Floats, weights: Floats) -> Floats:
-    out = np.empty(len(places), np.float32)
-    for i in range(len(places)):
-        vector, total = vectors[places[i]], np.float32(0)
+def _distances(vectors: Packed, query: Floats, weights: Floats) -> Floats:
+    out = np.empty(len(vectors), np.float32)
+    for i in range(len(vectors)):
+        vector, total = vectors[i], np.float32(0)
         for k in range(len(query)):
             total += weights[k] * abs(np.float32(vector[k]) - query[k])
         out[i] = total
     return out
 
 
-def distances(vectors: Packed, places: Places, query: Floats, weights: Floats) -> Floats:
+def distances(vectors: Packed, query: Floats, weights: Floats) -> Floats:
     """The weighted mean difference in each number, in the features' own units."""
     shares = (weights / (weights.sum() * _STEPS_PER_UNIT)).astype(np.float32)
-    return _distances(vectors, places, (query * _STEPS_PER_UNIT).astype(np.float32), shares)
+    steps = (query * _STEPS_PER_UNIT).astype(np.float32)
+    return _distances(np.ascontiguousarray(vectors), steps, shares)
 
 
-def rank(
-    vectors: Packed, places: Places, weights: Floats, liked: Floats, disliked: Floats, top: int
-) -> tuple[Places, Floats]:
-    """The best of `places`, with their distances. `liked` is the query and what was relevant.
+def scores(points: Floats, liked: int, disliked: int) -> Floats:
+    """How unlike each candidate is, by a likeness learnt among them.
 
-    A plain distance picks candidates, among which likeness is then learnt. Feedback ranks a
-    picture by how much nearer it lies to the relevant ones than to those that were not.
+    The first rows are the query and what was relevant, then come those that were not, and then the
+    candidates. Feedback ranks one by how much nearer it lies to the first than to the second.
     """
-    rough = distances(vectors, places, liked.mean(axis=0), weights)
-    places, rough = _best(places, rough, max(_CANDIDATES, top))
-    if not len(places):
-        return places, rough
-    close = np.vstack([liked, disliked, unpack(vectors[places[:_CANDIDATES]])])[:, weights > 0]
-    good, bad, points = np.split(likeness.whitened(close), np.cumsum([len(liked), len(disliked)]))
-    to_centre = np.linalg.norm(points - good.mean(axis=0), axis=1)
-    scores = to_centre
+    good, bad, points = np.split(likeness.whitened(points), [liked, liked + disliked])
+    found = np.linalg.norm(points - good.mean(axis=0), axis=1)
     if len(good) > 1:
-        scores = (to_centre + likeness.apart(points, good).min(axis=1)) / 2
+        found = (found + likeness.apart(points, good).min(axis=1)) / 2
     if len(bad):
-        scores = scores * scores / (likeness.apart(points, bad).min(axis=1) + 1e-6)
-    linked = np.argsort(scores, kind="stable")[:_LINKED]
+        found = found * found / (likeness.apart(points, bad).min(axis=1) + 1e-6)
+    linked = np.argsort(found, kind="stable")[:_LINKED]
     remote = likeness.remoteness(np.vstack([good, points[linked]]), len(good))
     factors = np.full(len(points), 1 + _LINK_WEIGHT * remote.max(), np.float32)
     factors[linked] = 1 + _LINK_WEIGHT * remote
-    scores = scores * factors
-    if len(places) > len(scores):  # a long tail keeps its plain order
-        tail = rough[len(scores) :] + np.float32(1e-6)
-        scores = np.concatenate([scores, tail / tail[0] * scores.max()])
-    return _best(places, scores, top)
+    return np.asarray(found * factors, np.float32)
 
 
 def group(vectors: Packed, weights: Floats) -> list[Places]:
     """Average linkage, up to a distance that suits how tightly these vectors bunch."""
-    everyone = np.arange(len(vectors))
     if len(vectors) < 2:
-        return [everyone] if len(vectors) else []
-    apart = np.array([distances(vectors, everyone, v, weights) for v in unpack(vectors)])
+        return [np.arange(1)] if len(vectors) else []
+    apart = np.array([distances(vectors, v, weights) for v in unpack(vectors)])
     np.fill_diagonal(apart, np.inf)
     limit = float(np.clip(1.7 * np.median(apart.min(axis=1)), 0.7, 1.2))
     members = {i: [i] for i in range(len(vectors))}
@@ -92,7 +81,7 @@ def group(vectors: Packed, weights: Floats) -> list[Places]:
     return sorted((np.array(sorted(m)) for m in members.values()), key=len, reverse=True)
 
 
-def _best(places: Places, scores: Floats, top: int) -> tuple[Places, Floats]:
-    chosen = np.argpartition(scores, top)[:top] if top < len(scores) else np.arange(len(scores))
-    chosen = chosen[np.lexsort((chosen, scores[chosen]))]
-    return places[chosen], scores[chosen]
+def smallest(values: NDArray[np.floating[Any]], top: int) -> Places:
+    """Their places, in order."""
+    chosen = np.argpartition(values, top)[:top] if top < len(values) else np.arange(len(values))
+    return chosen[np.lexsort((chosen, values[chosen]))]

@@ -17,7 +17,7 @@ def compile_kernels() -> None:
     photo[20:44, 20:44] = 180, 40, 30
     stills.has_plain_backdrop(photo)
     features = describe(stills.find_item(photo) or stills.whole_picture(photo))
-    ranking.distances(ranking.pack(features[None]), np.arange(1), features, WEIGHTS)
+    ranking.distances(ranking.pack(features[None]), features, WEIGHTS)
 
 
 if __name__ == "__main__":

@@ -18,8 +18,16 @@ def to_png(pixels: Pixels) -> bytes:
 
 
 def from_png(data: bytes, mode: str = "RGB") -> Pixels:
+    return _decoded(data, "PNG", mode)
+
+
+def from_jpeg(data: bytes) -> Pixels:
+    return _decoded(data, "JPEG", "RGB")
+
+
+def _decoded(data: bytes, kind: str, mode: str) -> Pixels:
     try:
-        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+        with Image.open(io.BytesIO(data), formats=[kind]) as image:
             if max(image.size) > _MOST_SIDE_PX:
                 raise ValueError(f"more than {_MOST_SIDE_PX} pixels a side")
             return np.array(image.convert(mode))

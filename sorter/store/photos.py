@@ -39,11 +39,18 @@ class Photo:
     is_cut_out: bool = False  # its surroundings were transparent, and are now one colour
 
 
-def load_photo(source: Path | BinaryIO, longest_side_px: int = LONGEST_SIDE_PX) -> Photo:
-    """Raises a SorterError that names the file and what is wrong with it."""
+def load_photo(
+    source: Path | BinaryIO,
+    longest_side_px: int = LONGEST_SIDE_PX,
+    most_held_megapixels: float | None = None,
+) -> Photo:
+    """Raises a SorterError that names the file and what is wrong with it.
+
+    Only a JPEG that is not progressive can be reduced without first being held whole.
+    """
     try:
         with _opened(source) as file, Image.open(file, formats=_formats()) as image:
-            return _decode(image, longest_side_px)
+            return _decode(image, longest_side_px, most_held_megapixels)
     except UnidentifiedImageError:
         problem = "not a picture in a known format"
     except Image.DecompressionBombError:
@@ -133,12 +140,20 @@ def _opened(source: Path | BinaryIO) -> contextlib.AbstractContextManager[Binary
     return source.open("rb")
 
 
-def _decode(image: Image.Image, longest_side_px: int) -> Photo:
+def _decode(image: Image.Image, longest_side_px: int, most_held: float | None) -> Photo:
     if image.width * image.height > MAX_MEGAPIXELS * 1e6:
         raise Image.DecompressionBombError
     shorter_px, longer_px = sorted(image.size)
     shrink = min(1.0, longest_side_px / longer_px)
     image.draft(None, (max(1, int(image.width * shrink)), max(1, int(image.height * shrink))))
+    held_px = (
+        shorter_px * longer_px if image.info.get("progressive") else image.width * image.height
+    )
+    if most_held and held_px > most_held * 1e6:
+        raise SorterError(
+            f"too large to open beside a running line; save it as an ordinary JPEG, or with at "
+            f"most {most_held:g} megapixels"
+        )
     profile = image.info.get("icc_profile")
     image.load()
     if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:

@@ -9,14 +9,15 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Query, Request, Response
 from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import JSONResponse
+from PIL import Image
 from pydantic import Field
 
-from sorter.core.pictures import Floats
 from sorter.drawing.annotate import with_flaws
 from sorter.history import labelling, records
-from sorter.history.indexing import subject_of
+from sorter.history.explaining import Explainer
+from sorter.history.indexing import forget
 from sorter.history.search import Collection
-from sorter.recognition.features import describe
+from sorter.history.subjects import Subject, subject_of
 from sorter.station.controls import Fields
 from sorter.store.history import mending
 from sorter.store.history.reading import Filter
@@ -29,13 +30,15 @@ Id = Annotated[int, Field(ge=1, le=2**53)]
 Ids = Annotated[list[Id], Query(default_factory=list)]
 Top = Annotated[int, Query(ge=1, le=200)]
 _UPLOAD_S = 60
+_MOST_HELD_MEGAPIXELS = 4.2
 
 
 def router(data: Path) -> APIRouter:
     api, collection, uploads = APIRouter(), Collection(data), asyncio.Semaphore(2)
+    explainer = Explainer(data)
 
     def found(
-        like: Floats | int, wanted: Filter, top: int, good: Sequence[int], bad: Sequence[int]
+        like: Subject | int, wanted: Filter, top: int, good: Sequence[int], bad: Sequence[int]
     ) -> Response:
         matches = collection.search(like, wanted, top, good, bad)
         return JSONResponse({"items": [records.fields(r) | {"distance": d} for r, d in matches]})
@@ -47,7 +50,19 @@ def router(data: Path) -> APIRouter:
 
     @api.get("/items/{number}.png")
     def item_picture(number: Id) -> Response:
+        if (photo := records.whole_photo(data, number)) is not None:
+            return picture(Image.fromarray(photo))
         return picture(with_flaws(records.picture(data, number), records.row(data, number).spots))
+
+    @api.get("/api/items/{number}/why")
+    def why(number: Id) -> Fields:
+        with one_at_a_time:
+            example, meaning = explainer.compare(number)
+        return {"example": example and example._asdict(), "meaning": meaning}
+
+    @api.post("/api/items/remove")
+    def remove(ids: Annotated[list[Id], Body(embed=True)]) -> Fields:
+        return {"removed": forget(data, ids)}
 
     @api.get(PHOTO_PATH)
     def like_item(
@@ -61,27 +76,28 @@ def router(data: Path) -> APIRouter:
     ) -> Response:
         """The body is the photo."""
 
-        def search(photo: bytes) -> Response:
-            with one_at_a_time:
-                features = describe(subject_of(io.BytesIO(photo)))
-            return found(features, wanted, top, relevant, irrelevant)
+        photo = io.BytesIO()
+
+        async def receive() -> None:
+            async for part in request.stream():  # joining the parts would hold it twice
+                photo.write(part)
+
+        def search() -> Response:
+            with one_at_a_time, photo:
+                subject = subject_of(photo, _MOST_HELD_MEGAPIXELS)
+            return found(subject, wanted, top, relevant, irrelevant)
 
         async with uploads:
             try:
-                photo = await asyncio.wait_for(request.body(), _UPLOAD_S)
+                await asyncio.wait_for(receive(), _UPLOAD_S)
             except TimeoutError:
                 return refused(408, "the photo took too long to arrive")
-            return await run_in_threadpool(search, photo)
+            return await run_in_threadpool(search)
 
     @api.get("/api/unknown")
     def unknown() -> Fields:
         with one_at_a_time:
             return {"groups": [group._asdict() for group in labelling.propose(data, collection)]}
-
-    @api.post("/api/confirm")
-    def confirm(ids: Annotated[list[Id], Body()], label: Annotated[str, Body()]) -> Fields:
-        with one_at_a_time:
-            return labelling.confirm(data, ids, label).fields()
 
     @api.get("/api/history/choices")
     def choices() -> dict[str, list[str]]:

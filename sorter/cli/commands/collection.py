@@ -61,7 +61,32 @@ def index(
         print_json(counts)
     else:
         out.print(", ".join(f"{count} {name}" for name, count in counts.items()))
-    raise typer.Exit(int(not (counts["added"] or counts["skipped"])))
+    raise typer.Exit(int(not (counts["added"] or counts["moved"] or counts["skipped"])))
+
+
+@app.command()
+@reading_history()
+def forget(
+    ids: Annotated[list[int] | None, typer.Argument(min=1, max=2**53)] = None,
+    path: Annotated[
+        list[Path] | None, typer.Option(help="What was indexed from this file or folder.")
+    ] = None,
+    missing: Annotated[
+        bool, typer.Option("--missing", help="Indexed pictures whose file has gone.")
+    ] = False,
+    data: DataOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Remove entries from the history. Files, totals and taught examples stay."""
+    from sorter.history import indexing
+
+    if not (ids or path or missing):
+        raise SorterError("name the entries to remove: their ids, --path or --missing")
+    removed = indexing.forget(existing_data(data), ids or (), path or (), missing)
+    if as_json:
+        print_json({"removed": removed})
+    else:
+        out.print(f"{removed} removed")
 
 
 @app.command()
@@ -83,21 +108,18 @@ def search(
 ) -> None:
     """Find items and indexed pictures. With no picture to match, the newest come first."""
     from sorter.history import records
-    from sorter.history.indexing import subject_of
     from sorter.history.search import Collection
-    from sorter.recognition.features import describe
+    from sorter.history.subjects import subject_of
 
-    folder, wanted = (
-        existing_data(data),
-        records.checked_filter(label, outcome, reason, lot, since, until),
-    )
+    wanted = records.checked_filter(label, outcome, reason, lot, since, until)
+    folder = existing_data(data)
     if like is None and like_item is None:
         if relevant or irrelevant:
             raise SorterError("--relevant and --irrelevant refine --like or --like-item")
         rows = [records.fields(row) for row in records.page(folder, wanted, None, top)]
         columns = "id", "time", "label", "reason", "outcome", "bin", "file"
     else:
-        query = describe(subject_of(like)) if like else like_item
+        query = subject_of(like) if like else like_item
         assert query is not None
         matches = Collection(folder).search(query, wanted, top, relevant or (), irrelevant or ())
         rows = [records.fields(row) | {"distance": distance} for row, distance in matches]

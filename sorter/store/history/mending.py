@@ -64,6 +64,12 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
         insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
         rows = _numbered(old, table) if table in _BY_NUMBER else _totals(old)
         new.executemany(insert, (_in_this_format(table, row, columns) for row in rows))
+    # Recipes name taught items by the history's identity, so no id may be given out twice under it.
+    identity = _readable(old, "SELECT value FROM marks WHERE name = 'identity'")[0]
+    if identity and (last := _readable(old, "SELECT name, seq FROM sqlite_sequence")[0]):
+        schema.set_mark(new, "identity", identity[0][0])
+        new.execute("DELETE FROM sqlite_sequence")
+        new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last)
     new.execute("DELETE FROM pictures WHERE id NOT IN (SELECT id FROM items)")
     new.execute("DELETE FROM photos WHERE id NOT IN (SELECT id FROM items)")
     for table, source in (

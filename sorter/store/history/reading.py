@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from sorter.core.pictures import Cutout
-from sorter.store.cutouts import cutout_from_png
+from sorter.core.pictures import Cutout, Pixels
+from sorter.store.cutouts import cutout_from_png, from_jpeg
 from sorter.store.history.schema import UNSIZED, Row, mark
 
 _NEWEST = 2**62
@@ -61,6 +61,14 @@ class Total(NamedTuple):
     width_mm: float
 
 
+class Indexed(NamedTuple):
+    id: int
+    file: str
+    stamp: str
+    label: str | None
+    digest: str | None  # None if it was indexed before format 3
+
+
 def page(db: sqlite3.Connection, wanted: Filter, before: int | None, limit: int) -> list[Row]:
     """Newest first."""
     where, values = _where(db, wanted, before)
@@ -84,9 +92,14 @@ def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
     return [Row(*row) for row in db.execute(query, [limit])]
 
 
-def matching_ids(db: sqlite3.Connection, wanted: Filter) -> NDArray[np.int64]:
-    """Of those with a picture. Up to the mark, only the few that are protected have one."""
-    pruned_to = mark(db, "pictures")
+def matching_ids(db: sqlite3.Connection, wanted: Filter, pictures: int) -> NDArray[np.int64]:
+    """At least of those with a picture, of which there are about `pictures`.
+
+    Where most rows have one, the rows' indexes are quickest. Elsewhere the pictures lead the way.
+    """
+    pruned_to, newest = mark(db, "pictures"), db.execute("SELECT max(id) FROM items").fetchone()[0]
+    if (newest or 0) - pruned_to > 2 * pictures:
+        pruned_to = newest
     new, new_values = _where(db, wanted, after=pruned_to)
     old, old_values = _where(db, wanted, before=pruned_to + 1)
     found = db.execute(
@@ -128,23 +141,26 @@ def confirmed_labels(db: sqlite3.Connection) -> dict[int, str]:
     return dict(db.execute("SELECT id, confirmed FROM items WHERE confirmed IS NOT NULL"))
 
 
-def indexed_files(db: sqlite3.Connection) -> dict[str, tuple[str, bool]]:
-    """Each file's stamp, and whether it has a label."""
-    found = db.execute("SELECT file, file_stamp, confirmed FROM items WHERE file IS NOT NULL")
-    return {file: (stamp, label is not None) for file, stamp, label in found}
+def has_item(db: sqlite3.Connection, number: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM items WHERE id = ?", [number]).fetchone())
 
 
-def vectors_after(db: sqlite3.Connection, number: int) -> Iterator[list[tuple[int, int, bytes]]]:
-    """Batches of id, version and data, in order."""
-    query = "SELECT * FROM vectors WHERE id > ? ORDER BY id LIMIT 2000"
-    while batch := db.execute(query, [number]).fetchall():
-        yield batch
-        number = batch[-1][0]
+def whole_photo(db: sqlite3.Connection, number: int) -> Pixels | None:
+    """Of an indexed picture."""
+    found = db.execute("SELECT jpeg FROM photos WHERE id = ?", [number]).fetchone()
+    return from_jpeg(found[0]) if found else None
 
 
-def vector_ids(db: sqlite3.Connection) -> NDArray[np.int64]:
-    text = db.execute("SELECT group_concat(id) FROM vectors").fetchone()[0]
-    return np.fromstring(text or "", np.int64, sep=",")
+def has_plain_backdrop(db: sqlite3.Connection, number: int) -> bool:
+    return bool(db.execute("SELECT 1 FROM photos WHERE id = ? AND is_plain", [number]).fetchone())
+
+
+def indexed_files(db: sqlite3.Connection) -> dict[str, Indexed]:
+    found = db.execute(
+        """SELECT id, file, file_stamp, confirmed, digest FROM items LEFT JOIN photos USING (id)
+        WHERE file IS NOT NULL"""
+    )
+    return {row[1]: Indexed(*row) for row in found}
 
 
 def lots(db: sqlite3.Connection) -> list[str]:

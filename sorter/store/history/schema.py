@@ -69,7 +69,7 @@ MIGRATIONS = (
     INSERT INTO totals SELECT *, '' FROM old_totals;
     DROP TABLE old_totals;
     CREATE TABLE photos (
-        id INTEGER PRIMARY KEY, digest TEXT NOT NULL, has_item INTEGER NOT NULL,
+        id INTEGER PRIMARY KEY, digest TEXT NOT NULL, is_plain INTEGER NOT NULL,
         jpeg BLOB NOT NULL);
     CREATE TABLE scenes (id INTEGER PRIMARY KEY, version INTEGER NOT NULL, data BLOB NOT NULL);
     CREATE TABLE embeddings (

@@ -26,7 +26,8 @@ from sorter.store.history.schema import (
 _INSERT = f"INSERT INTO items VALUES (NULL{', ?' * (len(COLUMNS) - 1)})"
 _PRUNED_AT_ONCE = 100
 _ROW_BYTES = 250  # about, with its indexes
-PICTURE_TABLES = "pictures", "vectors", "embeddings"
+_PICTURE_TABLES = "pictures", "vectors", "embeddings"
+_ALL_TABLES = "items", "photos", "scenes", *_PICTURE_TABLES
 _UNPROTECTED = "confirmed IS NULL AND file IS NULL"
 
 
@@ -38,27 +39,36 @@ class Picture(NamedTuple):
     vector: bytes
 
 
+class Photo(NamedTuple):
+    """An indexed picture as a whole."""
+
+    digest: str
+    is_plain: bool  # its backdrop
+    jpeg: bytes
+    scene_version: int
+    scene: bytes
+
+
 class Entry(NamedTuple):
     row: Row
     picture: Picture | None
+    photo: Photo | None = None
+    replaces: Sequence[int] = ()  # entries of the same photo, from before it was moved
 
 
 def add(db: sqlite3.Connection, entries: Iterable[Entry], **marks: int) -> None:
-    """All or nothing. A file that was indexed before is replaced, and keeps its label."""
+    """All or nothing. A file that was indexed before is replaced."""
     with transaction(db):
         for name, value in marks.items():
             set_mark(db, name, value)
         renames = recent_renames(db)
-        for row, picture in entries:
+        for row, picture, photo, replaces in entries:
             for rename in renames:
                 row = rename.applied_to(row)
-            values = {column: getattr(row, column) for column in COLUMNS[1:]}
             if row.file is not None:
-                old = "SELECT id, confirmed FROM items WHERE file = ?"
-                for number, confirmed in db.execute(old, [row.file]).fetchall():
-                    values["confirmed"] = row.confirmed or confirmed
-                    _delete(db, [number], "items", "pictures", "vectors")
-            number = db.execute(_INSERT, list(values.values())).lastrowid
+                old = db.execute("SELECT id FROM items WHERE file = ?", [row.file])
+                _delete(db, [*replaces, *(number for (number,) in old)], *_ALL_TABLES)
+            number = db.execute(_INSERT, [getattr(row, c) for c in COLUMNS[1:]]).lastrowid
             db.execute(
                 """INSERT INTO hours VALUES (?, ?, ?)
                 ON CONFLICT DO UPDATE SET last_id = excluded.last_id""",
@@ -73,6 +83,16 @@ def add(db: sqlite3.Connection, entries: Iterable[Entry], **marks: int) -> None:
                     [number, scale, *frame_size_px, png],
                 )
                 db.execute("INSERT INTO vectors VALUES (?, ?, ?)", [number, version, vector])
+            if photo:
+                db.execute("INSERT INTO photos VALUES (?, ?, ?, ?)", [number, *photo[:3]])
+                db.execute("INSERT INTO scenes VALUES (?, ?, ?)", [number, *photo[3:]])
+
+
+def remove(db: sqlite3.Connection, ids: Sequence[int]) -> None:
+    """Rows with their pictures. Totals stay as they were counted."""
+    for start in range(0, len(ids), _PRUNED_AT_ONCE):
+        with transaction(db):
+            _delete(db, ids[start : start + _PRUNED_AT_ONCE], *_ALL_TABLES)
 
 
 def confirm(db: sqlite3.Connection, ids: Sequence[int], label: str) -> None:
@@ -84,14 +104,6 @@ def clear_confirmed(db: sqlite3.Connection, ids: Sequence[int]) -> None:
     """They read as the line decided again."""
     with transaction(db):
         db.executemany("UPDATE items SET confirmed = NULL WHERE id = ?", [[i] for i in ids])
-
-
-def replace_vectors(db: sqlite3.Connection, version: int, vectors: dict[int, bytes]) -> None:
-    with transaction(db):
-        db.executemany(
-            "UPDATE vectors SET version = ?, data = ? WHERE id = ?",
-            [(version, vector, number) for number, vector in vectors.items()],
-        )
 
 
 def used_bytes(db: sqlite3.Connection) -> int:
@@ -119,9 +131,9 @@ def prune(
             if pictures_to > items_to:
                 _prune(db, "items", pictures_to, "items")
             else:
-                _prune(db, "pictures", newest, *PICTURE_TABLES)
+                _prune(db, "pictures", newest, *_PICTURE_TABLES)
         elif pictures_to < mark(db, "spared") or pictures_to < spared_after():
-            _prune(db, "pictures", mark(db, "spared"), *PICTURE_TABLES)
+            _prune(db, "pictures", mark(db, "spared"), *_PICTURE_TABLES)
         else:
             fits = False
             break

@@ -1,24 +1,31 @@
-import { acting, bars, field, fill, get, h, percent, query, row, section, select, table } from "./dom.js";
+import { acting, bars, field, fill, get, h, hint, percent, query, row, section, select, table } from "./dom.js";
+import { orMend } from "./mending.js";
 
-const MOST_PERIODS = 48;
+const MOST_COLUMNS = 60;
 const known = (share) => (share === null ? "not recorded" : percent(share));
+const local = (date) => date.toLocaleString("sv").slice(0, 16).replace(" ", "T");
 
+// Every period is in the chart. Where there are many, neighbours share a column.
 function columns(periods) {
-  const most = Math.max(...periods.map((period) => period.items));
-  const column = ({ period, items, yield: sorted, accepted_share: accepted }) => {
-    const [whole, good] = [h("div", { title: `${period}: ${items} items` }), h("i")];
-    whole.style.height = `${(100 * items) / most}%`;
-    good.style.height = `${100 * (accepted ?? sorted)}%`;
+  const size = Math.ceil(periods.length / MOST_COLUMNS);
+  const groups = Array.from({ length: Math.ceil(periods.length / size) }, (_, n) => periods.slice(n * size, (n + 1) * size));
+  const sum = (own, share = () => 1) => own.reduce((total, one) => total + one.items * share(one), 0);
+  const most = Math.max(...groups.map((own) => sum(own)));
+  const column = (own) => {
+    const name = own.length > 1 ? `${own[0].period} to ${own.at(-1).period}` : own[0].period;
+    const [whole, good] = [h("div", { title: `${name}: ${sum(own)} items` }), h("i")];
+    whole.style.height = `${(100 * sum(own)) / most}%`;
+    good.style.height = `${(100 * sum(own, (one) => one.accepted_share ?? one.yield)) / sum(own)}%`;
     whole.append(good);
     return whole;
   };
-  return h("div", { className: "columns", role: "img", ariaLabel: "Items in each period" }, periods.map(column));
+  const legend = "Green was accepted; red was rejected, ejected or not fired. Yield is what went where its class is routed.";
+  return [h("div", { className: "columns", role: "img", ariaLabel: "Items in each period" }, groups.map(column)), hint(size > 1 && `A column holds ${size} periods. `, legend)];
 }
 
-function charts({ periods, all }) {
+function charts({ periods, all, covers }) {
   if (!all.items) return h("section", { className: "wide" }, "No item was recorded then.");
-  const latest = periods.slice(-MOST_PERIODS);
-  const lines = latest.map((p) => [p.period || "no lot", p.items.toLocaleString(), known(p.accepted_share), known(p.defect_share), percent(p.yield)]).reverse();
+  const lines = periods.map((p) => [p.period || "no lot", p.items.toLocaleString(), known(p.accepted_share), known(p.defect_share), percent(p.yield)]).reverse();
   const sizes = [...Object.entries(all.sizes), ...Object.entries(all.grade_sizes)].map(([name, size]) => [
     h("h3", {}, `${name}: about ${size.mean_length_mm} × ${size.mean_width_mm} mm`),
     bars(size.lengths.map((step) => [`${step.from_mm} to ${step.to_mm} mm`, step.items])),
@@ -27,28 +34,55 @@ function charts({ periods, all }) {
     h(
       "div",
       { className: "stack" },
-      section(`${all.items.toLocaleString()} items: accepted ${known(all.accepted_share)}, defects ${known(all.defect_share)}`, columns(latest), h("p", { className: "hint" }, "Green was accepted; red was rejected, ejected or not fired. Yield is what went where its class is routed."), table(["Period", "Items", "Accepted", "Defects", "Yield"], lines)),
+      section(
+        `${all.items.toLocaleString()} items: accepted ${known(all.accepted_share)}, defects ${known(all.defect_share)}`,
+        hint(`Counted between ${covers[0]} and ${covers[1]}.`),
+        columns(periods),
+        h("div", { className: "periods", tabIndex: 0 }, table(["Period", "Items", "Accepted", "Defects", "Yield"], lines)),
+      ),
       sizes.length > 0 && section("Lengths", sizes),
     ),
     h("div", { className: "stack" }, [["Classes", all.classes], ["Grades", all.grades], ["Reject reasons", all.reasons], ["Bins", all.bins], ["Outcomes", all.outcomes]].map(([title, counts]) => section(title, bars(Object.entries(counts), "None.")))),
   ];
 }
 
+// Totals count in whole hours. The field shows that, so that the report and its downloads agree.
+function wholeHour(input, slackMinutes) {
+  const moment = new Date(input.value);
+  if (input.value && moment.getMinutes()) input.value = local(new Date(moment.setMinutes(slackMinutes)));
+  return input.value;
+}
+
 export async function reports() {
-  const weekAgo = new Date(Date.now() - 6 * 864e5).toLocaleDateString("sv");
-  const [since, until] = [h("input", { type: "date", value: weekAgo }), h("input", { type: "date" })];
+  const moment = (value) => h("input", { type: "datetime-local", step: 3600, value });
+  const hours = Array.from({ length: 24 }, (_, hour) => [hour, `${String(hour).padStart(2, "0")}:00`]);
+  const [since, until] = [moment(local(new Date(new Date(Date.now() - 6 * 864e5).setHours(0, 0)))), moment("")];
+  const [starts, ends] = [select([["", "All day"], ...hours]), select(hours)];
   const [by, lot] = [select(["hour", "day", "month", "lot"].map((name) => [name, name]), "day"), h("select")];
-  const [download, box] = [h("a", {}, "Download CSV"), h("div", { className: "contents" })];
-  const everyItem = h("a", {}, "Download every item");
-  const load = async () => {
-    const values = { by: by.value, lot: lot.value, since: since.value && `${since.value}T00:00`, until: until.value && `${until.value}T23:59:59` };
-    const report = await get("/api/report", values);
+  const [download, everyItem] = [h("a", {}, "Download CSV"), h("a", {}, "Download every item")];
+  const [box, endsField] = [h("div", { className: "contents" }), field("Shift ends", ends)];
+  let asked = 0;
+  const load = orMend(box, async () => {
+    const turn = ++asked;
+    endsField.hidden = !starts.value;
+    const values = { lot: lot.value, since: wholeHour(since, 0), until: wholeHour(until, 60), shift: starts.value && `${starts.value}-${ends.value}` };
+    const report = await get("/api/report", { ...values, by: by.value, brief: true });
+    if (turn !== asked) return;
     fill(lot, [h("option", { value: "" }, "All"), report.lots.map((name) => h("option", { value: name, selected: name === values.lot }, name))]);
-    download.href = `/report.csv${query(values)}`;
-    everyItem.href = `/items.csv${query({ ...values, by: null })}`;
+    download.href = `/report.csv${query({ ...values, by: by.value })}`;
+    everyItem.href = `/items.csv${query(values)}`;
     fill(box, charts(report));
-  };
-  for (const input of [since, until, by, lot]) input.onchange = acting(load);
+  });
+  for (const input of [since, until, by, ends]) input.onchange = acting(load);
+  starts.onchange = acting(() => {
+    if (endsField.hidden) ends.value = (Number(starts.value) + 8) % 24;
+    return load();
+  });
+  lot.onchange = acting(() => {
+    if (lot.value) since.value = until.value = starts.value = ""; // all of the lot
+    return load();
+  });
   await load();
-  return [h("section", { className: "wide" }, row(field("By", by), field("Lot", lot), field("From", since), field("To", until), download, everyItem)), box];
+  const fields = row(field("By", by), field("Lot", lot), field("From", since), field("To", until), field("Shift starts", starts), endsField);
+  return [h("section", { className: "wide" }, fields, hint("In whole hours, up to but not including the end."), row(download, everyItem)), box];
 }

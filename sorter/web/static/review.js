@@ -1,33 +1,39 @@
 // The history, and searching it by picture.
 
-import { acting, button, field, fill, get, h, hint, post, query, row, select } from "./dom.js";
+import { acting, button, field, fill, form, get, h, hint, post, query, row, select } from "./dom.js";
 import { explain } from "./item.js";
+import { orMend } from "./mending.js";
 import { tabs } from "./review_tabs.js";
 import { thumbnail } from "./tiles.js";
 
-export { unknown } from "./unknown.js";
-
 const OUTCOMES = ["fired", "passed", "late", "conflict", "cancelled"];
 const REASONS = ["unknown", "flawed", "ambiguous", "untaught", "touching", "cut off"];
+const NAMES = { label: "Class", outcome: "Outcome", reason: "Reject reason", lot: "Lot", since: "From", until: "To" };
 const PAGE = 48;
-const anyOf = (values) => select([["", "Any"], ...values.map((value) => [value, value])]);
-const wide = (element) => Object.assign(element, { className: "wide" });
+const SENT_SIDE_PX = 1024;
+const anyOf = (values, value) => select([["", "Any"], ...values.map((one) => [one, one])], value);
+
+// The station looks no closer than this. What the browser cannot open goes as it is.
+async function reduced(file) {
+  const bitmap = await createImageBitmap(file).catch(() => null);
+  const zoom = bitmap ? SENT_SIDE_PX / Math.max(bitmap.width, bitmap.height) : 1;
+  if (zoom >= 1) return file;
+  const canvas = h("canvas", { width: Math.ceil(bitmap.width * zoom), height: Math.ceil(bitmap.height * zoom) });
+  Object.assign(canvas.getContext("2d"), { imageSmoothingQuality: "high" }).drawImage(bitmap, 0, 0, canvas.width, canvas.height);
+  return new Promise((resolve) => canvas.toBlob(resolve));
+}
 
 export async function review() {
   const moment = () => h("input", { type: "datetime-local" });
-  const filters = { label: h("input"), outcome: anyOf(OUTCOMES), reason: anyOf(REASONS), lot: h("input"), since: moment(), until: moment() };
-  const names = { label: "Class", outcome: "Outcome", reason: "Reject reason", lot: "Lot", since: "From", until: "Until" };
+  const filters = { label: anyOf([]), outcome: anyOf(OUTCOMES), reason: anyOf(REASONS), lot: anyOf([]), since: moment(), until: moment() };
   const photo = h("input", { type: "file", accept: "image/*" });
-  const [heading, tiles, footer] = [h("h2"), h("div", { className: "tiles", id: "results" }), h("div", { className: "row" })];
-  let like = null;
+  const [heading, tiles, footer] = [h("div", { className: "asked" }), h("div", { className: "tiles", id: "results" }), h("div", { className: "row" })];
+  const [box, found] = [h("div", { className: "stack wide" }), h("section", { id: "found" }, heading, tiles, footer)];
+  // What the results are like: null, or a name and picture with an id or a photo. It changes only with them.
+  let shown = null;
   let marks = new Map();
+  let asked = 0;
 
-  const wanted = () => Object.fromEntries(Object.entries(filters).map(([key, input]) => [key, input.value.trim()]));
-  const marked = (value) => [...marks].filter(([, mark]) => mark === value).map(([id]) => id);
-  const findSimilar = (example) => {
-    [like, marks] = [example, new Map()];
-    return load();
-  };
   const tile = (item) => {
     const votes = [["relevant", "Yes"], ["irrelevant", "No"]].map(([mark, text]) =>
       button(text, () => {
@@ -35,27 +41,61 @@ export async function review() {
         votes.forEach((vote) => (vote.ariaPressed = marks.get(item.id) === vote.className));
       }, mark),
     );
+    const onRemoved = () => {
+      marks.delete(item.id);
+      made.remove();
+    };
     const caption = h("span", { className: item.label ? "" : "reject" }, item.label ?? item.reason ?? "unlabelled");
-    const open = button([thumbnail(`/items/${item.id}.png`, `Item ${item.id}`), caption], () => explain(item, findSimilar), "open");
-    return h("div", { className: "tile" }, open, like && h("div", { className: "votes" }, votes));
+    const open = button([thumbnail(`/items/${item.id}.png`, `Item ${item.id}`), caption], () => explain(item, likeItem, onRemoved), "open");
+    const made = h("div", { className: "tile" }, open, shown && h("div", { className: "votes" }, votes));
+    return made;
   };
-  const load = async (before) => {
-    const search = { ...wanted(), relevant: marked("relevant"), irrelevant: marked("irrelevant") };
-    const { items } = await (like instanceof Blob
-      ? post(`/api/search${query(search)}`, like)
-      : like ? get("/api/search", { ...search, like }) : get("/api/items", { ...wanted(), before, top: PAGE }));
-    if (!before) fill(tiles);
+  const ask = async (like, before) => {
+    const wanted = Object.fromEntries(Object.entries(filters).map(([key, input]) => [key, input.value]));
+    if (!like) return get("/api/items", { ...wanted, before, top: PAGE });
+    const marked = (value) => [...marks].filter(([, mark]) => like === shown && mark === value).map(([id]) => id);
+    const search = { ...wanted, relevant: marked("relevant"), irrelevant: marked("irrelevant") };
+    return like.photo ? post(`/api/search${query(search)}`, like.photo) : get("/api/search", { ...search, like: like.id });
+  };
+  const load = orMend(box, async (like = null, before = null) => {
+    const turn = ++asked;
+    const [{ items }, choices] = await Promise.all([ask(like, before), !before && get("/api/history/choices")]);
+    if (turn !== asked) return;
+    if (like !== shown) {
+      if (shown?.photo) URL.revokeObjectURL(shown.src);
+      [shown, marks] = [like, new Map()];
+    }
+    if (!before) {
+      for (const [list, names] of [[filters.label, choices.classes], [filters.lot, choices.lots]]) {
+        const value = list.value;
+        fill(list, [...anyOf([...new Set([...names, value])].filter(Boolean)).children]);
+        list.value = value;
+      }
+      fill(tiles);
+    }
     tiles.append(...items.map(tile));
-    fill(heading, like ? `Most like ${like.name ?? `item ${like}`}${marks.size ? `, refined by ${marks.size} marks` : ""}` : "Newest first");
+    const title = like ? `Most like ${like.name}${marks.size ? `, refined by ${marks.size} marks` : ""}` : "Newest first";
+    fill(heading, like && thumbnail(like.src, "What is searched for"), h("h2", {}, title));
     fill(
       footer,
       !tiles.children.length && hint("Nothing was found."),
-      like && [button("Refine by my marks", () => load(), "main"), button("Back to the history", () => findSimilar(null))],
-      !like && items.length === PAGE && button("Older", () => load(items.at(-1).id)),
+      like && [button("Refine by my marks", () => show(like), "main"), button("Back to the history", () => show(null))],
+      !like && items.length === PAGE && button("Older", () => load(null, items.at(-1).id)),
     );
-  };
-  photo.onchange = acting(() => findSimilar(photo.files[0] ?? null));
+    if (!box.contains(found)) fill(box, h("section", {}, fields), found);
+  });
+  const show = (like) => load(like).then(() => found.scrollIntoView());
+  const likeItem = (id) => show({ id, name: `item ${id}`, src: `/items/${id}.png` });
+  photo.onchange = acting(async () => {
+    const [file] = photo.files;
+    photo.value = ""; // so that the same photo can be chosen again
+    const sent = file && (await reduced(file));
+    if (sent) await show({ photo: sent, name: file.name, src: URL.createObjectURL(sent) });
+  });
+  const fields = [
+    form("Show", () => show(shown), Object.entries(filters).map(([key, input]) => field(NAMES[key], input))),
+    row(field("Like this photo", photo)),
+  ];
   await load();
-  const form = row(Object.entries(filters).map(([key, input]) => field(names[key], input)), field("Like this photo", photo), button("Show", () => load(), "main"));
-  return [tabs(), wide(h("section", {}, form)), wide(h("section", {}, heading, tiles, footer))];
+  return [tabs(), box];
 }

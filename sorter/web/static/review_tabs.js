@@ -1,6 +1,3 @@
-import { h } from "./dom.js";
+import { tabs as links } from "./dom.js";
 
-export function tabs() {
-  const tab = (hash, text) => h("a", { href: hash, ariaCurrent: location.hash === hash ? "page" : null }, text);
-  return h("div", { className: "tabs wide" }, tab("#review", "History and search"), tab("#review/unknown", "Unknown items"));
-}
+export const tabs = () => links(["#review", "History and search"], ["#review/unknown", "Unknown items"]);

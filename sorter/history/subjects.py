@@ -1,0 +1,43 @@
+"""A photo as the collection sees it: both its main item and its whole picture.
+
+A query and an indexed picture are read alike. Which of the two counts is left to the search.
+"""
+
+import io
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from sorter.core.pictures import Cutout, Pixels
+from sorter.detection import stills
+from sorter.detection.resizing import shrunk
+from sorter.recognition.features.patch import LONGEST_SIDE_PX
+from sorter.recognition.scene import SIDE_PX
+from sorter.store import photos
+from sorter.store.cutouts import from_jpeg
+from sorter.teaching.photo_items import Cutter
+
+_READ_SIDE_PX = 1024
+
+
+class Subject(NamedTuple):
+    cutout: Cutout  # the whole picture, if nothing stands out in it
+    jpeg: bytes  # the whole picture, small
+    has_plain_backdrop: bool
+
+    @property
+    def whole(self) -> Pixels:
+        return from_jpeg(self.jpeg)
+
+
+def subject_of(source: Path | BinaryIO, most_held_megapixels: float | None = None) -> Subject:
+    photo = photos.load_photo(source, _READ_SIDE_PX, most_held_megapixels)
+    cutout = Cutter().cut_photo(photo)
+    is_plain = cutout is not None and (photo.is_cut_out or stills.has_plain_backdrop(photo.rgb))
+    small, file = Image.fromarray(np.asarray(photo.rgb)), io.BytesIO()
+    small.thumbnail((SIDE_PX, SIDE_PX), Image.Resampling.HAMMING)
+    small.save(file, "JPEG", quality=85)
+    cutout = shrunk(cutout or stills.whole_picture(photo.rgb), LONGEST_SIDE_PX)
+    return Subject(cutout, file.getvalue(), is_plain)
