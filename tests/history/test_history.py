@@ -23,9 +23,9 @@ VIEWS = {
 }
 
 
-def record(data, *batches, max_mb=100):
+def record(data, *batches, **settings):
     """Batches of (count, colour, class or None, hours after noon, lot)."""
-    recorder = Recorder(data, HistorySettings(max_mb=max_mb, batch_s=0.05))
+    recorder = Recorder(data, HistorySettings(batch_s=0.05, **settings))
     for count, colour, label, hours, lot in batches:
         verdict = (
             Verdict(label, "red", 0.5) if label else Verdict(None, "red", 3, Reason.UNKNOWN, "odd")

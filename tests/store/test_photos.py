@@ -84,3 +84,12 @@ def test_litter_is_passed_over_and_a_broken_photo_named(tmp_path):
     found, _ = read_folder(tmp_path, Method.COMBINED, complaints.append)
     assert [example.label for example in found] == ["green"] * 2 + ["pêche plate"] * 2
     assert len(complaints) == 1 and "half.png" in complaints[0]
+
+
+def test_photos_outside_every_subfolder_are_named(tmp_path):
+    Image.fromarray(photo("red")).save(tmp_path / "loose.png")
+    with pytest.raises(SorterError, match="1 lie loose"):
+        read_folder(tmp_path, Method.COMBINED, pytest.fail)
+    complaints = []
+    found, _ = read_folder(photo_folder(tmp_path, count=1), Method.COMBINED, complaints.append)
+    assert len(found) == 2 and "loose.png; move each into a subfolder" in "".join(complaints)

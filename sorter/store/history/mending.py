@@ -93,7 +93,7 @@ def _in_this_format(table: str, row: tuple[Any, ...], columns: int) -> tuple[Any
         return (*row, *[None] * (columns - len(row)))
     if len(row) == 10:
         row = (*row[:6], "", schema.UNRECORDED, *row[6:])
-    return (*row, "")[:columns]
+    return row if len(row) == columns else (*row[:9], "", *row[9:])
 
 
 def _readable(old: sqlite3.Connection, query: str, *values: object) -> tuple[list[Any], bool]:

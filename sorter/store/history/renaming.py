@@ -100,7 +100,7 @@ def _steps(db: sqlite3.Connection, rename: Rename) -> Iterator[None]:
                 values = names | {"hour": hour, "lot": lot, "unnamed": unnamed}
                 db.execute(
                     f"""INSERT INTO totals SELECT hour, lot, :new, reason, outcome, bin, grade,
-                    is_ejected, size_step, count, length_mm, width_mm, recipe
+                    is_ejected, size_step, recipe, count, length_mm, width_mm
                     FROM totals WHERE {own} {ADD_TO_TOTAL}""",
                     values,
                 )

@@ -11,6 +11,7 @@ from sorter.core.items import Size, Spot
 from sorter.store import database
 
 FILE_NAME = "history.sqlite"
+# A key's columns come first in `totals`, or SQLite 3.40's integrity check reports false faults.
 MIGRATIONS = (
     """
     CREATE TABLE items (
@@ -62,11 +63,12 @@ MIGRATIONS = (
     CREATE TABLE totals (
         hour TEXT NOT NULL, lot TEXT NOT NULL, label TEXT NOT NULL, reason TEXT NOT NULL,
         outcome TEXT NOT NULL, bin TEXT NOT NULL, grade TEXT NOT NULL, is_ejected INTEGER NOT NULL,
-        size_step INTEGER NOT NULL, count INTEGER NOT NULL, length_mm REAL NOT NULL,
-        width_mm REAL NOT NULL, recipe TEXT NOT NULL DEFAULT '',
+        size_step INTEGER NOT NULL, recipe TEXT NOT NULL DEFAULT '', count INTEGER NOT NULL,
+        length_mm REAL NOT NULL, width_mm REAL NOT NULL,
         PRIMARY KEY (hour, lot, label, reason, outcome, bin, grade, is_ejected, size_step, recipe)
     ) WITHOUT ROWID;
-    INSERT INTO totals SELECT *, '' FROM old_totals;
+    INSERT INTO totals SELECT hour, lot, label, reason, outcome, bin, grade, is_ejected, size_step,
+        '', count, length_mm, width_mm FROM old_totals;
     DROP TABLE old_totals;
     CREATE TABLE photos (
         id INTEGER PRIMARY KEY, digest TEXT NOT NULL, is_plain INTEGER NOT NULL,

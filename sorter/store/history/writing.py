@@ -199,6 +199,6 @@ def _total(db: sqlite3.Connection, row: Row) -> None:
         name or "" for name in (row.lot, row.label, row.reason, row.outcome, row.bin, row.grade)
     ]
     db.execute(
-        f"INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?, ?) {ADD_TO_TOTAL}",
-        [hour, *names, bool(row.is_ejected), step, length_mm, width_mm, recipe_name(row.recipe)],
+        f"INSERT INTO totals VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, ?, ?) {ADD_TO_TOTAL}",
+        [hour, *names, bool(row.is_ejected), step, recipe_name(row.recipe), length_mm, width_mm],
     )
