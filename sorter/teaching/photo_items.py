@@ -51,7 +51,7 @@ class Cutter:
         return [_at_full_size(found.cutout, photo) for found in self._items(photo).of_one_class()]
 
     def cut_each(
-        self, source: Path, is_one_item: Callable[[Cutout], bool]
+        self, source: Path | BinaryIO, is_one_item: Callable[[Cutout], bool]
     ) -> list[tuple[Cutout, Box]]:
         """Every item, and where it lies in the upright photo."""
         photo = photos.load_photo(source)
