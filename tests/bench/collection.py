@@ -18,8 +18,8 @@ from tests.bench import report
 START = datetime(2027, 1, 1)
 
 
-def entries(items):
-    """Thirty days of twenty classes. The newest tenth still have their pictures."""
+def entries(items, pictured=0.1):
+    """Thirty days of twenty classes. The newest still have their pictures."""
     rng = np.random.default_rng(0)
     centres = rng.normal(0, 3, (20, LENGTH))
     for number in range(items):
@@ -33,7 +33,7 @@ def entries(items):
             length_px=rng.normal(100, 8),
             mm_per_px=0.5,
         )
-        if number >= 0.9 * items:
+        if number >= (1 - pictured) * items:
             vector = ranking.pack(centres[kind] + rng.normal(0, 0.7, LENGTH)).tobytes()
             picture = writing.Picture(1, (640, 480), b"", FEATURE_VERSION, vector)
         yield writing.Entry(row, picture)
@@ -48,30 +48,35 @@ def timed_ms(work, *args, times=7):
     return float(np.median(spent))
 
 
-ranking.distances(np.zeros((1, 1), np.int16), np.arange(1), np.ones(1), np.ones(1))
-for items in (100_000, 1_000_000):
-    with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder)
-        with schema.opened(data) as db:
-            writing.add(db, entries(items))
-            db.execute("UPDATE marks SET value = ? WHERE name = 'pictures'", [items * 9 // 10])
-        collection, anything = Collection(data), Filter()
-        old_day = Filter(since=START + timedelta(2), until=START + timedelta(3))
-        good, bad = range(items - 10, items), range(items - 20, items - 10)
-        report(
-            pictures=items // 10,
-            first_search_ms=timed_ms(collection.search, items, anything, 20, times=1),
-            search_ms=timed_ms(collection.search, items, anything, 20),
-            filtered_ms=timed_ms(collection.search, items, Filter(outcome="fired"), 20),
-            feedback_ms=timed_ms(collection.search, items, anything, 20, good, bad),
-            groups_ms=timed_ms(labelling.propose, data, collection),
-        )
-        report(
-            items=items,
-            newest_page_ms=timed_ms(records.page, data, anything),
-            oldest_page_ms=timed_ms(records.page, data, anything, 100),
-            class_page_ms=timed_ms(records.page, data, Filter(label="class 3")),
-            old_day_page_ms=timed_ms(records.page, data, old_day),
-            no_match_page_ms=timed_ms(records.page, data, Filter("class 3", "passed")),
-            month_report_ms=timed_ms(reports.read_totals, data, anything, "day"),
-        )
+def main():
+    ranking.distances(np.zeros((1, 1), np.int16), np.ones(1), np.ones(1))
+    for items in (100_000, 1_000_000):
+        with tempfile.TemporaryDirectory() as folder:
+            data = Path(folder)
+            with schema.opened(data) as db:
+                writing.add(db, entries(items))
+                db.execute("UPDATE marks SET value = ? WHERE name = 'pictures'", [items * 9 // 10])
+            collection, anything = Collection(data), Filter()
+            old_day = Filter(since=START + timedelta(2), until=START + timedelta(3))
+            good, bad = range(items - 10, items), range(items - 20, items - 10)
+            report(
+                pictures=items // 10,
+                first_search_ms=timed_ms(collection.search, items, anything, 20, times=1),
+                search_ms=timed_ms(collection.search, items, anything, 20),
+                filtered_ms=timed_ms(collection.search, items, Filter(outcome="fired"), 20),
+                feedback_ms=timed_ms(collection.search, items, anything, 20, good, bad),
+                groups_ms=timed_ms(labelling.propose, data, collection),
+            )
+            report(
+                items=items,
+                newest_page_ms=timed_ms(records.page, data, anything),
+                oldest_page_ms=timed_ms(records.page, data, anything, 100),
+                class_page_ms=timed_ms(records.page, data, Filter(label="class 3")),
+                old_day_page_ms=timed_ms(records.page, data, old_day),
+                no_match_page_ms=timed_ms(records.page, data, Filter("class 3", "passed")),
+                month_report_ms=timed_ms(reports.overview, data, anything, "day"),
+            )
+
+
+if __name__ == "__main__":
+    main()

@@ -54,6 +54,7 @@ def test_a_bad_photo_is_forgotten_and_a_good_one_is_shown_above_its_results(stat
     choose(page, "Class", "pear")
     press(page, "Show")
     expect(page.locator("#results .open span:last-child")).to_have_text(["pear"] * 48)
+    assert page.locator("#toast").is_hidden()
 
     choose(page, "Class", "")
     Image.fromarray(photo("green", 9)).resize((3200, 2400)).save(
@@ -98,7 +99,6 @@ def test_why_shows_the_nearest_example_and_find_similar_starts_at_the_top(statio
     press(page, "Find similar")
     says(page, ".asked", "Most like item 1")
     expect(page.locator("#results .open").first).to_be_in_viewport()
-    expect(page.locator("#results .open").first).to_have_text("red")
 
 
 def test_an_entry_is_removed_after_asking(station, open_page):

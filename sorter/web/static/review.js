@@ -84,7 +84,11 @@ export async function review() {
     );
     if (!box.contains(found)) fill(box, h("section", {}, fields), found);
   });
-  const show = (like) => load(like).then(() => found.scrollIntoView());
+  const show = async (like) => {
+    document.getElementById("toast").hidden = true; // an earlier search's error is not this one's
+    await load(like);
+    found.scrollIntoView();
+  };
   const likeItem = (id) => show({ id, name: `item ${id}`, src: `/items/${id}.png` });
   photo.onchange = acting(async () => {
     const [file] = photo.files;
