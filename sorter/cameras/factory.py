@@ -41,7 +41,7 @@ def open_camera(settings: Settings, lock: CameraLock | None = None) -> LiveCamer
     from sorter.cameras.stream import StreamCamera
     from sorter.cameras.usb import UsbCamera
 
-    return UsbCamera(settings, lock) if kind == "usb" else StreamCamera(settings.camera)
+    return UsbCamera(settings, lock) if kind == "usb" else StreamCamera(settings)
 
 
 def attached_cameras() -> Iterator[Attached]:

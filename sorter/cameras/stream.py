@@ -11,11 +11,13 @@ from sorter.cameras.feed import FRAME_S, UNBUFFERED, Arrival, Feed
 from sorter.cameras.stream_clock import PacedClock, StampedClock
 from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock, Frame
+from sorter.core.settings import Settings
 from sorter.core.settings.camera import CameraSettings
 
 _CONNECT_S = 5.0
 _MAY_REPEAT_S = 5.0  # a still picture changes only with each key frame
-_UNEVEN_S = 0.1
+_UNEVEN_MM = 30.0  # of belt, at its top speed
+_PATIENCE_S = 5.0
 _LEAST_STEP_S = 0.001
 _OPTIONS = UNBUFFERED | {
     "protocol_whitelist": "http,https,tcp,tls",
@@ -28,9 +30,13 @@ _OPTIONS = UNBUFFERED | {
 class StreamCamera:
     """`delay_s` runs from an exposure to the soonest that its frame can be here."""
 
-    def __init__(self, settings: CameraSettings) -> None:
+    def __init__(self, line: Settings) -> None:
+        settings = line.camera
         assert settings.url is not None
         self._url, self.delay_s = settings.url, settings.delay_s
+        self._is_timed = settings.delay_ms is not None and line.mode == "belt"
+        self._uneven_s = _UNEVEN_MM / line.belt.max_speed_mm_s
+        self._even_at_s = math.inf
         self._is_rtsp = self._url.shown.startswith("rtsp")
         self._clock = StampedClock() if self._is_rtsp else PacedClock(settings.fps)
         self._index = self._number = -1
@@ -46,11 +52,16 @@ class StreamCamera:
 
     @property
     def warning(self) -> str | None:
-        return faults.UNEVEN if self._jitter_s > _UNEVEN_S else None
+        return faults.UNEVEN if self._is_timed and self._jitter_s > self._uneven_s else None
 
     def read(self) -> Frame:
         (picture, arrival), self._first = self._first or self._feed.read(), None
         time_s, self._jitter_s = self._clock.time(arrival, self._feed.waiting)
+        if not self.warning:
+            self._even_at_s = arrival.arrived_s
+        elif arrival.arrived_s - self._even_at_s > _PATIENCE_S:
+            # Frames may be queued on the way. Only a new connection surely has the known delay.
+            raise SorterError(faults.BEHIND)
         self._time_s = max(time_s, self._time_s + _LEAST_STEP_S)
         dropped = max(0, arrival.number - self._number - 1) if self._index >= 0 else 0
         self._index, self._number = self._index + 1 + dropped, max(arrival.number, self._number)

@@ -6,7 +6,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sorter.cameras import faults
+from sorter.cameras import faults, stream
 from sorter.cameras.factory import open_camera
 from sorter.cameras.feed import Arrival
 from sorter.cameras.repeats import RepeatCheck
@@ -62,6 +62,18 @@ def test_no_backlog_builds_behind_a_slow_reader(kind):
     assert frames[-1].size_px == (128, 32)
     assert frames[-1].index > asked - 10
     assert sum(frame.dropped_before + 1 for frame in frames) == frames[-1].index + 1
+
+
+@KINDS
+def test_a_calibrated_stream_whose_delay_has_grown_is_given_up(kind, monkeypatch):
+    monkeypatch.setattr(stream, "_PATIENCE_S", 0.2)
+    with (
+        Server(kind, numbered(250), FPS, late_s=lambda n: 0.3 * (n > 25)) as server,
+        opened(server.url, delay_ms=0) as camera,
+        pytest.raises(SorterError, match="falls behind"),
+    ):
+        while True:
+            camera.read()
 
 
 def test_a_damaged_picture_is_a_lost_frame():

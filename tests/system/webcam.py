@@ -1,6 +1,7 @@
 """A webcam through the real kernel and FFmpeg, with the kernel's test driver as the camera.
 
-Run where `sudo modprobe vivid` has been done and no other webcam is attached.
+Run `python -m tests.system.webcam` where `sudo modprobe vivid` has been done and no other webcam
+is attached. A virtual machine will do.
 """
 
 import subprocess
@@ -36,7 +37,9 @@ def main():
                 assert frames[0].size_px == (640, 360) and abs(period_s - 0.1) < 0.001
                 red, green, blue = frames[-1].rgb[300, 440].tolist()  # the red bar
                 assert red > 150 > 40 > max(green, blue)
-                other = subprocess.run([sys.executable, __file__, "busy"], check=False)
+                other = subprocess.run(
+                    [sys.executable, "-m", "tests.system.webcam", "busy"], check=False
+                )
                 assert other.returncode == 0
             assert device.get(Control.AUTO_GAIN) == 1
     print("The webcam test passed.")
