@@ -46,7 +46,7 @@ class Feed:
         self._decoder: Any = None
         self._reformatter = VideoReformatter()
         self._error: Exception | None = None
-        self._is_closed = False
+        self._is_closed, self._lost = False, 0
         self._decoded_number, self._drained_s = -1, time.monotonic()
         self.size_px: tuple[int, int] | None = None
         self._thread = threading.Thread(
@@ -54,7 +54,8 @@ class Feed:
         )
         self._thread.start()
 
-    def read(self) -> tuple[av.VideoFrame, Arrival]:
+    def read(self) -> tuple[av.VideoFrame, Arrival, int]:
+        """A picture, its packet, and how many were lost since the last."""
         deadline_s = time.monotonic() + (FRAME_S if self.size_px else FIRST_FRAME_S)
         if len(self._waiting) <= 1 or not self.size_px:
             self._drained_s = time.monotonic()
@@ -63,8 +64,10 @@ class Feed:
             for picture in self._decode(arrival):
                 shown = self._decoding.pop(picture.pts or 0, None)
                 if shown and not is_stale and not picture.is_corrupt:
+                    lost, self._lost = self._lost if self.size_px else 0, 0
                     self._check_size(picture.width, picture.height)
-                    return picture, shown
+                    return picture, shown, lost
+                self._lost += 1
 
     def rgb(self, picture: av.VideoFrame, size_px: tuple[int, int]) -> Pixels:
         is_same = size_px == self.size_px
@@ -113,12 +116,14 @@ class Feed:
     def _decode(self, arrival: Arrival) -> list[av.VideoFrame]:
         if not arrival.is_key and arrival.number != self._decoded_number + 1:
             return []
+        self._lost += arrival.number - self._decoded_number - 1
         packet = av.Packet(arrival.data)
         packet.pts = self._decoded_number = arrival.number  # its picture may come out later
         self._decoding = {n: a for n, a in self._decoding.items() if n > arrival.number - 32}
         self._decoding[arrival.number] = arrival
         with contextlib.suppress(av.FFmpegError):  # one damaged frame is a lost frame
             return list(self._decoder.decode(packet))
+        self._lost += 1
         return []
 
     def _check_size(self, width_px: int, height_px: int) -> None:

@@ -39,11 +39,11 @@ class StreamCamera:
         self._even_at_s = math.inf
         self._is_rtsp = self._url.shown.startswith("rtsp")
         self._clock = StampedClock() if self._is_rtsp else PacedClock(settings.fps)
-        self._index = self._number = -1
+        self._index = -1
         self._time_s, self._jitter_s = -math.inf, 0.0
         self._feed = Feed(self._open, self._explain)
         try:
-            self._first: tuple[av.VideoFrame, Arrival] | None = self._feed.read()
+            self._first: tuple[av.VideoFrame, Arrival, int] | None = self._feed.read()
         except BaseException:
             self.close()
             raise
@@ -55,7 +55,7 @@ class StreamCamera:
         return faults.UNEVEN if self._is_timed and self._jitter_s > self._uneven_s else None
 
     def read(self) -> Frame:
-        (picture, arrival), self._first = self._first or self._feed.read(), None
+        (picture, arrival, dropped), self._first = self._first or self._feed.read(), None
         time_s, self._jitter_s = self._clock.time(arrival, self._feed.waiting)
         if not self.warning:
             self._even_at_s = arrival.arrived_s
@@ -63,8 +63,7 @@ class StreamCamera:
             # Frames may be queued on the way. Only a new connection surely has the known delay.
             raise SorterError(faults.BEHIND)
         self._time_s = max(time_s, self._time_s + _LEAST_STEP_S)
-        dropped = max(0, arrival.number - self._number - 1) if self._index >= 0 else 0
-        self._index, self._number = self._index + 1 + dropped, max(arrival.number, self._number)
+        self._index += 1 + dropped
         rgb = self._feed.rgb(picture, self.lock.size_px)
         time_s = self._time_s - self.delay_s
         return Frame.from_rgb(self._index, time_s, rgb, dropped, self._jitter_s, _MAY_REPEAT_S)

@@ -25,12 +25,12 @@ class UsbCamera:
     def __init__(self, settings: Settings, lock: CameraLock | None = None) -> None:
         self._settings = settings.camera
         self._webcam = choose_webcam(settings.camera.device)
-        self._index = self._number = -1
+        self._index = -1
         self._parts = contextlib.ExitStack()
         self._feed = Feed(self._open, self._explain)
         self._parts.callback(self._close_feed)
         with self._closed_on_error():
-            picture, _ = self._feed.read()  # from here on the camera is ours to change
+            picture, *_ = self._feed.read()  # from here on the camera is ours to change
             size_px = picture.width, picture.height
             self.lock = CameraLock(self._webcam.model, size_px, size_px)
             device = self._parts.enter_context(contextlib.closing(Device(self._webcam.path)))
@@ -44,13 +44,12 @@ class UsbCamera:
         self._index = -1
 
     def read(self) -> Frame:
-        picture, arrival = self._feed.read()
+        picture, arrival, dropped = self._feed.read()
         time_s = arrival.stamp_s
         if time_s is None or not 0 <= arrival.arrived_s - time_s < _OLDEST_STAMP_S:
             time_s = arrival.arrived_s  # a loopback device passes on any clock
         time_s -= (self.lock.exposure_us or 0) / 2e6  # the driver stamps the start of readout
-        dropped = arrival.number - self._number - 1 if self._index >= 0 else 0
-        self._index, self._number = self._index + 1 + dropped, arrival.number
+        self._index += 1 + dropped
         rgb = self._feed.rgb(picture, self.lock.size_px)
         return Frame.from_rgb(self._index, time_s, rgb, dropped, may_repeat_s=_MAY_REPEAT_S)
 
