@@ -6,6 +6,7 @@ import numpy as np
 
 from sorter.core.items import Example
 from sorter.core.pictures import Cutout, Frame, Pixels
+from sorter.core.settings import Settings
 from sorter.core.settings.belt import BeltSettings
 
 MOST_BLUR_PX = 2.0
@@ -19,10 +20,16 @@ _MOST_STOPS = 4
 _MOST_OF_AN_ITEM = 0.2
 
 
-def sharp_exposure_us(belt: BeltSettings) -> int:
-    if not belt.mm_per_px:
+def top_speed_px_s(settings: Settings) -> float | None:
+    """At which items are judged, if that is known."""
+    belt = settings.belt
+    return 0 if settings.mode == "stop" else belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px
+
+
+def sharp_exposure_us(settings: Settings) -> int:
+    if (speed_px_s := top_speed_px_s(settings)) is None:
         return _UNSCALED_EXPOSURE_US
-    return round(1e6 * MOST_BLUR_PX * belt.mm_per_px / belt.max_speed_mm_s)
+    return round(1e6 * MOST_BLUR_PX / max(speed_px_s, 1))
 
 
 def sample(frame: Frame, belt: BeltSettings) -> Pixels:

@@ -97,7 +97,7 @@ def settled(
     exposure_us, gain = metadata.get("ExposureTime"), metadata.get("AnalogueGain")
     if exposure_us and gain:
         light = dimmed_to * exposure_us * gain * metadata.get("DigitalGain", 1)
-        wanted_us = max(min(light, sharp_exposure_us(settings.belt)), light / _MOST_GAIN)
+        wanted_us = max(min(light, sharp_exposure_us(settings)), light / _MOST_GAIN)
         if camera.analogue_gain:
             wanted_us = light / camera.analogue_gain
         exposure_us = camera.exposure_us or round(min(wanted_us, _LONGEST_SHARE * 1e6 / camera.fps))

@@ -16,6 +16,7 @@ _SETTLE_S = 1.5
 _CONTROL_FRAMES = 5  # that a control may take to have its effect
 _NEAR = 0.06
 _GAMMA = 2.2
+_FLASHES_US = {1: 10_000, 2: 8333}  # by the camera's setting for mains of 50 or 60 Hz
 # Each switch, with its values for automatic, best first, and for manual.
 _SWITCHES = {
     Control.AUTO_EXPOSURE: ((3, 0), 1),
@@ -96,7 +97,7 @@ class WebcamControls:
     def _expose(self, level: float) -> None:
         """Longer until it would blur, then more gain, then longer until the frame is full."""
         device, gains = self._device, self._device.values(Control.GAIN)
-        sharp = min(sharp_exposure_us(self._settings.belt) // _EXPOSURE_UNIT_US, self._longest)
+        sharp = min(sharp_exposure_us(self._settings) // _EXPOSURE_UNIT_US, self._longest)
         if given_us := self._settings.camera.exposure_us:
             device.set(Control.EXPOSURE, max(1, given_us // _EXPOSURE_UNIT_US))
             self._match(Control.GAIN, self._level, level)
@@ -108,7 +109,15 @@ class WebcamControls:
         steps = (Control.EXPOSURE, sharp), (Control.GAIN, half_gain)
         for control, most in (*steps, (Control.EXPOSURE, self._longest), (Control.GAIN, None)):
             if self._match(control, self._level, level, most):
-                return
+                break
+        # Room lights flicker, unless the exposure lasts a whole number of their flashes.
+        flash_us = _FLASHES_US.get(device.get(Control.MAINS) or 0)
+        exposure_us = (device.get(Control.EXPOSURE) or 0) * _EXPOSURE_UNIT_US
+        if gains and flash_us and exposure_us > flash_us:
+            device.set(
+                Control.EXPOSURE, round(exposure_us // flash_us * flash_us / _EXPOSURE_UNIT_US)
+            )
+            self._match(Control.GAIN, self._level, level)
 
     def _match(
         self, control: Control, measure: Callable[[], float], wanted: float, most: int | None = None

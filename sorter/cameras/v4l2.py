@@ -29,6 +29,7 @@ class Control(IntEnum):
     AUTO_WHITE_BALANCE = 0x00980900 + 12
     AUTO_GAIN = 0x00980900 + 18
     GAIN = 0x00980900 + 19
+    MAINS = 0x00980900 + 24
     WHITE_BALANCE_K = 0x00980900 + 26
     AUTO_EXPOSURE = 0x009A0900 + 1  # 1 is manual; 0 and 3 are automatic
     EXPOSURE = 0x009A0900 + 2  # in units of 100 microseconds

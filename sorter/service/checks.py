@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from sorter.cameras.exposure import top_speed_px_s
 from sorter.cameras.factory import open_camera
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Box, Camera, CameraLock
@@ -112,8 +113,7 @@ def _camera(data: Path, written: Settings) -> str:
                 check.add(frame)
             del frame  # the camera's own buffer
         warning = getattr(camera, "warning", None)
-        speed_px_s = belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px
-        report = check.report(camera.lock, speed_px_s)._asdict()
+        report = check.report(camera.lock, top_speed_px_s(settings))._asdict()
     if report["problems"]:
         raise SorterError("; ".join(report["problems"]))
     good = f"the picture is good, at level {report['level']:.0f} of 255"

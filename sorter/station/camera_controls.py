@@ -2,6 +2,7 @@
 
 import time
 
+from sorter.cameras.exposure import top_speed_px_s
 from sorter.core.errors import SorterError
 from sorter.detection.view_check import BLOCKED, DARK, OTHER_LIGHT
 from sorter.line.dust import DUSTY
@@ -65,6 +66,5 @@ class CameraControls(Commands):
                 station.picture_checks.remove(check)
                 raise SorterError(station.fault or "the camera gives too few frames")
             view_fault = station.line.fault if station.line.fault in _BLIND else None
-        belt, lock = station.settings.belt, station.camera_lock
-        speed_px_s = line.speed_px_s or (belt.mm_per_px and belt.max_speed_mm_s / belt.mm_per_px)
-        return check.report(lock, speed_px_s, view_fault)._asdict()
+        speed_px_s = line.speed_px_s or top_speed_px_s(station.settings)
+        return check.report(station.camera_lock, speed_px_s, view_fault)._asdict()

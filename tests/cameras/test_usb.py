@@ -24,14 +24,17 @@ from sorter.cli.commands.cameras import app
 from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock
 from sorter.core.settings import Settings
+from sorter.core.settings.loading import load_settings
+from sorter.service.checks import check_machine
 from tests.stream_servers import jpeg
 
-AUTO_WHITE, GAIN, KELVIN = 0x98090C, 0x980913, 0x98091A
+AUTO_WHITE, GAIN, MAINS, KELVIN = 0x98090C, 0x980913, 0x980918, 0x98091A
 AUTO_EXPOSURE, EXPOSURE, VARY_RATE, FOCUS, AUTO_FOCUS = (0x9A0900 + n for n in (1, 2, 3, 10, 12))
 LIMITS = {AUTO_WHITE: (0, 1), GAIN: (0, 255), KELVIN: (2800, 6500), AUTO_EXPOSURE: (0, 3)}
 LIMITS |= {EXPOSURE: (3, 2047), VARY_RATE: (0, 1), FOCUS: (0, 250), AUTO_FOCUS: (0, 1)}
 FRESH = {AUTO_WHITE: 1, GAIN: 0, KELVIN: 6500, AUTO_EXPOSURE: 3, EXPOSURE: 250, VARY_RATE: 1}
-FRESH |= {FOCUS: 35, AUTO_FOCUS: 1}
+FRESH |= {FOCUS: 35, AUTO_FOCUS: 1, MAINS: 1}
+LIMITS |= {MAINS: (0, 2)}
 RULED_BY = {EXPOSURE: (AUTO_EXPOSURE, 1), KELVIN: (AUTO_WHITE, 0), FOCUS: (AUTO_FOCUS, 0)}
 LOCK = CameraLock("C920", (160, 120), (160, 120), 2000, 64, None, 50, 4000)
 NAME, READOUT_S = "usb-046d_C920_A1B2-video-index0", 0.03
@@ -42,7 +45,7 @@ class Driver:
 
     def __init__(self, folder):
         self.folder, self.controls, self.error, self.card = folder, dict(FRESH), None, 1.0
-        self.nodes = {}
+        self.nodes, self.needs = {}, 80
         self.plug(0, NAME, "C920")
 
     def plug(self, number, name, model, formats=(b"YUYV", b"MJPG"), driver=b"uvcvideo"):
@@ -98,7 +101,7 @@ class Driver:
         """A grey belt that needs 8 ms at the lowest gain, under light of 4000 K."""
         now, light, warmth = dict(self.controls), 1.0, 1.0
         if now.get(AUTO_EXPOSURE) == 1:
-            light = now[EXPOSURE] / 80 * (1 + now[GAIN] / 32)
+            light = now[EXPOSURE] / self.needs * (1 + now[GAIN] / 32)
         if now.get(AUTO_WHITE) == 0:
             warmth = now[KELVIN] / 4000
         linear = np.full((120, 160, 3), (0.2 * warmth, 0.2, 0.2 / warmth)) * light
@@ -143,6 +146,18 @@ def test_settling_holds_the_picture_that_the_automatics_gave_with_a_short_exposu
         switches = AUTO_EXPOSURE, AUTO_WHITE, AUTO_FOCUS, VARY_RATE
         assert [driver.controls[switch] for switch in switches] == [1, 0, 0, 0]
         assert camera.warning is None
+
+
+def test_on_a_laptop_the_exposure_spans_whole_flashes_and_every_check_passes(
+    driver, in_step, tmp_path
+):
+    driver.needs, driver.card = 270, 3
+    settings = load_settings(Path(__file__).parents[2] / "config/webcam.yaml")
+    with closing(open_camera(settings)) as camera:
+        assert camera.lock.exposure_us == 20_000 and 0 < camera.lock.analogue_gain < 20
+    findings = {found.check: found for found in check_machine(tmp_path / "data", settings)}
+    assert all(found.ok for found in findings.values()), findings
+    assert findings["gpio"].message == "no pin is set up"
 
 
 def test_settling_spares_a_white_card(driver, in_step):
