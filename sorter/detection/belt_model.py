@@ -20,13 +20,17 @@ _LEAST_LIMITS = ((6.0, 0.06), (6.0, 0.06), (5.0, 0.025))  # in levels, and as a 
 
 
 class BeltModel:
-    def __init__(self, grid: Grid, first: Pixels) -> None:
-        """`first` is laid out like the grid's sample, and may well have goods in it."""
+    def __init__(self, grid: Grid, first: Pixels, noise: float | None = None) -> None:
+        """`first` is laid out like the grid's sample, and may well have goods in it.
+
+        `noise` is how far a cell strays between frames, if that is known and nothing runs.
+        """
         self._grid = grid
         self.light = Light(grid)
         self.mean = first.astype(np.float32)
         self._spread = np.zeros_like(self.mean)  # brighter, darker and in colour
-        self._spread[grid.inside] = _roughness(grid.seen[grid.inside].astype(np.float32))
+        seen = grid.seen[grid.inside].astype(np.float32)
+        self._spread[grid.inside] = _roughness(seen) if noise is None else noise
         self._before = grid.seen.copy()
         self._stayed_s = np.zeros(grid.shape, np.float32)
         self.held = grid.blank()

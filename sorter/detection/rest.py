@@ -38,6 +38,7 @@ class RestDetector(BaseDetector):
         super().__init__(belt, frame, taught)
         self.load(taught)
         self._bare = self._crop(frame)
+        self._before: Pixels | None = None  # the cells of the frame before
         self._strength: Pixels  # the evidence when anything last moved
         self.foreground.compare()
         if trusts_taught and self._changed_share() < _LIKE_TAUGHT:
@@ -64,6 +65,7 @@ class RestDetector(BaseDetector):
     def watch(self, frame: Frame) -> bool:
         """Whether anything moved."""
         self.time_s, evidence = frame.time_s, self.foreground.evidence
+        self._before = self.grid.seen.copy()
         self.grid.sample(frame)
         self.foreground.compare()
         now, before = evidence.strength, self._strength
@@ -152,7 +154,11 @@ class RestDetector(BaseDetector):
             old = (model.mean * gain[:, None, None] + 0.5).clip(0, 255).astype(np.uint8)
             cells = np.where(keep, old, grid.seen)
         self._bare = bare
-        self.foreground.model = BeltModel(grid, grid.seen if cells is None else cells)
+        noise = None
+        if self._before is not None:
+            steps = grid.seen[1, ::3, ::3].astype(np.int16) - self._before[1, ::3, ::3]
+            noise = float(np.median(np.abs(steps - np.median(steps)))) + 0.5
+        self.foreground.model = BeltModel(grid, grid.seen if cells is None else cells, noise)
         self.foreground.compare()
         self.view_check.measure()
         self._strength = self.foreground.evidence.strength.copy()

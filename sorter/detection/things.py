@@ -16,7 +16,7 @@ _MOST_THINGS = 32
 _CHANGED = 0.3  # of a thing's cells, at least
 _CUT_OFF = 0.15  # of its diameter: how much of the view's edge it may touch
 _GHOST = 1.5  # how much sharper its outline is in the bare view
-_OLD_EDGE, _SLIVER = 0.6, 3  # the same ratio; and its area over its outline, in cells
+_OLD_EDGE, _SLIVER = 0.6, 1.5  # the same ratio; and its area over its outline, in cells
 _FRAGMENT = 0.3  # of the area of a thing that it lies against
 _SPECK, _CRISP = 0.05, 3  # of the largest area; and the contrast that makes one count
 
@@ -45,7 +45,7 @@ def find_things(
 
     Nothing `least_px` across, or more, is taken for a piece of something else.
     """
-    found = PhotoItems(rgb, Backdrop(bare)).wholes(_MOST_THINGS)
+    found = PhotoItems(rgb, Backdrop(bare, is_fixed=True)).wholes(_MOST_THINGS)
     things = [t for one in found if (t := _thing(one, rgb, bare, foreground, size_px))]
     things.sort(key=lambda thing: -thing.area_px)
     _, patches = cv2.connectedComponents((foreground.evidence.tone != 0).view(np.uint8))

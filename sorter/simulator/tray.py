@@ -18,9 +18,10 @@ from sorter.simulator.painter import Sprite
 from sorter.simulator.scene import Scene
 from sorter.simulator.scoring import Score, Scorer
 
-_FEEDING_S, _UNSIGNALLED_S = 0.05, 1.0  # from `busy` going low; from the last item, without it
+_FEEDING_S, _UNSIGNALLED_S = 0.05, 0.8  # from `busy` going low; from the last item, without it
 _ARRIVING_S, _FALLING_S = 0.25, 0.15
-_LEFT_S = 1.5  # what no gate has touched for this long, or thrice that on a machine, is taken away
+_LEFT_S = 4.5  # what no gate has touched for this long is taken away
+_SHOWN_S = 0.7  # or, without gates, for this long once it has been counted
 _TURNED = 0.1  # of the view: how far the tray seems to move
 _BACKLASH_PX = 0.7
 
@@ -101,8 +102,8 @@ class SimulatedTray(SimulatedCamera):
 
     def _advance(self, age_s: float) -> bool:
         self._age_s, machine = age_s, self._machine
-        left_s = _LEFT_S * (3 if machine.gates or machine.pulls_trigger else 1)
         for load in self._loads[:]:
+            left_s = _SHOWN_S if load.decided_bins and not machine.gates else _LEFT_S
             if load.falls_s == math.inf and age_s > max(load.dropped_s, self._touched_s) + left_s:
                 load.sliding_s, load.falls_s = age_s, age_s + _FALLING_S
             if age_s >= load.falls_s:

@@ -95,7 +95,7 @@ def show_examples(
             kinds=[kind], items=count, seed=scene.seed + 1000 + number, stranger_share=0,
             touching_share=0, flawed_share=0,
             start_loaded=False, faults=(), speed_profile=(), light_profile=(),
-            duration_s=None,
+            duration_s=None, fps=min(scene.fps, 8) if scene.mode == "stop" else scene.fps,
         )  # fmt: skip
         belt = simulated(lesson, catalogue=catalogue)
         replay = Replay(settings)

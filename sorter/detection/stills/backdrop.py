@@ -22,10 +22,10 @@ def reduced(rgb: Pixels, size_px: tuple[int, int] | None = None) -> Floats:
 
 
 class Backdrop:
-    """A picture of the bare belt."""
+    """A picture of the bare belt. One that `is_fixed` has not moved since, pattern and all."""
 
-    def __init__(self, rgb: Pixels) -> None:
-        self._rgb = rgb
+    def __init__(self, rgb: Pixels, is_fixed: bool = False) -> None:
+        self._rgb, self.is_fixed = rgb, is_fixed
         self._reduced = lru_cache(maxsize=4)(lambda size_px: reduced(rgb, size_px))
 
     def lit_like(self, photo: Floats) -> Floats | None:

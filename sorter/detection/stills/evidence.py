@@ -27,16 +27,19 @@ _GAP_PX = 4  # half of the widest break in an edge that still shuts
 _THIN_PX = 3  # half the width of a seam or a rail
 _FAINTEST_EDGE = 0.007  # as a change of the logarithm of light in one pixel
 _DOUBTFUL_EDGE = 0.008
+_BUSY = 0.25  # how calm a backdrop is where it would hide what lies on it
 _AGAINST = 0.45  # evidence for the backdrop counts less: an item's flat face gives none either way
 _OUTLINE_COST = 3  # of a pixel of outline where there is no edge
 
 
-def item_mask(photo: Floats, bare: Floats | None) -> Pixels:
+def item_mask(photo: Floats, bare: Floats | None, is_fixed: bool = False) -> Pixels:
     calm = np.ones(photo.shape[1:], np.float32)
     if bare is not None:
-        photo = ((photo + _DARK) / (bare + _DARK) * (_EVEN + _DARK) - _DARK).clip(0)
         # Machine parts never line up exactly with their picture.
         calm /= 1 + (blurred(spread(_steepness(bare), 3), 4) / _DOUBTFUL_EDGE) ** 2
+        if is_fixed:
+            calm = np.maximum(calm, _covered_pattern(photo, bare, calm))
+        photo = ((photo + _DARK) / (bare + _DARK) * (_EVEN + _DARK) - _DARK).clip(0)
     steepness = _steepness(photo) * calm
     known = corners(photo)
     seeds = _seeds(photo, known)
@@ -83,6 +86,21 @@ def off_colour(photo: Floats, palette: Floats, darkest: float) -> Floats:
     deep = np.maximum(darkest * palette.mean(axis=1).min() - photo.mean(axis=0), 0)
     levels: Floats = 2 * np.maximum(off, deep).astype(np.float32)
     return levels
+
+
+def _covered_pattern(photo: Floats, bare: Floats, calm: Floats) -> Floats:
+    """1 in and round each plump patch of pattern that has changed by more than a shift would."""
+    low, high = (np.array([spread(plane, way) for plane in bare]) for way in (-1, 1))
+    is_new = (np.maximum(low - photo, photo - high) > 6 + 0.06 * bare).any(axis=0)
+    patches = spread(spread(is_new.astype(np.float32), 2), -3)
+    count, numbers = cv2.connectedComponents(spread(patches, 3).astype(np.uint8))
+    sizes, calms, cores = (
+        np.bincount(numbers.ravel(), weights.ravel(), count)
+        for weights in (patches, patches * calm, spread(patches, -_THIN_PX))
+    )
+    is_plump = cores > 0.1 * cores.max()  # a moved edge is not
+    covered: Floats = (is_plump & (calms < _BUSY * sizes)).astype(np.float32)[numbers]
+    return covered
 
 
 def _pattern(photo: Floats, steepness: Floats) -> float:

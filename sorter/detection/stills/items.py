@@ -33,7 +33,8 @@ class PhotoItems:
         self._rows, self._columns = photo.shape[1:]
         self._solid = blank_mask(self._rows, self._columns)
         inside = np.s_[MARGIN : MARGIN + self._rows, MARGIN : MARGIN + self._columns]
-        self._solid[inside] = item_mask(photo, backdrop.lit_like(photo) if backdrop else None)
+        bare = backdrop.lit_like(photo) if backdrop else None
+        self._solid[inside] = item_mask(photo, bare, backdrop is not None and backdrop.is_fixed)
         self._filled, self._regions = self._solid.copy(), RegionFinder(self._solid.shape)
         self._regions.fill(self._filled)
         self._regions.find(self._filled)
