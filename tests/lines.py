@@ -1,5 +1,9 @@
 """Simulated lines that tests and benchmarks share."""
 
+from pathlib import Path
+
+from sorter.core.settings import Settings
+from sorter.core.settings.loading import load_settings
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import GATE_PINS, machine_for
 
@@ -26,3 +30,12 @@ def small_line(**sections):
     """The demo's line through a small camera, which is quick to draw."""
     camera = {"kind": "simulated", "fps": 30, "width_px": 320, "height_px": 240}
     return machine_for(KINDS, **{"camera": camera, "belt": {"mm_per_px": 1.4}} | sections)
+
+
+def shipped(name, **sections):
+    """One of the example files, on a simulated camera. `sections` add to its own."""
+    values = load_settings(Path(__file__).parents[1] / "config" / name).model_dump(exclude_unset=True)
+    for key, new in sections.items():
+        values[key] = values.get(key, {}) | new if isinstance(new, dict) else new
+    values["camera"]["kind"] = "simulated"
+    return Settings.model_validate(values)

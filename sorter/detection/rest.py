@@ -22,6 +22,7 @@ from sorter.detection.view_check import DARK, ViewCheck
 _COVERED = 0.6  # of the view has changed
 _LIKE_TAUGHT = 0.3  # at most this much has, if it is the taught view with an item in it
 _KEPT = 0.7  # of a cell's evidence stays, or it has changed
+_LEAST_NUDGE = 0.3  # cells
 _BLOCK = np.ones((2, 2), np.uint8)
 _RIM = np.ones((7, 7), np.uint8)
 
@@ -41,11 +42,12 @@ class RestDetector(BaseDetector):
         self._before: Pixels | None = None  # the cells of the frame before
         self._strength: Pixels  # the evidence when anything last moved
         self.foreground.compare()
+        keep = None
         if trusts_taught and self._changed_share() < _LIKE_TAUGHT:
             bare = cv2.resize(self.foreground.bare_rgb().clip(0, 255), self.grid.covered[2:])
-            self._learn(frame, self._changed(), np.asarray(bare, np.uint8))
-        else:
-            self._learn(frame, None, self._bare)
+            self._bare, keep = np.asarray(bare, np.uint8), self._changed()
+            self.foreground.model.light.gain[:] = 1
+        self._learn(frame, keep)
         self._still_since_s = frame.time_s
         self.things: list[Thing] = []  # at the last look; one that has not moved is the same object
         self.is_covered = self.has_looked = False  # the second, since anything last moved
@@ -88,6 +90,8 @@ class RestDetector(BaseDetector):
 
     def look(self, frame: Frame, may_learn: bool = True) -> None:
         """Set `things` from the frame that was last watched."""
+        if may_learn and self._changed_share() > 0:
+            self._follow_nudge(frame)
         self.view_check.measure()
         self.check_view(0)
         self.has_looked, self.is_covered = may_learn, self._changed_share() > _COVERED
@@ -142,23 +146,44 @@ class RestDetector(BaseDetector):
         is_near = math.dist(old.centre_px, new.centre_px) < 0.2 * math.sqrt(old.area_px)
         return bool(is_unchanged and is_near and 0.7 < new.area_px / old.area_px < 1.4)
 
-    def _learn(self, frame: Frame, keep: Pixels | None, lit: Pixels | None = None) -> None:
+    def _learn(self, frame: Frame, keep: Pixels | None) -> None:
         """Take the frame for the bare view, except in the cells to `keep`."""
-        grid, model, bare, cells = self.grid, self.foreground.model, self._crop(frame), None
+        grid, bare = self.grid, self._crop(frame)
         if keep is not None:
-            gain = model.light.gain
-            if lit is None:
-                lit = np.asarray(cv2.transform(self._bare, np.diag(gain)), np.uint8)
             mask = cv2.resize(keep[grid.inside], grid.covered[2:], interpolation=cv2.INTER_NEAREST)
-            cv2.copyTo(lit, mask, bare)
-            old = (model.mean * gain[:, None, None] + 0.5).clip(0, 255).astype(np.uint8)
-            cells = np.where(keep, old, grid.seen)
-        self._bare = bare
-        noise = None
+            cv2.copyTo(self._lit_bare(), mask, bare)
+        self._set_bare(frame, bare)
+
+    def _follow_nudge(self, frame: Frame) -> None:
+        """A camera or a tray that has moved a little moves the bare view with it."""
+        grid, foreground, share = self.grid, self.foreground, self._changed_share()
+        now = grid.seen[1][grid.inside].astype(np.float32)
+        before = np.array(foreground.model.mean[1][grid.inside])
+        window = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
+        (right, down), _ = cv2.phaseCorrelate(before, now, window)
+        if not _LEAST_NUDGE < math.hypot(right, down) < 0.1 * grid.rows:
+            return
+        move = np.array([[1, 0, right * grid.cell_px], [0, 1, down * grid.cell_px]])
+        old, moved = self._lit_bare(), self._crop(frame)
+        cv2.warpAffine(old, move, grid.covered[2:], moved, borderMode=cv2.BORDER_TRANSPARENT)
+        self._set_bare(frame, moved)
+        if self._changed_share() >= share:
+            self._set_bare(frame, old)
+
+    def _lit_bare(self) -> Pixels:
+        gain = self.foreground.model.light.gain
+        return np.asarray(cv2.transform(self._bare, np.diag(gain)), np.uint8)
+
+    def _set_bare(self, frame: Frame, bare: Pixels) -> None:
+        """`bare` is under the light of the frame that was last watched."""
+        grid, noise, self._bare = self.grid, None, bare
         if self._before is not None:
             steps = grid.seen[1, ::3, ::3].astype(np.int16) - self._before[1, ::3, ::3]
             noise = float(np.median(np.abs(steps - np.median(steps)))) + 0.5
-        self.foreground.model = BeltModel(grid, grid.seen if cells is None else cells, noise)
+        padded = np.pad(bare, [(grid.region.y, 0), (grid.region.x, 0), (0, 0)])
+        grid.sample(Frame.from_rgb(0, 0, padded))
+        self.foreground.model = BeltModel(grid, grid.seen, noise)
+        grid.sample(frame)
         self.foreground.compare()
         self.view_check.measure()
         self._strength = self.foreground.evidence.strength.copy()

@@ -1,0 +1,89 @@
+"""The example machines of config/ on the simulator: tipper, lanes and boxes."""
+
+import argparse
+import random
+import tempfile
+from pathlib import Path
+
+from sorter.core import tally
+from sorter.line.replay import Replay
+from sorter.simulator.machine import Machine
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import Hands, simulated, sort, teach
+from sorter.store.boxes import read_ledger, write_ledger
+from tests.bench import report
+from tests.lines import shipped
+
+DOWN_S, SAVING_S = 1.0, 2.0
+
+
+def fill_boxes(settings, scene, program, data, boxes, kills_s):
+    """The line is lost at each of these times, with all but its files. The belt runs on."""
+    belt = simulated(scene, Machine.from_settings(settings))
+    hands, replay, kills_s, start_s, saved_s = Hands(belt), None, sorted(kills_s), 0.0, 0.0
+    killed, is_urgent = 0, []
+
+    def note(entry):
+        tally.write_entry(data / tally.FILE_NAME, entry)
+
+    while belt.score().boxes.total() < boxes:
+        frame = belt.read()
+        if replay and kills_s and frame.time_s > kills_s[0]:
+            replay.close()
+            replay, start_s, killed = None, kills_s.pop(0) + DOWN_S, killed + 1
+        if replay is None and frame.time_s >= start_s:
+            replay = Replay(settings, program, belt.pin_edge, 1 / scene.fps, True, note)
+            replay.line.batches.on_change = is_urgent.append
+            replay.line.batches.restore(read_ledger(data, {g.pin: g.name for g in settings.gates}))
+        if replay:
+            for item in replay.step(frame).decided:
+                belt.count(item)
+            hands.attend(replay.line, frame.time_s)
+            if any(is_urgent) or frame.time_s > saved_s + SAVING_S:
+                write_ledger(data, replay.line.batches.ledger())
+                saved_s, is_urgent[:] = frame.time_s, []
+    return belt.score(), killed
+
+
+def ejected_shares(score, good_kind, reject_bin):
+    """Of the bad items, and of the good ones."""
+    shares = []
+    for is_good in (False, True):
+        own = {key: n for key, n in score.bins.items() if (key[0] == good_kind) == is_good}
+        shares.append(sum(n for key, n in own.items() if key[1] == reject_bin) / sum(own.values()))
+    return shares
+
+
+def tipper(seed):
+    scene = Scene.from_settings(settings := shipped("tipper.yaml"), items=1000, seed=seed)
+    score = sort(settings, scene, teach(settings, scene)).score
+    bins = len({landed for _, landed in score.bins} - {settings.reject_route.bin})
+    report(machine="tipper", **score.fields() | {"bins": bins, "boxes": None})
+
+
+def lanes(seed):
+    scene = Scene.from_settings(settings := shipped("lanes.yaml"), items=10_000, seed=seed)
+    trial = sort(settings, scene, teach(settings, scene))
+    bad, good = ejected_shares(trial.score, "green bean", settings.reject_route.bin)
+    report(
+        machine="lanes", placed=trial.score.placed, bad_ejected=bad, good_ejected=good,
+        missed=trial.score.missed, faults=trial.status.faults, **trial.status.outcomes,
+    )  # fmt: skip
+
+
+def boxes(seed):
+    scene = Scene.from_settings(settings := shipped("boxes.yaml"), seed=seed)
+    rng = random.Random(seed)
+    with tempfile.TemporaryDirectory() as data:
+        kills_s = [rng.uniform(0, 500) for _ in range(40)]
+        score, kills = fill_boxes(settings, scene, teach(settings, scene), Path(data), 100, kills_s)
+    report(machine="boxes", kills=kills, boxes=score.fields()["boxes"], wrong_bin=score.wrong_bin)
+
+
+if __name__ == "__main__":
+    machines = {run.__name__: run for run in (tipper, lanes, boxes)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("machine", choices=machines)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    machines[args.machine](args.seed)
