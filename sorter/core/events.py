@@ -2,11 +2,12 @@
 
 import queue
 import threading
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from typing import ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Self, TypeVar
 
-from sorter.core.items import Item, ItemResult, Outcome
+from sorter.core.items import Item, ItemResult
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,7 +55,25 @@ class LotChanged:
     lot: str
 
 
-Event = Counted | Finished | FaultChanged | PauseChanged | RecipeChanged | LotChanged
+@dataclass(frozen=True, slots=True)
+class BoxChanged:
+    """A box of a batch is full, or an empty one has replaced it."""
+
+    kind: ClassVar = "batch"
+    name: str
+    gate: str
+    count: int
+    grams: float | None
+    is_full: bool
+    is_doubtful: bool
+    filled: int
+
+    @classmethod
+    def of(cls, status: Mapping[str, Any]) -> Self:
+        return cls(**{name: status[name] for name in cls.__match_args__})
+
+
+Event = Counted | Finished | FaultChanged | PauseChanged | RecipeChanged | LotChanged | BoxChanged
 Wanted = TypeVar("Wanted", bound=Event)
 
 
@@ -65,8 +84,7 @@ def fields_of(event: Event) -> dict[str, object]:
     if isinstance(event, Finished):
         fields = event.result.fields()
     else:
-        fields = ItemResult(event.item, Outcome.PASSED).fields()
-        del fields["outcome"], fields["note"]
+        fields = event.item.fields()
         fields["speed_mm_s"] = event.speed_mm_s and round(event.speed_mm_s, 1)
     crossed = datetime.fromtimestamp(event.crossed_at).astimezone()
     return fields | {"time": crossed.isoformat(timespec="milliseconds"), "lot": event.lot}

@@ -1,5 +1,6 @@
-"""What the links share: a thread that follows the station, and one that runs commands."""
+"""What the links share: threads that follow the station, and one that runs commands."""
 
+import contextlib
 import logging
 import queue
 import threading
@@ -43,11 +44,12 @@ class Link:
         self._period_s = period_s
         self._commands: queue.Queue[tuple[str, Fields, Answer]] = queue.Queue(_MOST_COMMANDS)
         self._catalogue, self._catalogued_s = Catalogue(), 0.0
-        self._must_pause = False
+        self._must_pause, self._has_changed = False, threading.Event()
 
     def start(self) -> None:
-        for job in (self._follow, self._obey):
-            threading.Thread(target=job, name=self.name, daemon=True).start()
+        self.refresh(self.station.status())
+        for job in (self._listen, self._look, self._obey):
+            threading.Thread(target=self._repeat, args=[job], name=self.name, daemon=True).start()
 
     def close(self) -> None:
         self.stop.set()
@@ -69,6 +71,7 @@ class Link:
         """Commands run one after another, and `answer` hears of the refusal or of None."""
         if name == "pause" and self._commands.unfinished_tasks:  # it does not wait for its turn
             self._must_pause = True
+            self._has_changed.set()
         try:
             self._commands.put_nowait((name, arguments, answer))
         except queue.Full:
@@ -77,47 +80,51 @@ class Link:
     def catalogue(self, title: str | None, may_be_old: bool = True) -> Catalogue:
         """Of the recipe with this title. While the store cannot be read, the last one known."""
         known, now_s = self._catalogue, time.monotonic()
-        if known.title != title or (not may_be_old and now_s - self._catalogued_s > _CATALOGUE_S):
-            name, self._catalogued_s = Catalogue(title).name, now_s
-            try:
-                classes = known.classes if known.title == title else {}
-                classes = classes or (self.store.class_numbers(name) if name else {})
-                known = Catalogue(title, self.store.numbers(), classes)
-            except (SorterError, OSError):  # the station warns of this itself
-                known = known if known.title == title else Catalogue(title, known.recipes)
-            self._catalogue = known
+        if known.title == title and (may_be_old or now_s - self._catalogued_s < _CATALOGUE_S):
+            return known
+        if known.title != title:
+            known = Catalogue(title, known.recipes)
+        with contextlib.suppress(SorterError, OSError):  # the station warns of this itself
+            classes = known.classes or (self.store.class_numbers(known.name) if known.name else {})
+            known = Catalogue(title, self.store.numbers(), classes)
+        self._catalogue, self._catalogued_s = known, now_s
         return known
 
-    def _follow(self) -> None:
-        due_s = 0.0
+    def _repeat(self, job: Callable[[], None]) -> None:
         while not self.stop.is_set():
             try:
-                if self._must_pause:
-                    self._must_pause = False
-                    self.controls.pause()
-                if (left_s := due_s - time.monotonic()) <= 0:
-                    due_s = time.monotonic() + self._period_s
-                    self.refresh(self.station.status())
-                elif event := self.reader.waiting.get(timeout=left_s):
-                    self.hear(event)
-                    due_s = due_s if isinstance(event, Counted | Finished) else 0.0
-            except queue.Empty:
-                pass
-            except Exception as error:  # were this thread to end, a stale state would be served
+                job()
+            except Exception as error:  # were its thread to end, a stale state would be served
                 self.warn("error", f"the {self.name} link has had an error ({error!r})")
 
+    def _listen(self) -> None:
+        """Apart from `_look`, so that no result waits for the line's lock."""
+        if event := self.reader.waiting.get():
+            if not isinstance(event, Counted | Finished):
+                self._has_changed.set()
+            self.hear(event)
+
+    def _look(self) -> None:
+        self._has_changed.wait(self._period_s)
+        self._has_changed.clear()
+        if self._must_pause:
+            self._must_pause = False
+            self.controls.pause()
+        self.refresh(self.station.status())
+
     def _obey(self) -> None:
-        while True:
-            name, arguments, answer = self._commands.get()
-            try:
-                run_command(self.controls, name, arguments)
-                if name == "use_recipe":
-                    self._await_recipe()
-            except Exception as error:
-                answer(error if isinstance(error, SorterError) else SorterError(repr(error)))
-            else:
-                answer(None)
+        name, arguments, answer = self._commands.get()
+        refusal: SorterError | None = SorterError("it failed unexpectedly")
+        try:
+            run_command(self.controls, name, arguments)
+            if name == "use_recipe":
+                self._await_recipe()
+            refusal = None
+        except SorterError as error:
+            refusal = error
+        finally:
             self._commands.task_done()
+            answer(refusal)
 
     def _await_recipe(self) -> None:
         """Whoever hears "done" may feed the next goods."""

@@ -73,7 +73,6 @@ class ModbusLink(Registers):
         self._settings = self.station.settings.modbus
         self._clients: set[_Client] = set()
         self._framer = FramerSocket(DecodePDU(is_server=True))
-        self.refresh(self.station.status())
         super().start()
         threading.Thread(target=asyncio.run, args=[self._serve()], daemon=True).start()
 

@@ -42,7 +42,6 @@ class MqttLink(Link):
         self._talker = threading.Thread(target=self._keep_talking, name="broker", daemon=True)
 
     def start(self) -> None:
-        self.refresh(self.station.status())
         super().start()
         self._talker.start()
 

@@ -50,7 +50,6 @@ class Registers(Link):
         self.heard_s = time.monotonic()  # from a writer
         self._results = Results()
         self._steady = [0] * ACKNOWLEDGE
-        self._counted = 0
         self._known = Catalogue()
         self._written = [0] * (END - ACKNOWLEDGE)
         self._obeyed: list[int] = []
@@ -66,7 +65,7 @@ class Registers(Link):
             return None
         now_s, values = time.monotonic(), self._steady + self._written
         for start, block in (
-            (COUNTED, words(self._counted)),
+            (COUNTED, words(self._results.count)),
             (ANSWER, self._answer),
             (OLDEST, self._results.oldest(now_s)),
             (LATEST, self._results.latest(now_s)),
@@ -92,7 +91,6 @@ class Registers(Link):
             return
         item, size, verdict = event.item, event.item.size, event.item.verdict
         known = self.catalogue(item.recipe)
-        gates = self._gates
         fields = (
             *words(item.id),
             known.classes.get(verdict.label, MOST_WORD) if verdict.label else 0,
@@ -108,9 +106,8 @@ class Registers(Link):
             word(10 * (item.weight_g or 0)),
             word(10 * (verdict.blemish_percent or 0)),
             word(event.speed_mm_s),
-            gates.index(item.bin) + 1 if item.bin in gates else 0,
+            _gate_number(self._gates, item.bin),
         )
-        self._counted = max(self._counted, item.id)
         self._results.add(item.id, item.time_s, fields)
 
     def refresh(self, status: Fields) -> None:
@@ -122,9 +119,9 @@ class Registers(Link):
             status["fault"],
             status["warnings"],
             self._has_tripped,
-            status.get("busy"),
+            status["busy"],
         )
-        full = {box["gate"] for box in status.get("batches", ()) if box["is_full"]}
+        full = {box["gate"] for box in status["batches"] if box["is_full"]}
         fingerprint = bytes.fromhex(status["fingerprint"] or "")[:4]
         head = [
             int(time.monotonic() / _PERIOD_S) & MOST_WORD,
@@ -149,7 +146,6 @@ class Registers(Link):
             *((CLASS_COUNTS + 2 * number, words(count)) for number, count in counts.items()),
         ):
             values[start : start + len(block)] = block
-        self._counted = max(self._counted, status["counted"])
         self._steady = values[:ACKNOWLEDGE]
 
     def _watch(self, status: Fields) -> None:
@@ -190,6 +186,12 @@ class Registers(Link):
             case Command.BATCH:
                 return "acknowledge_batch", {"name": self._gates[number - 1] if number else None}
         return command.name.lower(), {}
+
+
+def _gate_number(gates: list[str], bin_name: str | None) -> int:
+    """A bin's name begins with that of its first gate."""
+    fitting = [gate for gate in gates if bin_name and bin_name.startswith(gate)]
+    return gates.index(max(fitting, key=len)) + 1 if fitting else 0
 
 
 def _text_words(text: str) -> tuple[int, ...]:

@@ -17,6 +17,7 @@ REASON_CODES = {
     Reason.TOUCHING: 5,
     Reason.CUT_OFF: 6,
     Reason.NO_ITEM: 7,
+    Reason.SEVERAL: 8,
 }
 
 
@@ -41,6 +42,7 @@ class Results:
     """When it is full the oldest goes, as its item is the farthest down the belt."""
 
     def __init__(self) -> None:
+        self.count = 0
         self._waiting: deque[Result] = deque(maxlen=MOST_WAITING)
         self._latest: Result | None = None
         self._has_overrun = False
@@ -53,7 +55,7 @@ class Results:
             expected = self._latest.counter % MOST_WORD + 1 if self._latest else result.counter
             self._has_overrun |= len(self._waiting) == MOST_WAITING or result.counter != expected
             self._waiting.append(result)
-            self._latest = result
+            self._latest, self.count = result, number
 
     def acknowledge(self, counter: int) -> None:
         """Writing the same counter again changes nothing, so a PLC may write in every scan."""

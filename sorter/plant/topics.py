@@ -44,7 +44,7 @@ class Topics:
         self._device["sw_version"] = version("sorter")
 
     def retained(self, status: Fields, known: Catalogue) -> dict[str, str]:
-        state = {key: status.get(key) for key in _STATE.split()} | {"recipe_name": known.name}
+        state = {key: status[key] for key in _STATE.split()} | {"recipe_name": known.name}
         counts = {key: status[key] for key in _COUNTS.split()}
         counts["rejected"] = sum(status["reasons"].values())
         messages = self._discovery(known) if self._settings.discovery else {}

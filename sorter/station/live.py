@@ -74,6 +74,7 @@ class Station:
         self.events.attach(recorder.reader)
         self._in_flight: dict[int, events.Counted] = {}
         self._announced: tuple[object, ...] = (None, False, None, "")
+        self._box_levels: dict[str, tuple[bool, int]] = {}
         self._held_for: str | None = None
         self._frame_s = self._watched_s = self._picture_s = -math.inf
         self._picture: tuple[Frame, list[Outline]] | None = None
@@ -154,6 +155,11 @@ class Station:
                 if new != old:
                     self.events.publish(kind(new))
             self._announced = now
+        for box in self.line.batches.status() if self.settings.batches else ():
+            level = box["is_full"], box["filled"]
+            if self._box_levels.setdefault(box["gate"], level) != level:
+                self._box_levels[box["gate"]] = level
+                self.events.publish(events.BoxChanged.of(box))
 
     def _hold_if_needed(self) -> None:
         note = self._outer_fault or ("sorting is paused" if self.is_paused else None)

@@ -1,6 +1,7 @@
 """The OpenAPI description of the stable calls."""
 
 import inspect
+import warnings
 from importlib.metadata import version
 from typing import Any
 
@@ -9,10 +10,11 @@ from pydantic import create_model
 
 from sorter.station.controls import Controls, Fields
 from sorter.web.guard import COOKIE, PHOTO_PATH
-from sorter.web.stable import COMMAND_PATH, IMPORT_PATH, STABLE
+from sorter.web.stable import ANSWERS, COMMAND_PATH, IMPORT_PATH, STABLE
 
+_REFERENCE = "#/components/schemas/"
 _BODIES = {PHOTO_PATH: "image/*", IMPORT_PATH: "application/zip"}
-_ANSWERS = {".png": "image/png", ".csv": "text/csv", "/metrics": "text/plain"}
+_MEDIA = {".png": "image/png", ".csv": "text/csv", "/metrics": "text/plain"}
 _ERROR = {"type": "object", "properties": {"error": {"type": "string"}}, "required": ["error"]}
 _X_SORTER = {
     "name": "X-Sorter",
@@ -23,13 +25,20 @@ _X_SORTER = {
 
 
 def describe(app: FastAPI) -> Fields:
+    warnings.filterwarnings("ignore", "The 'alias' attribute")  # of a field that FastAPI made up
     whole = app.openapi()
+    schemas = dict(whole["components"]["schemas"])
     paths: Fields = {}
     for (method, path), summary in STABLE.items():
         is_command = path.startswith(COMMAND_PATH)
         call = _command(path) if is_command else dict(whole["paths"][path][method.lower()])
-        done = call["responses"]["200"]
-        for ending, media in _ANSWERS.items():
+        if model := ANSWERS.get(path):
+            schema = model.model_json_schema(ref_template=_REFERENCE + "{model}")
+            schemas |= schema.pop("$defs", {}) | {model.__name__: schema}
+            done = {"description": summary} | _json({"$ref": _REFERENCE + model.__name__})
+        else:
+            done = call["responses"]["200"]
+        for ending, media in _MEDIA.items():
             if path.endswith(ending):
                 done = {"description": summary, "content": {media: {}}}
         if method == "POST":
@@ -39,7 +48,6 @@ def describe(app: FastAPI) -> Fields:
         call["summary"] = summary
         call["responses"] = {"200": done, "default": {"description": "Refused"} | _json(_ERROR)}
         paths.setdefault(path, {})[method.lower()] = call
-    schemas = whole["components"]["schemas"]
     return {
         "openapi": whole["openapi"],
         "info": {"title": "sorter", "version": version("sorter")},
@@ -66,7 +74,6 @@ def _command(path: str) -> Fields:
     return {
         "operationId": name,
         "requestBody": {"required": "required" in arguments} | _json(arguments),
-        "responses": {"200": {"description": "The status"} | _json({"type": "object"})},
     }
 
 
@@ -76,5 +83,5 @@ def _json(schema: object) -> Fields:
 
 def _named(part: object, schemas: Fields) -> list[str]:
     """The schemas that a part refers to, directly or not."""
-    names = [name for name in schemas if f"'#/components/schemas/{name}'" in repr(part)]
+    names = [name for name in schemas if f"'{_REFERENCE}{name}'" in repr(part)]
     return [*names, *(inner for name in names for inner in _named(schemas[name], schemas))]

@@ -1,5 +1,10 @@
 """The calls that programs may rely on. The operating token may make these, and no others."""
 
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
 IMPORT_PATH = "/api/recipes/import"
 COMMAND_PATH = "/api/command/"
 
@@ -13,6 +18,8 @@ STABLE = {
     ("POST", "/api/command/resume"): "Sort again",
     ("POST", "/api/command/set_lot"): "Record the items from now on under this lot",
     ("POST", "/api/command/use_recipe"): "Switch to the version of a recipe that was last in force",
+    ("POST", "/api/command/trigger"): "Stop and look: judge what is in view",
+    ("POST", "/api/command/acknowledge_batch"): "Say that a full box has been changed",
     ("GET", "/api/items"): "The history, newest first",
     ("GET", "/items/{number}.png"): "An item's picture",
     ("GET", "/items.csv"): "A row for each item",
@@ -26,4 +33,62 @@ STABLE = {
     ("POST", IMPORT_PATH): "Take the exported recipe in the body",
     ("GET", "/api/report"): "Totals by period or lot",
     ("GET", "/report.csv"): "The same as CSV",
+}
+
+
+# What they answer, for the description. Later releases may add fields.
+class Health(BaseModel):
+    health: Literal["sorting", "waiting", "paused", "fault"]
+    message: str
+    ready: bool
+    warnings: list[str]
+
+
+class Status(Health):
+    paused: bool
+    fault: str | None
+    fault_code: int
+    faults: list[str]
+    recipe: str | None
+    fingerprint: str | None
+    lot: str
+    counted: int
+    labels: dict[str, int]
+    reasons: dict[str, int]
+    outcomes: dict[str, int]
+    bins: dict[str, int]
+    dropped_frames: int
+    dropped_events: dict[str, int]
+
+
+class Record(BaseModel):
+    id: int
+    time: datetime
+    file: str | None
+    lot: str
+    label: str | None
+    reason: str | None
+    distance: float | None
+    outcome: str | None
+    bin: str | None
+    recipe: str | None
+    why: str
+
+
+class Records(BaseModel):
+    items: list[Record]
+
+
+class Received(BaseModel):
+    recipe: str
+    fingerprint: str
+
+
+ANSWERS: dict[str, type[BaseModel]] = {
+    "/health": Health,
+    "/api/status": Status,
+    "/api/items": Records,
+    "/api/search": Records,
+    IMPORT_PATH: Received,
+    **{path: Status for _, path in STABLE if path.startswith(COMMAND_PATH)},
 }

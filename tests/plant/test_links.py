@@ -11,6 +11,7 @@ import ssl
 import struct
 import subprocess
 import sys
+import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,15 +25,17 @@ from sorter.service.links import link_checks
 from sorter.service.moving import restore
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
+from sorter.station.remedies import FAULTS
 from sorter.store.credentials import renew_operating_token, set_password
 from sorter.teaching.recipes import Recipes
-from sorter.web.stable import STABLE
+from sorter.web.stable import ANSWERS, STABLE
 from tests import peers
 from tests.bench.plant import trouble
 from tests.lines import KINDS, small_line
 from tests.peers import Plc, RefusedError, mbpoll, server_events
 from tests.rig import Rig, wait_for
 
+ROOT = Path(__file__).parents[2]
 ODD_CLASS, ODD_RECIPE = "a/b+c#{{ é }}", "spring @ 2"
 BASE = "sorter/line %2F 1"
 ODD_TOPIC = f"{BASE}/class/a%2Fb%2Bc%23{{{{ é }}}}"
@@ -41,11 +44,11 @@ DONE, UNKNOWN_COMMAND, BAD_ARGUMENT, REFUSED = 2, 3, 4, 5
 
 
 def configure(rig, **sections):
-    simulator = {"kinds": KINDS, "stranger_share": 0.2, "speed_mm_s": 700, "items_per_s": 7}
+    simulator = {"kinds": KINDS, "stranger_share": 0.2, "speed_mm_s": 700, "items_per_s": 6}
+    simulator |= {"item_mm": 50, "min_gap_mm": 60}
     settings = small_line(simulator=simulator, history={"batch_s": 0.2}, console={"port": 0})
     written = settings.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    # Bin 1 takes two items at a time.
-    written["batches"] = [{"name": "box", "gates": ["bin 1"], "items": 2}]
+    written["batches"] = [{"name": "box", "gates": ["bin 1"], "items": 1}]
     rig.config.write_text(yaml.safe_dump(written | sections))
     return settings
 
@@ -123,7 +126,10 @@ def test_mbpoll_reads_the_counts_and_pauses_the_line(rig, plc):
     by_class = mbpoll(rig.port, "-t 3:int -B -r 200 -c 5")
     after = rig.status()
     assert before["counted"] < counted <= after["counted"]
-    for label, number in Recipes(rig.data).store.class_numbers(ODD_RECIPE).items():
+    listed = map(json.loads, rig.sorter("numbers", "--json").splitlines())
+    numbers = {row["name"]: row["number"] for row in listed if row["of"] == ODD_RECIPE}
+    assert len(numbers) == 4
+    for label, number in numbers.items():
         low, high = (status["labels"].get(label, 0) for status in (before, after))
         assert low <= by_class[200 + 2 * number] <= high
     assert plc.read_bytes(8, 2).hex() == after["fingerprint"][:8]
@@ -147,6 +153,23 @@ def test_each_modbus_command_is_acknowledged_or_refused_with_a_code(rig, plc):
     rig.ask("resume")
     plc.write(1001, 1)  # as a PLC does in every scan
     assert plc.command(5, 43) == DONE and not rig.status()["paused"]
+
+
+def test_a_full_box_is_told_and_the_plc_acknowledges_it(rig, plc):
+    wait_for(lambda: plc.long(12) == 1)
+    filled = rig.status()["batches"][0]["filled"]
+    with contextlib.closing(server_events(rig.url)) as events:
+        next(events)
+        assert plc.command(7, 1) == DONE
+        boxes = (fields for _, kind, fields in events if kind == "batch")
+        told = [(box["gate"], box["is_full"], box["filled"]) for box in itertools.islice(boxes, 2)]
+    assert told == [("bin 1", False, filled), ("bin 1", True, filled + 1)]
+
+
+def test_the_manual_has_every_fault_code():
+    page = (ROOT / "docs" / "plant.md").read_text().partition("### Fault codes")[2]
+    listed = re.findall(r"\| (\d+) \|", page.partition("###")[0])
+    assert sorted(map(int, listed)) == sorted([0, 1, *(remedy.code for remedy in FAULTS.values())])
 
 
 def test_only_those_named_may_write_and_only_where_there_is_something_to_write(rig, plc):
@@ -258,6 +281,8 @@ def test_the_description_has_every_stable_call_and_each_refuses_unknown_paramete
         assert name in described.json()["components"]["schemas"]
     lot = paths["/api/command/set_lot"]["post"]["requestBody"]["content"]["application/json"]
     assert lot["schema"]["required"] == ["name"]
+    for path in ("/health", "/api/status", "/api/items", "/api/search?like=1"):
+        ANSWERS[path.partition("?")[0]].model_validate_json(web.get(path).text, strict=True)
     for method, path in STABLE:
         url = path.replace("{number}", "1") + "?afterr=1"
         answer = web.request(method, url, headers={"X-Sorter": "1"})
@@ -294,7 +319,9 @@ def test_a_station_restored_from_a_running_one_joins_the_plant_over_https(rig, p
     console = {"port": 0, "address": "127.0.0.1", "certificate_file": str(pem)}
     modbus = {"port": peers.free_port(), "writers": ["127.0.0.1"], "watchdog_s": 1}
     mqtt = rig.broker.settings | {"name": "twin"}
-    configure(twin, console=console | {"key_file": str(key)}, modbus=modbus, mqtt=mqtt)
+    console |= {"key_file": str(key)}
+    stop = {"mode": "stop", "stop": {"look": "on_trigger"}, "belt": {"mm_per_px": 1.4}}
+    configure(twin, console=console, modbus=modbus, mqtt=mqtt, **stop)
     reading = set_password(twin.data, "a long pass phrase")
     operating = json.loads(twin.sorter("token", "--json"))["token"]
     with contextlib.ExitStack() as parts:
@@ -308,6 +335,7 @@ def test_a_station_restored_from_a_running_one_joins_the_plant_over_https(rig, p
         with Plc(modbus["port"]) as other:
             assert other.read(5)[0] & 16 and other.command(2) == DONE
             wait_for(lambda: other.read(1) == (SORTING,) and not other.read(5)[0] & 16)
+            assert wait_for(lambda: other.command(6) == DONE) and other.take()[0].id == 1
         wait_for(lambda: twin.status()["paused"])
 
         rig.broker.publish("sorter/twin/command/lot", "not allowed")
@@ -336,10 +364,11 @@ def test_a_station_restored_from_a_running_one_joins_the_plant_over_https(rig, p
             assert sent["fingerprint"] == own["fingerprint"] and not sent["error"]
             assert "only read" in unsent["error"] and "certificate" in untrusted["error"]
 
-        events = server_events(url, verify=trust, headers=bearer)
-        next(events)
-        renew_operating_token(twin.data, is_wanted=False)
-        assert len(list(itertools.islice(events, 300))) < 300
+        with web.stream("GET", "/api/events", headers=bearer, timeout=30) as stream:
+            renew_operating_token(twin.data, is_wanted=False)
+            time.sleep(1)
+            twin.ask("resume")
+            assert stream.read().startswith(b"retry")  # it ends with the token
 
         assert dict(messages)["sorter/twin/online"] == "online"
         assert not [t for t, _ in messages if re.match("sorter/twin/event/(counted|outcome)", t)]
@@ -350,7 +379,7 @@ def test_a_station_restored_from_a_running_one_joins_the_plant_over_https(rig, p
 
 
 def test_the_alert_rules_name_metrics_that_exist(web):
-    rules = (Path(__file__).parents[2] / "monitoring" / "alerts.yml").read_text()
+    rules = (ROOT / "monitoring" / "alerts.yml").read_text()
     metrics = wait_for(lambda: "sorter_rejected_total{" in (m := web.get("/metrics").text) and m)
     for name in re.findall(r"sorter_\w+", rules):
         assert re.search(rf"^{name}[{{ ]", metrics, re.MULTILINE), name

@@ -14,6 +14,7 @@ from sorter.cli.common import (
     JsonOption,
     complain,
     data_folder,
+    line_settings,
     out,
     print_json,
     print_rows,
@@ -116,3 +117,20 @@ def restore(
     out.print(f"Its settings are in {settings}." if settings else "The backup holds no settings.")
     if kept:
         out.print(f"What it replaced is in {kept}; remove that once all is well.")
+
+
+@app.command()
+def numbers(
+    config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
+) -> None:
+    """The numbers by which a PLC knows the recipes, their classes and the gates."""
+    from sorter.store.recipes import RecipeStore
+
+    store, rows = RecipeStore(data_folder(data)), list[dict[str, object]]()
+    for recipe, number in store.numbers().items():
+        rows.append({"kind": "recipe", "number": number, "name": recipe, "of": None})
+        for label, own in sorted(store.class_numbers(recipe).items(), key=lambda pair: pair[1]):
+            rows.append({"kind": "class", "number": own, "name": label, "of": recipe})
+    for number, gate in enumerate(line_settings(config, data_folder(data)).gates, 1):
+        rows.append({"kind": "gate", "number": number, "name": gate.name, "of": None})
+    print_rows(rows, as_json, "Nothing is taught yet, and there is no gate.")
