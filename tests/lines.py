@@ -34,7 +34,9 @@ def small_line(**sections):
 
 def shipped(name, **sections):
     """One of the example files, on a simulated camera. `sections` add to its own."""
-    values = load_settings(Path(__file__).parents[1] / "config" / name).model_dump(exclude_unset=True)
+    values = load_settings(Path(__file__).parents[1] / "config" / name).model_dump(
+        exclude_unset=True
+    )
     for key, new in sections.items():
         values[key] = values.get(key, {}) | new if isinstance(new, dict) else new
     values["camera"]["kind"] = "simulated"

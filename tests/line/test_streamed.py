@@ -4,7 +4,6 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
-import pytest
 
 from sorter.cameras.feed import Arrival
 from sorter.cameras.stream_clock import PacedClock
