@@ -1,0 +1,62 @@
+"""The model behind learned features."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sorter.cli.common import JsonOption, out, print_json
+from sorter.core.errors import SorterError
+
+app = typer.Typer()
+commands = typer.Typer(help="The model behind `sorter teach --learned`.", no_args_is_help=True)
+app.add_typer(commands, name="learned")
+
+_INSTALL = "run `sudo ./install.sh --learned`, or `pip install '.[learned]'` in the source folder"
+_OFFLINE = "without a network, use `sorter learned fetch --from FOLDER`"
+
+
+def fetch_model(source: Path | None = None) -> str:
+    """As `learned.fetch`, with the commands that help."""
+    from sorter.recognition.learned import weights
+
+    try:
+        return weights.fetch(source)
+    except SorterError as error:
+        raise SorterError(with_remedy(str(error))) from error
+
+
+def with_remedy(message: str) -> str:
+    from sorter.recognition.learned import weights
+
+    remedies = {
+        weights.NO_EXTRA: _INSTALL,
+        weights.NO_DOWNLOAD: _OFFLINE,
+        weights.NO_WEIGHTS: "run `sorter learned fetch`",
+        weights.DAMAGED: "run `sorter learned fetch`",
+        weights.OTHER_MODEL: "teach it again with --learned or --no-learned",
+    }
+    return "; ".join([message, *(how for why, how in remedies.items() if why in message)])
+
+
+@commands.command()
+def fetch(
+    source: Annotated[
+        Path | None, typer.Option("--from", help="A folder with the weights, in place of the hub.")
+    ] = None,
+) -> None:
+    """Put the model's weights (88 MB) on this machine."""
+    out.print(f"{fetch_model(source)} is ready.")
+
+
+@commands.command()
+def status(as_json: JsonOption = False) -> None:
+    """Say whether learned features can be used. The exit status is 1 if not."""
+    from sorter.recognition.learned import weights
+
+    problem, folder = weights.problem(), weights.folder()
+    if as_json:
+        print_json({"model": weights.MODEL, "folder": str(folder), "problem": problem})
+    else:
+        out.print(with_remedy(problem) if problem else f"{weights.MODEL} is ready, in {folder}.")
+    raise typer.Exit(int(problem is not None))

@@ -1,0 +1,87 @@
+"""Runs the network. Any thread may, and the others run on meanwhile."""
+
+import os
+import threading
+from functools import cache
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+
+from sorter.core.pictures import Cutout, Floats, Pixels
+from sorter.recognition.learned import weights
+from sorter.recognition.learned.framing import framed
+
+VERSION = 1  # raise with any change to the numbers
+WIDTH, LENGTH = 384, 768  # of a tile's numbers, and of an embedding
+TILES, TILE_PX = 14, 14  # along a side
+SIDE_PX = TILES * TILE_PX
+_ON_ITEM = 0.1  # of a tile
+_TILE_LEVELS = 360  # to a unit
+
+_loading = threading.Lock()
+
+
+class Description(NamedTuple):
+    embedding: Floats
+    tiles: Pixels  # a row for each that is on the item
+    places: Floats  # their x and y, in frame pixels from the item's centre
+
+
+def embed_picture(rgb: Pixels) -> Floats:
+    """`LENGTH` numbers, of length 1, for a whole picture of any size."""
+    square = cv2.resize(rgb, (SIDE_PX, SIDE_PX), interpolation=cv2.INTER_AREA)
+    return _embedding(tokens(np.asarray(square, np.uint8)), np.ones(TILES**2, np.float32))
+
+
+def embed_item(cutout: Cutout) -> Floats:
+    """The same, for an item."""
+    return describe(cutout).embedding
+
+
+def describe(cutout: Cutout, turn_deg: float = 0) -> Description:
+    picture, item, placing = framed(cutout, SIDE_PX, turn_deg)
+    rows = tokens(picture)
+    shares = item.reshape(TILES, TILE_PX, TILES, TILE_PX).mean(axis=(1, 3)).ravel()
+    on_item = np.flatnonzero(shares >= min(_ON_ITEM, shares.max()))
+    tiles = (128.5 + _TILE_LEVELS * _unit(rows[1:][on_item])).clip(0, 255).astype(np.uint8)
+    centres = TILE_PX * (np.column_stack([on_item % TILES, on_item // TILES]) + 0.5) - 0.5
+    places = (centres - placing[:, 2]) @ np.linalg.inv(placing[:, :2]).T
+    places -= np.argwhere(cutout.mask).mean(axis=0)[::-1]
+    return Description(_embedding(rows, shares), tiles, (cutout.scale * places).astype(np.float32))
+
+
+def tokens(rgb: Pixels) -> Floats:
+    """The network's own output: a row for the whole picture, then one for each tile."""
+    rows: Floats = load().run(None, {"rgb": rgb[None]})[0][0]
+    return rows
+
+
+def load() -> Any:
+    """Once for a process. Raises SorterError if the model is not on this machine."""
+    with _loading:
+        return _session()
+
+
+@cache
+def _session() -> Any:
+    graph = weights.graph()
+    import onnxruntime
+
+    onnxruntime.disable_telemetry_events()
+    options = onnxruntime.SessionOptions()
+    # Half the cores, and no spinning: the camera and the gates need the rest.
+    options.intra_op_num_threads = min(max((os.cpu_count() or 1) // 2, 1), 4)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # Without this, eight-bit products overflow on x86 processors that lack VNNI.
+    options.add_session_config_entry("session.x64quantprecision", "1")
+    return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
+
+
+def _embedding(rows: Floats, shares: Floats) -> Floats:
+    return _unit(np.concatenate([_unit(rows[0]), _unit(shares @ rows[1:])]))
+
+
+def _unit(rows: Floats) -> Floats:
+    unit: Floats = rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), np.float32(1e-9))
+    return unit

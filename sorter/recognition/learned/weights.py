@@ -1,0 +1,116 @@
+"""Which model is used, where its weights are kept, and how they get there."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+from importlib.util import find_spec
+from pathlib import Path
+
+from sorter.core.errors import SorterError
+from sorter.store.atomic import make_folder, replacing, write_atomically
+
+REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
+MODEL = f"{REPOSITORY}@{REVISION}"  # as a recipe records it
+FILE_NAME = "model.safetensors"
+SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
+
+NO_EXTRA = "learned features are not installed on this station"
+NO_WEIGHTS = "the model for learned features is not on this station yet"
+DAMAGED = "the model for learned features is damaged on this station"
+OTHER_MODEL = "the recipe was taught with a learned model that this version does not have"
+NO_DOWNLOAD = "the model for learned features could not be downloaded"
+
+_LIBRARIES = "huggingface_hub", "onnx", "onnxruntime", "safetensors"
+_SERVICE_DATA = Path("/var/lib/sorter")
+_GRAPH_VERSION = 1  # raise with any change to graph.py
+
+
+def folder() -> Path:
+    """One for the machine, whatever data folder is in use."""
+    if given := os.environ.get("SORTER_MODELS"):
+        return Path(given)
+    if _SERVICE_DATA.is_dir():
+        return _SERVICE_DATA / "models"
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "sorter/models"
+
+
+def weights_file() -> Path:
+    return folder() / f"dinov2-small-{REVISION[:8]}.safetensors"
+
+
+def problem(model: str = MODEL) -> str | None:
+    """Why this model cannot be used now."""
+    if model != MODEL:
+        return f"{OTHER_MODEL}: {model}"
+    if not all(map(find_spec, _LIBRARIES)):
+        return NO_EXTRA
+    return None if os.access(weights_file(), os.R_OK) else NO_WEIGHTS
+
+
+def is_ready() -> bool:
+    return problem() is None
+
+
+def fetch(source: Path | None = None) -> str:
+    """Get the weights from the model hub, or from a file or its folder, unless they are here.
+
+    Returns the model's name, for a recipe.
+    """
+    if problem() == NO_EXTRA:
+        raise SorterError(NO_EXTRA)
+    if not _is_whole(weights_file()):
+        make_folder(folder())
+        with tempfile.TemporaryDirectory(prefix=".download-", dir=folder()) as scratch:
+            file = _download(Path(scratch)) if source is None else _found_in(source)
+            if not _is_whole(file):
+                origin = source or "the download"
+                raise SorterError(f"{origin} is not {FILE_NAME} of {MODEL}: its checksum differs")
+            with file.open("rb") as original, replacing(weights_file()) as copy:
+                shutil.copyfileobj(original, copy)
+    graph()
+    return MODEL
+
+
+def graph() -> bytes:
+    """The network for ONNX Runtime. It is made from the weights once, and kept behind a digest."""
+    if why := problem():
+        raise SorterError(why)
+    file = weights_file().with_suffix(f".graph{_GRAPH_VERSION}")
+    if os.access(file, os.R_OK):
+        with file.open("rb") as kept:
+            digest, data = kept.read(32), kept.read()
+        if hashlib.sha256(data).digest() == digest:
+            return data
+    if not _is_whole(weights_file()):
+        raise SorterError(DAMAGED)
+    from sorter.recognition.learned.graph import build
+
+    data = build(weights_file())
+    if os.access(folder(), os.W_OK):
+        write_atomically(file, hashlib.sha256(data).digest() + data)
+    return data
+
+
+def _found_in(source: Path) -> Path:
+    """The folder may be the publisher's, or another station's."""
+    for file in (source, source / weights_file().name, source / FILE_NAME):
+        if file.is_file():
+            return file
+    raise SorterError(f"{source} holds no {FILE_NAME}")
+
+
+def _download(scratch: Path) -> Path:
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(REPOSITORY, FILE_NAME, revision=REVISION, local_dir=scratch))
+    except Exception as error:  # the client lets those of its transports through
+        raise SorterError(f"{NO_DOWNLOAD} ({str(error).partition('. ')[0][:200]})") from error
+
+
+def _is_whole(file: Path) -> bool:
+    if not file.is_file():
+        return False
+    with file.open("rb") as opened:
+        return hashlib.file_digest(opened, "sha256").hexdigest() == SHA256
