@@ -10,6 +10,8 @@ pytest.register_assert_rewrite("tests.rig")
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# No test finds this machine's model, or downloads one, unless it asks for `model`.
+os.environ |= {"SORTER_MODELS": "/dev/null/models"}
 
 ROOT = Path(__file__).resolve().parent.parent
 

@@ -76,7 +76,7 @@ def main() -> None:
         print(f"sorter: {error}", file=sys.stderr, flush=True)
         os._exit(1)
     except SorterError as error:
-        sys.exit(f"sorter: {error}")
+        sys.exit(f"sorter: {learned.with_remedy(str(error))}")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"sorter: {where}{error.strerror or error}")

@@ -18,10 +18,11 @@ class Reason(StrEnum):
     SEVERAL = "several"
     CUT_OFF = "cut off"
     NO_ITEM = "no item"
+    TOO_SLOW = "too slow"
 
 
-# The view held no single whole item, so no recipe had a say.
-UNJUDGED = Reason.TOUCHING, Reason.SEVERAL, Reason.CUT_OFF, Reason.NO_ITEM
+# No recipe had a say.
+UNJUDGED = Reason.TOUCHING, Reason.SEVERAL, Reason.CUT_OFF, Reason.NO_ITEM, Reason.TOO_SLOW
 
 
 class Outcome(StrEnum):

@@ -10,8 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from sorter.core.errors import SorterError
+from sorter.history import embeddings
 from sorter.history.recorder import stored_picture
 from sorter.history.subjects import subject_of
+from sorter.recognition.learned import weights
 from sorter.recognition.ranking import pack
 from sorter.recognition.scene import SCENE_VERSION, describe_scene
 from sorter.recognition.size import measure_size
@@ -81,6 +83,8 @@ def index_folder(
                 writing.add(db, batch)
                 batch = []
             progress(done, len(new))
+        if weights.is_ready():
+            embeddings.complete(db, progress)
     return counts
 
 

@@ -10,11 +10,13 @@ import numpy as np
 
 from sorter.core.errors import SorterError
 from sorter.core.items import Reason
-from sorter.core.pictures import Floats
+from sorter.core.pictures import Cutout, Floats
+from sorter.history import embeddings
 from sorter.history.search import Collection, Flags
 from sorter.history.vectors import Ids
 from sorter.recognition import ranking, scene
 from sorter.recognition.features import describe
+from sorter.recognition.learned import network, weights
 from sorter.recognition.mknn import Mknn
 from sorter.store.history import reading, schema
 from sorter.store.manifest import Manifest
@@ -26,6 +28,8 @@ from sorter.teaching.report import TeachingReport
 MOST_UNKNOWN = 300
 _UNKNOWN = Reason.UNKNOWN, Reason.FLAWED, Reason.AMBIGUOUS, Reason.UNTAUGHT
 _MOST_VOTERS = 2000
+_MOST_NEW = 150  # pictures that the network is run on at a time; it has a say once all are done
+_LEARNED_UNITS = 1.5
 _STRANGE = 2.0  # times the usual distance between neighbours of one class
 
 
@@ -57,7 +61,7 @@ def for_voting(
     collection: Collection,
     db: sqlite3.Connection,
     ids: Ids,
-    examples: Sequence[Floats],
+    examples: Sequence[Cutout],
     is_whole: bool,
 ) -> Floats:
     """Stored pictures and then taught ones, scaled so that neighbours lie about 1 apart.
@@ -65,8 +69,14 @@ def for_voting(
     Beside that, MKNN adds its 0.5.
     """
     vectors = collection.scenes if is_whole else collection.items
-    points = np.vstack([vectors.features(db, ids), *examples])
-    return np.asarray(points * np.sqrt(vectors.weights / vectors.weights.sum()), np.float32)
+    points = np.vstack([vectors.features(db, ids), *map(describe, examples)])
+    points = points * np.sqrt(vectors.weights / vectors.weights.sum())
+    if weights.is_ready() and len(examples) <= _MOST_NEW:
+        learned = embeddings.of_stored(db, "scene" if is_whole else "item", ids, _MOST_NEW)
+        if len(learned) == len(ids):
+            taught = (network.describe_example(cutout).embedding for cutout in examples)
+            points = np.hstack([points / 2**0.5, _LEARNED_UNITS * np.vstack([learned, *taught])])
+    return np.asarray(points, np.float32)
 
 
 def propose(data: Path, collection: Collection) -> list[Group]:
@@ -136,7 +146,7 @@ def confirm(
     return Recipes(data).add_examples(examples, activate, name=recipe, relabel=True)
 
 
-def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Floats]]:
+def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Cutout]]:
     most, counts, newest = _MOST_VOTERS // max(1, len(manifest.labels)), Counter[str](), []
     for example in reversed(manifest.examples):
         counts[example.label] += 1
@@ -145,4 +155,4 @@ def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Floats]]:
     if not newest:
         return []
     with recipes.store.pictures() as read:
-        return [(example.label, describe(example.cutout(read))) for example in newest]
+        return [(example.label, example.cutout(read)) for example in newest]

@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Floats
+from sorter.history import embeddings
 from sorter.history.subjects import Subject
 from sorter.history.vectors import Ids, Vectors
-from sorter.recognition import ranking, scene
+from sorter.recognition import likeness, ranking, scene
 from sorter.recognition.features import FEATURE_VERSION, GROUPS, LENGTH, describe
+from sorter.recognition.learned import weights
 from sorter.store.history import descriptions, reading, schema
+from sorter.store.history.descriptions import Part
 from sorter.store.history.reading import Filter
 from sorter.store.history.schema import Row
 
@@ -36,6 +39,9 @@ _ITEM_BYTES, _SCENE_BYTES = 28e6, 6e6  # held in memory; the rest is read for ea
 _KIN = 3  # so many nearest items tell whether the collection holds the query's kind
 _ONE_KIND = 1.0  # features are in units that make this distance ordinary within a class
 _SCENE_FROM, _SCENE_RISE = 0.8, 2.0  # the further its kin, the more the whole picture counts
+_MOST_NEW = 60  # pictures that the network is run on for one search
+_LEARNED_WEIGHTS = {"item": 0.5, "scene": 0.8}
+_LEARNED_DIRECTIONS, _LEARNED_UNITS = 32, np.float32(20)
 _FORGET_AFTER = 20_000  # items pruned
 
 Flags = NDArray[np.bool_]
@@ -145,12 +151,12 @@ class Collection:
             self.items.forget_removed(db)
             self.scenes.forget_removed(db)
         if len(ids):
-            close = ids[:_CANDIDATES]
-            scores = self._scores(db, query, plan, good, bad, close)
-            order = np.argsort(scores, kind="stable")
-            ids, distances = _joined(
-                (close[order], scores[order]), (ids[_CANDIDATES:], distances[_CANDIDATES:])
-            )
+            scores = self._scores(db, query, plan, good, bad, ids[:_CANDIDATES])
+            ids, distances = _reordered(ids, distances, scores)
+            if weights.is_ready():
+                first = ids[:_CANDIDATES], distances[:_CANDIDATES]
+                scores = _with_learned(db, like, plan, good, bad, *first)
+                ids, distances = _reordered(ids, distances, scores)
         if plan.is_whole and len(ids) < top:  # the line's items come after every photo
             of_line = wanted_items & ~self.scenes.holds(self.items.ids)
             ids, distances = _joined((ids, distances), _nearest(self.items, to_items, of_line, top))
@@ -199,6 +205,32 @@ class Collection:
         if weight and query.whole is not None and self.scenes.holds(everyone).all():
             parts.append(np.float32(weight) * part(self.scenes, query.whole))
         return ranking.scores(np.hstack(parts), 1 + len(good), len(bad))
+
+
+def _with_learned(
+    db: sqlite3.Connection,
+    like: Subject | int,
+    plan: _Plan,
+    good: Ids,
+    bad: Ids,
+    ids: Ids,
+    scores: Floats,
+) -> Floats:
+    """Scores for as many of the first ids as have learned features, or can get them quickly."""
+    part: Part = "scene" if plan.is_whole else "item"
+    own = [] if isinstance(like, int) else [embeddings.of_subject(like, part)]
+    marked = np.array([*([like] if isinstance(like, int) else []), *good, *bad], np.int64)
+    found = embeddings.of_stored(db, part, ids, _MOST_NEW)
+    points = np.vstack([*own, embeddings.of_stored(db, part, marked, len(marked)), found])
+    points = _LEARNED_UNITS * likeness.principal(points, _LEARNED_DIRECTIONS)
+    learned, weight = ranking.scores(points, 1 + len(good), len(bad)), _LEARNED_WEIGHTS[part]
+    return np.asarray(scores[: len(found)] ** (1 - weight) * learned**weight, np.float32)
+
+
+def _reordered(ids: Ids, distances: Floats, scores: Floats) -> tuple[Ids, Floats]:
+    """The first of a ranking, by new scores."""
+    order, rest = np.argsort(scores, kind="stable"), slice(len(scores), None)
+    return _joined((ids[order], scores[order]), (ids[rest], distances[rest]))
 
 
 def _nearest(vectors: Vectors, distances: Floats, is_wanted: Flags, top: int) -> tuple[Ids, Floats]:

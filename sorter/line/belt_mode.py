@@ -1,18 +1,21 @@
 """Items ride past the camera, and are followed to their gates."""
 
 import math
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from sorter.core.clock import Clock
-from sorter.core.items import Item, ItemResult, Size, Verdict
+from sorter.core.items import Item, ItemResult, Reason, Size, Verdict
 from sorter.core.methods import Method
-from sorter.core.pictures import Floats, Frame
+from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
 from sorter.detection.blobs import Blob
 from sorter.detection.counter import TOUCHING, Crossing
 from sorter.detection.detector import Detector
 from sorter.detection.tracks import Track
+from sorter.line.answers import LONGEST_WAIT_S, TOO_SLOW, Asked
 from sorter.line.belt_run import BeltNow
 from sorter.line.dust import DustCheck
 from sorter.line.faults import ESCAPE, LONGEST_GAP_S
@@ -33,6 +36,16 @@ _ENCODER_DOUBT = 0.035
 _WARNING_S = 60.0
 
 
+@dataclass(slots=True)
+class _Waiting:
+    """An item that has crossed the middle. All are concluded in that order."""
+
+    seen: Seen
+    body: Body
+    tracks: Sequence[Track]
+    asked: Asked
+
+
 class BeltMode:
     is_busy = False
 
@@ -46,7 +59,10 @@ class BeltMode:
         self._purge = Purge(settings, gates)
         self._dust = DustCheck()
         self._placed: PlacedCheck | None = PlacedCheck()  # until an item has ridden past
-        self._decided: WeakKeyDictionary[Track, tuple[int, Verdict]] = WeakKeyDictionary()
+        self._decided: WeakKeyDictionary[Track, tuple[int, Verdict] | None]
+        self._decided = WeakKeyDictionary()  # None while it waits
+        self._waiting: deque[_Waiting] = deque()
+        self._concluded: list[Item] = []
         self._last_body: Body | None = None
         self._lost_s, self._escapes = -math.inf, 0
         self.detector: Detector | None = None
@@ -55,10 +71,13 @@ class BeltMode:
 
     @property
     def in_flight(self) -> int:
-        return self._planner.in_flight
+        return self._planner.in_flight + len(self._waiting)
 
     def new_program(self) -> None:
         self._dust = DustCheck()
+        for waiting in self._waiting:  # the old recipe's classes may mean nothing to the new routes
+            if waiting.asked.take()[0].reason not in (Reason.TOUCHING, Reason.CUT_OFF):
+                waiting.asked = self._judge.ask(waiting.seen.views)
 
     def configure(self, settings: Settings) -> None:
         self._settings, self._mm_per_px = settings, settings.belt.mm_per_px or 1.0
@@ -66,6 +85,7 @@ class BeltMode:
         self._purge = Purge(settings, self._gates)
 
     def relearn(self) -> None:
+        self._conclude(all_of_them=True)
         self.detector = self._last_body = None
         self._planner.forget_places("the belt was learnt anew")
 
@@ -89,20 +109,23 @@ class BeltMode:
         self._lose_position()
         self._purge.restart()
 
-    def look(self, frame: Frame, frame_s: float) -> tuple[Item, ...]:
+    def look(self, frame: Frame, frame_s: float) -> None:
         detector, planner, purge = self.detector, self._planner, self._purge
         assert detector
         if detector.can_skip(frame.time_s, frame_s):
-            return ()
+            self._conclude()
+            return
         elapsed_s, odometer = frame.time_s - detector.time_s, detector.motion.odometer
         planner.jitter_s = frame.jitter_s
-        wants_position = planner.needs_position or self.keep_measuring or purge.is_running
+        wants_position = self._needs_position or self.keep_measuring or purge.is_running
         crossings = detector.look(frame, self._encoder_mm(frame.time_s, detector), wants_position)
         if detector.motion.odometer is not odometer or not odometer.is_known:
             self._lose_position()
         odometer = detector.motion.odometer
         self._check(detector)
-        decided = tuple(self._decide(frame, crossing, detector) for crossing in crossings)
+        for crossing in crossings:
+            self._decide(frame, crossing, detector)
+        self._conclude()
         if self._placed:
             self._placed.update(detector.motion.tracker.tracks, frame.time_s, detector.grid.cell_px)
         for track in detector.counter.strays:
@@ -113,12 +136,14 @@ class BeltMode:
             planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(detector))
         if purge.is_running and not (self._interlock.held_for or self._interlock.fault):
             purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
-        return decided
 
-    def collect(self) -> list[ItemResult]:
-        return self._planner.collect()
+    def collect(self) -> tuple[list[Item], list[ItemResult]]:
+        """What was decided and what was finished since the last call."""
+        concluded, self._concluded = self._concluded, []
+        return concluded, self._planner.collect()
 
     def stand_down(self, note: str) -> None:
+        self._conclude(all_of_them=True, hold=note)
         self._planner.cancel_all(note)
         self._purge.restart()
 
@@ -145,7 +170,7 @@ class BeltMode:
     def outlines(self, time_s: float) -> list[Outline]:
         detector = self.detector
         return [
-            Outline.through(detector.outline_of(t, time_s), *self._decided.get(t, (None, None)))
+            Outline.through(detector.outline_of(t, time_s), *self._decided.get(t) or (None, None))
             for t in (detector.motion.tracker.tracks if detector else ())
             if detector and t.is_seen
         ]
@@ -170,13 +195,18 @@ class BeltMode:
             self._interlock.faults.note(ESCAPE)
         self._interlock.check(detector.fault or self._dust.fault(detector.view_check.correction))
 
+    @property
+    def _needs_position(self) -> bool:
+        return self._planner.needs_position or bool(self._waiting)
+
     def _lose_position(self) -> None:
+        self._conclude(all_of_them=True)
         if self._planner.needs_position and self.detector and not self.detector.view_fault:
             self._lost_s = self.detector.time_s
         self._last_body = None
         self._planner.forget_places(POSITION_LOST)
 
-    def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> Item:
+    def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> None:
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
         if crossing.refusal is TOUCHING:
             area_px = crossing.blob.area
@@ -187,29 +217,47 @@ class BeltMode:
             at.frame_index, at.time_s, (at.x, at.y), crossing.views, size, crossing.is_split,
             crossing.unsplit,
         )  # fmt: skip
-        body = self._last_body = self._body(crossing.blob, detector)
+        body = self._last_body = self._body(crossing.blob, detector, is_undecided=True)
         self._planner.add_obstacle(body)
-        judged = self._judge.conclude(seen, *self._recognise(frame, crossing, detector))
-        for track in crossing.tracks:
-            self._decided[track] = judged.item.id, judged.item.verdict
-        self._planner.add(judged, body, self._interlock.stopped_by)
+        self._decided.update(dict.fromkeys(crossing.tracks))
+        asked = self._ask(frame, crossing, body, detector)
+        self._waiting.append(_Waiting(seen, body, crossing.tracks, asked))
         if not detector.motion.odometer.is_known:
             self._lose_position()
-        return judged.item
 
-    def _recognise(
-        self, frame: Frame, crossing: Crossing, detector: Detector
-    ) -> tuple[Verdict, Floats | None]:
+    def _ask(self, frame: Frame, crossing: Crossing, body: Body, detector: Detector) -> Asked:
         if crossing.refusal:
-            return crossing.refusal, None
+            return Asked((crossing.refusal, None))
         self._placed = None
         program, views = self._judge.program, crossing.views
+        # Working on an item that cannot be in time would make the next ones late too.
+        if (wait_s := self._judge.answers.wait_s) and self._planner.is_due(body, wait_s):
+            return Asked((TOO_SLOW, None))
         if program and program.decider.method is Method.PAPER:
             views = detector.paper_views(frame, crossing.blob)
-        verdict, features = self._judge.recognise(views)
+        asked = self._judge.ask(views)
         if program and program.decider.method is Method.COMBINED:
-            self._dust.judge(views[0], verdict, detector.view_check.correction(), program.decider)
-        return verdict, features
+            quick = program.quick_decider if program.is_slow else program.decider
+            verdict = quick.decide(views)[0] if program.is_slow else asked.take()[0]
+            self._dust.judge(views[0], verdict, detector.view_check.correction(), quick)
+        return asked
+
+    def _conclude(self, all_of_them: bool = False, hold: str | None = None) -> None:
+        """Those that have their answer, and those that can wait no longer."""
+        while self._waiting:
+            first = self._waiting[0]
+            if not (first.asked.is_ready or all_of_them or self._is_overdue(first)):
+                return
+            self._waiting.popleft()
+            judged = self._judge.conclude(first.seen, *first.asked.take())
+            decision = judged.item.id, judged.item.verdict
+            self._decided.update(dict.fromkeys(first.tracks, decision))
+            self._planner.add(judged, first.body, hold or self._interlock.stopped_by)
+            self._concluded.append(judged.item)
+
+    def _is_overdue(self, first: _Waiting) -> bool:
+        has_waited = self._clock() - first.seen.time_s > LONGEST_WAIT_S
+        return has_waited or any(self._planner.is_due(one.body) for one in self._waiting)
 
     def _body(self, blob: Blob, detector: Detector, is_undecided: bool = False) -> Body:
         motion, flow, scale = detector.motion, detector.motion.flow, self._mm_per_px

@@ -1,17 +1,17 @@
 """From what was seen of an item to its decision and its destination."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from sorter.core.items import Item, Reason, Size, Verdict
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings import Settings
+from sorter.line.answers import Answers, Asked
 from sorter.line.batches import Batches, Claim
 from sorter.line.routing import Destination, router_for
 from sorter.line.totals import Totals
 from sorter.recognition.program import Program
-
-_UNTAUGHT = Verdict(None, reason=Reason.UNTAUGHT, detail="nothing is taught")
 
 
 class Seen(NamedTuple):
@@ -32,19 +32,25 @@ class Judged(NamedTuple):
 
 
 class Judge:
-    def __init__(self, settings: Settings, program: Program | None, batches: Batches) -> None:
+    def __init__(
+        self, settings: Settings, program: Program | None, batches: Batches, is_live: bool
+    ) -> None:
         self.totals, self.batches = Totals(), batches
+        self.answers = Answers(is_live)
+        self.too_slow_s = -math.inf  # when an item was last rejected for that
         self.load(settings, program)
 
     def load(self, settings: Settings, program: Program | None) -> None:
         self.router = router_for(settings, program)
         self.program = program
 
-    def recognise(self, views: Sequence[Cutout]) -> tuple[Verdict, Floats | None]:
-        return self.program.decider.decide(views) if self.program else (_UNTAUGHT, None)
+    def ask(self, views: Sequence[Cutout]) -> Asked:
+        return self.answers.ask(self.program, views)
 
     def conclude(self, seen: Seen, verdict: Verdict, features: Floats | None) -> Judged:
         """Count the item, and hold it a place if it goes into a box."""
+        if verdict.reason is Reason.TOO_SLOW:
+            self.too_slow_s = seen.time_s
         router, claim, turned_away = self.router, None, None
         verdict, destination, grade, weight_g = router.route(verdict, seen.size, seen.views[0])
         bin_name = destination and destination.bin

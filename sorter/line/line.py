@@ -6,10 +6,10 @@ from collections.abc import Callable
 from sorter.cameras.repeats import RepeatCheck
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
-from sorter.core.items import Item
 from sorter.core.pictures import BeltReference, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
+from sorter.line.answers import OVERLOADED
 from sorter.line.batches import Batches
 from sorter.line.belt_mode import BeltMode
 from sorter.line.faults import FROZEN, LONGEST_GAP_S
@@ -24,10 +24,11 @@ UNLIKE_TAUGHT = "the belt is unlike the taught one, so colours may be off"
 
 _NOTHING = Step()
 _FAULT_AFTER_S = 0.2
+_WARNING_S = 60.0
 
 
 class Line:
-    """`is_live` says that the frames come from a sensor, whose noise never repeats."""
+    """`is_live` says that the frames come from a sensor: they never repeat, and cannot wait."""
 
     def __init__(
         self,
@@ -40,7 +41,7 @@ class Line:
         self._settings, self._clock, self._is_live = settings, clock, is_live
         self._gates = Volleys(gates)
         self.batches = Batches(settings)
-        self._judge = Judge(settings, program, self.batches)
+        self._judge = Judge(settings, program, self.batches, is_live)
         self._totals = self._judge.totals
         self._interlock = Interlock(self.batches, lambda note: self._mode.stand_down(note))
         self._mode = self._new_mode()
@@ -141,14 +142,15 @@ class Line:
             return self.collect()
         faults.advance(frame, elapsed_s, age_s, mode.run_share(elapsed_s))
         mode.keep_measuring = self.keep_measuring
-        return self.collect(mode.look(frame, elapsed_s))
+        mode.look(frame, elapsed_s)
+        return self.collect()
 
-    def collect(self, decided: tuple[Item, ...] = ()) -> Step:
-        """Outcomes that have become final since the last call."""
-        finished = self._mode.collect()
+    def collect(self) -> Step:
+        """Decisions, and outcomes that have become final, since the last call."""
+        decided, finished = self._mode.collect()
         for result in finished:
             self._totals.finish(result)
-        return Step(decided, tuple(finished)) if decided or finished else _NOTHING
+        return Step(tuple(decided), tuple(finished)) if decided or finished else _NOTHING
 
     def finish(self, note: str = "the line stopped") -> None:
         """Cancel what is in flight. `collect` has the outcomes once the gates have reported."""
@@ -203,6 +205,8 @@ class Line:
     def _warning(self) -> str | None:
         if warning := self.batches.warning or self._mode.warning(self._time_s):
             return warning
+        if self._time_s - self._judge.too_slow_s < _WARNING_S:
+            return OVERLOADED
         if self.program and (unweighed := self._judge.router.unweighed):
             return f"{unweighed[0]} is rejected, as no weight of it is known"
         if (detector := self._mode.detector) and detector.view_check.differs_from_taught():

@@ -80,10 +80,10 @@ class Planner:
     def needs_position(self) -> bool:
         return bool(self._flights)
 
-    def is_due(self, body: Body) -> bool:
-        """Whether a gate might need its pulse now."""
+    def is_due(self, body: Body, in_s: float = 0.0) -> bool:
+        """Whether a gate might need its pulse by then."""
         _, position_mm, speed_mm_s = self._run.now
-        reached_mm = position_mm + max(speed_mm_s, 0.0) * (self._ahead_s + self._lead_s)
+        reached_mm = position_mm + max(speed_mm_s, 0.0) * (self._ahead_s + self._lead_s + in_s)
         return bool(self._end_mm) and reached_mm > body.front_mm + self._nearest_mm
 
     def add(self, judged: Judged, body: Body, hold: str | None) -> None:

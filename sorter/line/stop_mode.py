@@ -14,6 +14,7 @@ from sorter.detection.counter import CUT_OFF
 from sorter.detection.rest import RestDetector, load_kernels
 from sorter.detection.things import Thing
 from sorter.detection.view_check import BLOCKED, DARK
+from sorter.line.answers import LONGEST_WAIT_S, Asked
 from sorter.line.batches import Claim
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
@@ -55,7 +56,10 @@ class StopMode:
         self._tipper = Tipper(gates, clock)
         self._tipping: _Tipping | None = None
         self._judged: dict[Thing, Item] = {}
+        self._concluded: list[Item] = []
         self._finished: list[ItemResult] = []
+        self._asked: dict[Thing, Asked] = {}
+        self._asked_s = math.inf  # since when an answer is awaited
         self._trigger_s: float | None = None
         self._rested_s = self._trigger_lost_s = -math.inf
         self._stopped_for = ""
@@ -70,6 +74,7 @@ class StopMode:
 
     def new_program(self) -> None:
         """On a desk, what lies there is judged again."""
+        self._asked = {}
         if not self._is_machine:
             self._judged = {}
 
@@ -109,14 +114,14 @@ class StopMode:
         except SorterError:
             self._trigger_lost_s = self._clock()
 
-    def look(self, frame: Frame, elapsed_s: float) -> tuple[Item, ...]:
+    def look(self, frame: Frame, elapsed_s: float) -> None:
         detector, now_s = self.detector, frame.time_s
         assert detector
         is_moving = detector.watch(frame)
         if now_s < self._tipper.back_s:
             detector.disturb()
-            self._rested_s = now_s
-            return ()
+            self._rested_s, self._asked = now_s, {}
+            return
         rest_s = self._settings.stop.rest_ms / 1000
         if is_at_rest := not is_moving and detector.still_s >= rest_s:
             self._rested_s = now_s
@@ -130,7 +135,10 @@ class StopMode:
         if is_overdue := not is_at_rest and now_s > (asked_s or math.inf) + rest_s + _PATIENCE_S:
             detector.look(frame, may_learn=False)
         self._interlock.check(self._fault(detector))
-        decided = self._act(frame, detector) if is_at_rest or is_overdue else ()
+        if is_at_rest or is_overdue:
+            self._concluded += self._act(frame, detector)
+        else:
+            self._asked, self._asked_s = {}, math.inf
         is_waiting = not is_at_rest or self._is_left_over or bool(self._new_things(detector))
         self.is_busy = (
             self._tipping is not None
@@ -139,9 +147,9 @@ class StopMode:
             or not self._is_swept
             or (is_waiting and not self._waits_for_trigger)
         )
-        return decided
 
-    def collect(self) -> list[ItemResult]:
+    def collect(self) -> tuple[list[Item], list[ItemResult]]:
+        """What was decided and what was finished since the last call."""
         report = self._tipper.listen()
         if report and report.result != "fired":
             note = self._stopped_for or "the gates could not make the pulse in time, or at all"
@@ -150,8 +158,8 @@ class StopMode:
             self._end(Outcome(report.result), note, None if report.on_s is not None else False)
         elif report and self.detector is None:
             self.finish("")
-        finished, self._finished = self._finished, []
-        return finished
+        both, self._concluded, self._finished = (self._concluded, self._finished), [], []
+        return both
 
     def stand_down(self, note: str) -> None:
         if self._tipper.is_running:
@@ -208,12 +216,16 @@ class StopMode:
         if self._is_left_over and (is_free or not things):  # it was judged while nothing could fire
             self._is_left_over, self._judged = False, {}
         self._judged = {thing: item for thing, item in self._judged.items() if thing in things}
+
+        def is_answered(some: Sequence[Thing]) -> bool:
+            return self._is_answered(frame, detector, some)
+
         if self._tipping:
-            if not is_blind:
-                self._follow_up(frame, detector, self._tipping)
+            if not is_blind and (self._tipping.label is None or is_answered(things)):
+                self._follow_up(detector, self._tipping)
             return ()
         if self._trigger_s is not None:
-            if frame.time_s < self._trigger_s:
+            if frame.time_s < self._trigger_s or not is_answered(things):
                 return ()
             self._trigger_s = None
             return (self._decide(frame, detector, things),)
@@ -226,11 +238,14 @@ class StopMode:
             is_due = self._new_things(detector) and not (
                 self._judge.batches.fault or self._is_stuck
             )
-            return (self._decide(frame, detector, things),) if is_due else ()
+            return (
+                (self._decide(frame, detector, things),) if is_due and is_answered(things) else ()
+            )
         patience_s = _PATIENCE_S if detector.is_covered else math.inf if is_clear else _SCENERY_S
         if detector.still_s > patience_s and detector.view_fault != DARK:
             detector.take_as_bare(frame, [thing for thing in things if thing.is_whole])
-        return tuple(self._decide(frame, detector, [thing]) for thing in self._new_things(detector))
+        new = self._new_things(detector)
+        return tuple(self._decide(frame, detector, [one]) for one in new if is_answered([one]))
 
     def _sweep(self, is_empty: bool) -> None:
         """What lay there at the start was taken for bare, and would go with the next item."""
@@ -239,20 +254,31 @@ class StopMode:
             self._tipper.start(self._settings.stop, reject, None)
 
     def _recognise(
-        self, frame: Frame, detector: RestDetector, things: Sequence[Thing]
+        self, detector: RestDetector, things: Sequence[Thing]
     ) -> tuple[Verdict, Floats | None]:
         if len(things) > 1:
             detail = f"{len(things)} things were in view at once"
             return Verdict(None, reason=Reason.SEVERAL, detail=detail), None
         if not things or not things[0].is_whole:
             return CUT_OFF if things or detector.is_covered else NO_ITEM, None
-        detector.view_check.prove()
-        program = self._judge.program
-        is_paper = program is not None and program.decider.method is Method.PAPER
-        return self._judge.recognise(detector.views(frame, things[0], is_paper))
+        self._asked_s = math.inf
+        return self._asked.pop(things[0]).take()
+
+    def _is_answered(self, frame: Frame, detector: RestDetector, things: Sequence[Thing]) -> bool:
+        """Ask, if that has not been done. True when there is no more to wait for."""
+        if len(things) != 1 or not (thing := things[0]).is_whole:
+            return True
+        if thing not in self._asked:
+            detector.view_check.prove()
+            program = self._judge.program
+            is_paper = program is not None and program.decider.method is Method.PAPER
+            self._asked = {t: asked for t, asked in self._asked.items() if t in detector.things}
+            self._asked[thing] = self._judge.ask(detector.views(frame, thing, is_paper))
+        self._asked_s = min(self._asked_s, frame.time_s)
+        return self._asked[thing].is_ready or frame.time_s > self._asked_s + LONGEST_WAIT_S
 
     def _decide(self, frame: Frame, detector: RestDetector, things: Sequence[Thing]) -> Item:
-        verdict, features = self._recognise(frame, detector, things)
+        verdict, features = self._recognise(detector, things)
         scale, is_one = self._settings.belt.mm_per_px, len(things) == 1
         x, y, width, height = detector.grid.covered
         views = detector.views(frame, things[0], False) if is_one else (detector.whole_view(frame),)
@@ -279,14 +305,14 @@ class StopMode:
             tipping.tries, self._stopped_for = tipping.tries + 1, ""
             self._tipper.start(self._settings.stop, tipping.destination, tipping.claim)
 
-    def _follow_up(self, frame: Frame, detector: RestDetector, tipping: _Tipping) -> None:
+    def _follow_up(self, detector: RestDetector, tipping: _Tipping) -> None:
         """The outputs are back. What is still there may be another item, so it is judged again."""
         if not detector.things:
             self._end(*tipping.ending, went_in=True)
             return
         self._judged = dict.fromkeys(detector.things, tipping.item)
         destination: Destination | None = tipping.destination
-        if tipping.label not in (None, self._recognise(frame, detector, detector.things)[0].label):
+        if tipping.label and tipping.label != self._recognise(detector, detector.things)[0].label:
             destination = self._judge.router.unclaimed
             tipping.ending = Outcome.CANCELLED, "something else then lay there, and was rejected"
             if tipping.claim:

@@ -16,6 +16,7 @@ REASON_CODES = {
     Reason.AMBIGUOUS: 4,
     Reason.TOUCHING: 5,
     Reason.CUT_OFF: 6,
+    Reason.TOO_SLOW: 9,
     Reason.NO_ITEM: 7,
     Reason.SEVERAL: 8,
 }

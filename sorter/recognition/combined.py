@@ -1,10 +1,12 @@
 """The default classifier: nearest means and prototypes, in one distance over feature groups."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sorter.core.pictures import Floats
 from sorter.recognition.metric import Doubles, Numbers, Taught
@@ -18,11 +20,10 @@ _TOWARDS_OTHERS = 0.53
 _TIGHTEST, _LOOSEST = 0.85, 3.2  # spreads above the median
 
 
-@dataclass(frozen=True, slots=True)
-class HeldOut:
-    """Each example's distance to every class, by a model that never saw its specimen."""
+class Apart(NamedTuple):
+    """From an item, or from each of several, to every class."""
 
-    distances: Floats  # infinite where that model lacked the class
+    distances: Floats  # infinite for an example that could not be held out
     spreads: Floats
 
 
@@ -36,36 +37,43 @@ class Combined:
 
 def fit(
     taught: Taught, labels: Sequence[str], groups: Mapping[str, slice], nuisance: Doubles
-) -> tuple[Combined, HeldOut]:
-    """The groups must follow each other and cover every feature."""
+) -> tuple[Combined, Apart]:
+    """The groups must follow each other and cover every feature.
+
+    Also gives each example's distances by a model that never saw its specimen.
+    """
     slices = list(groups.values())
     prototypes = Prototypes.fit(taught, slices, nuisance)
     held_out = _hold_out(taught, slices, nuisance)
-    limit = _calibrate(held_out, taught.classes) if len(labels) > 1 else math.inf
+    limit = calibrate(held_out, taught.classes)
     return Combined(tuple(labels), tuple(groups), prototypes, limit), held_out
 
 
-def _hold_out(taught: Taught, groups: Sequence[slice], nuisance: Doubles) -> HeldOut:
-    """Whole specimens are left out, and never a class's only one."""
-    class_count = taught.classes.max() + 1
-    folds = np.full(len(taught.classes), -1)
-    for number in range(class_count):
+def folds(taught: Taught) -> Iterator[NDArray[np.bool_]]:
+    """The rows to leave out in turn: whole specimens, and never a class's only one."""
+    numbers = np.full(len(taught.classes), -1)
+    for number in range(taught.classes.max() + 1):
         rows = taught.classes == number
         order = np.unique(taught.specimens[rows], return_inverse=True)[1]
         if order.any():
-            folds[rows] = order % _FOLDS
-    distances = np.full((len(folds), class_count), np.inf, np.float32)
+            numbers[rows] = order % _FOLDS
+    return (numbers == fold for fold in range(numbers.max() + 1))
+
+
+def _hold_out(taught: Taught, groups: Sequence[slice], nuisance: Doubles) -> Apart:
+    distances = np.full((len(taught.classes), taught.classes.max() + 1), np.inf, np.float32)
     spreads = np.ones_like(distances)
-    for fold in range(folds.max() + 1):
-        left_out = folds == fold
+    for left_out in folds(taught):
         prototypes = Prototypes.fit(taught.subset(~left_out), groups, nuisance)
         distances[left_out] = prototypes.distances(taught.features[left_out].astype(np.float32))
         spreads[left_out] = prototypes.spreads
-    return HeldOut(distances, spreads)
+    return Apart(distances, spreads)
 
 
-def _calibrate(held_out: HeldOut, classes: Numbers) -> float:
+def calibrate(held_out: Apart, classes: Numbers) -> float:
     """About halfway from a held-out item's own class to the next, which stands in for strangers."""
+    if held_out.distances.shape[1] == 1:
+        return math.inf
     rows = np.flatnonzero(np.isfinite(held_out.distances[:, 0]))
     if not len(rows):
         return _LONE_LIMIT

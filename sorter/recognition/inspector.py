@@ -78,20 +78,15 @@ class Inspector:
                 models = fitted(np.flatnonzero(order % _FOLDS != fold))
                 for row in np.flatnonzero(order % _FOLDS == fold).tolist():
                     logs[row] = _evidence(*models, looks[row])[0]
-            medians = np.median(logs, axis=0)
-            # Capped, so that one bad item among the examples does not open the limit for all.
-            squares = 2 * np.square((logs - medians).clip(0, 1)).mean(axis=0)
-            spreads = np.sqrt(
-                (items * squares + _USUAL_ITEMS * _USUAL_SPREAD**2) / (items + _USUAL_ITEMS)
-            )
-            doubt = 1 + _FEW_ITEMS * max(1 / items - 1 / _ENOUGH_ITEMS, 0)
-            reaches = _SPREADS * spreads * doubt
+            medians, spreads = limits_of(logs, items, _USUAL_SPREAD)
+            reaches = _SPREADS * spreads
         inspector = cls(*fitted(np.arange(len(looks))), medians, reaches, np.array(items))
-        return inspector, inspector._distances(logs)
+        return inspector, to_distances(logs, medians, reaches)
 
     def inspect(self, look: Look) -> Finding:
         logs, surface, rim = _evidence(self.whole, self.surface, self.rim, look)
-        distances, limits = self._distances(logs), np.exp(self.medians + self.reaches)
+        distances = to_distances(logs, self.medians, self.reaches)
+        limits = np.exp(self.medians + self.reaches)
         # A flaw makes the parts round it a little odd too, so its edge is halfway down its peak.
         usual = math.exp(self.medians[SPOT] + self.reaches[SPOT] / 2)
         is_odd = surface > max(usual, 0.55 * float(surface.max()))
@@ -112,9 +107,19 @@ class Inspector:
         odd_cells = cells[is_odd][np.argsort(-strangeness[is_odd])]
         return Finding(distances, share, odd_cells, is_local and distances[RIM] <= 1)
 
-    def _distances(self, logs: Doubles) -> Doubles:
-        distances: Doubles = np.exp(_SCALE * ((logs - self.medians) / self.reaches - 1))
-        return distances
+
+def limits_of(logs: Doubles, items: int, usual_spread: float) -> tuple[Doubles, Doubles]:
+    """The median of each column, and its spread above that, which is wider for few items."""
+    medians = np.median(logs, axis=0)
+    # Capped, so that one bad item among the examples does not open the limit for all.
+    squares = 2 * np.square((logs - medians).clip(0, 1)).mean(axis=0)
+    spreads = np.sqrt((items * squares + _USUAL_ITEMS * usual_spread**2) / (items + _USUAL_ITEMS))
+    return medians, spreads * (1 + _FEW_ITEMS * max(1 / items - 1 / _ENOUGH_ITEMS, 0))
+
+
+def to_distances(logs: Doubles, medians: Doubles, reaches: Doubles) -> Doubles:
+    distances: Doubles = np.exp(_SCALE * ((logs - medians) / reaches - 1))
+    return distances
 
 
 def _evidence(

@@ -23,6 +23,13 @@ def apart(one: Floats, other: Floats) -> Floats:
     return distances
 
 
+def principal(points: Floats, most: int) -> Floats:
+    """The same points in their `most` widest directions."""
+    centred = points - points.mean(axis=0)
+    variances, ways = np.linalg.eigh(centred @ centred.T)
+    return np.asarray(ways[:, -most:] * np.sqrt(variances[-most:].clip(0)), np.float32)
+
+
 def whitened(points: Floats) -> Floats:
     """Shrinks the directions in which neighbours differ. Neighbours end up about 1 apart."""
     count, length = points.shape

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import NamedTuple, Protocol, Self
 
@@ -14,6 +14,7 @@ from sorter.core.recipes import ClassOptions
 from sorter.core.settings.routes import Route
 from sorter.detection.goods import TaughtGoods
 from sorter.detection.splitting import has_waist
+from sorter.recognition.default_method import CombinedRecogniser
 
 _LIKE_ONE_ITEM = 1.5  # reject limits; an odd peanut is still one peanut
 _WAISTED_SHARE = 0.2
@@ -61,11 +62,23 @@ class Program:
     options: Mapping[str, ClassOptions] = field(default_factory=dict)
 
     @property
+    def is_slow(self) -> bool:
+        """Whether deciding takes a network, and so longer than a frame may wait."""
+        return isinstance(self.decider, CombinedRecogniser) and self.decider.learned is not None
+
+    @property
+    def quick_decider(self) -> Decider:
+        decider = self.decider
+        return (
+            replace(decider, learned=None) if isinstance(decider, CombinedRecogniser) else decider
+        )
+
+    @property
     def goods(self) -> TaughtGoods:
         waisted, smallest_share = self.shapes
 
         def is_one_item(cutout: Cutout) -> bool:
-            verdict = self.decider.decide([cutout])[0]
+            verdict = self.quick_decider.decide([cutout])[0]
             return verdict.nearest in waisted and (verdict.distance or 0) < _LIKE_ONE_ITEM
 
         return TaughtGoods(self.belt, smallest_share, is_one_item if waisted else None)

@@ -12,7 +12,7 @@ from sorter.recognition.metric import Doubles, Taught, learn_whitening, means_by
 
 MOST_PROTOTYPES = 24
 _CLUSTER_ROUNDS = 4
-_PROTOTYPE_SHARE = 0.6
+PROTOTYPE_SHARE = 0.6
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,7 @@ class Prototypes:
         whitening = learn_whitening(taught, groups, nuisance)
         white, classes = taught.features @ whitening, taught.classes
         means, counts = means_by(white, classes), np.bincount(classes)
-        prototypes = [_cluster(white[classes == c]) for c in range(len(means))]
+        prototypes = [cluster(white[classes == c]) for c in range(len(means))]
         squares = np.bincount(classes, np.square(white - means[classes]).sum(axis=1))
         usual = squares.sum() / max(len(white) - len(means), 1) + 1e-9
         spreads = ((squares / usual + 2) / (counts + 1)) ** 0.25  # the root of it, to be wary
@@ -65,7 +65,7 @@ class Prototypes:
         return int((by_group / np.sqrt(np.diff(self.group_ends))).argmax())
 
 
-def _cluster(points: Doubles) -> Doubles:
+def cluster(points: Doubles) -> Doubles:
     """The points themselves while they are few, else k-means started from the most unlike."""
     if len(points) <= MOST_PROTOTYPES:
         return points
@@ -118,7 +118,7 @@ def _distances(
                         part += square
                     total += np.sqrt(part)
                 to_prototype = min(to_prototype, total)
-            out[row, c] = (1 - _PROTOTYPE_SHARE) * np.sqrt(
+            out[row, c] = (1 - PROTOTYPE_SHARE) * np.sqrt(
                 to_mean
-            ) + _PROTOTYPE_SHARE * to_prototype / groups**0.5
+            ) + PROTOTYPE_SHARE * to_prototype / groups**0.5
     return out

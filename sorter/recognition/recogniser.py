@@ -12,13 +12,15 @@ from sorter.core.methods import Method
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.recipes import ClassOptions
 from sorter.detection.paper import nine_features
-from sorter.recognition.default_method import CombinedRecogniser, CombinedTraining
+from sorter.recognition.default_method import CombinedRecogniser
+from sorter.recognition.default_training import CombinedTraining
 from sorter.recognition.features import FEATURE_VERSION, LENGTH, LENGTH_WITHOUT_SIZE, describe
+from sorter.recognition.learned import network
 from sorter.recognition.metric import Doubles, Taught
 from sorter.recognition.mknn import Knn, Mknn
 from sorter.recognition.paper import PaperClassifier
 
-MODEL_VERSION = f"{FEATURE_VERSION}.4"  # raise the second part with any change to learning
+MODEL_VERSION = f"{FEATURE_VERSION}.5"  # raise the second part with any change to learning
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,8 +65,9 @@ def train(
     measure: Callable[[Cutout], Floats] = describe,
     for_belt: bool = False,
     options: Mapping[str, ClassOptions] | None = None,
+    learned: str | None = None,
 ) -> Training:
-    """`for_belt` prepares for a line that corrects changes of light."""
+    """`for_belt` prepares for a line that corrects changes of light. `learned` names a model."""
     if not examples:
         raise SorterError("there are no examples to learn from")
     names = [example.label for example in examples]
@@ -73,6 +76,10 @@ def train(
     bad = {label for label in labels if label in options and options[label].is_bad}
     if bad and (method is not Method.COMBINED or bad == set(labels)):
         raise SorterError("a bad class needs the default method, and a good class beside it")
+    if learned and method is not Method.COMBINED:
+        raise SorterError("learned features need the default method")
+    if learned:
+        network.load(learned)
     numbers = {label: number for number, label in enumerate(labels)}
     classes = np.array([numbers[name] for name in names])
     items: dict[tuple[str, str], int] = {}
@@ -99,8 +106,8 @@ def train(
             each(lambda i: mknn.decide(for_neighbours(features[i]), specimens == specimens[i])),
         )
     taught = Taught(features.astype(np.float64), classes, specimens)
-    training = CombinedTraining(examples, taught, labels, for_belt)
-    recogniser = CombinedRecogniser(training.models, strictness, options)
+    training = CombinedTraining(examples, taught, labels, for_belt, bool(learned))
+    recogniser = CombinedRecogniser(training.models, strictness, options, training.learned)
     return Training(recogniser, each(lambda i: training.held_out(recogniser, i)))
 
 

@@ -7,8 +7,9 @@ from sorter.cameras.pi import NO_PICAMERA2
 from sorter.core.pictures import MALFORMED
 from sorter.detection import blind_check, detector, view_check
 from sorter.gates.link import DIED
-from sorter.line import batches, dust, placed, stop_mode
+from sorter.line import answers, batches, dust, placed, stop_mode
 from sorter.line import faults as line
+from sorter.recognition.learned import weights
 from sorter.store import recipes
 
 STARTING = "the camera is starting"
@@ -41,6 +42,7 @@ _SETTLE = Button("Pause, and settle the camera", None, ("pause", "settle_camera"
 _ANEW = Button("Start anew", commands=("set_recipes_aside",))
 _CHANGED = Button("The box is changed", None, ("acknowledge_batch",), "sorter acknowledge")
 _CABLE = "Check its cable; a ribbon cable only with the power off. Sorting resumes by itself."
+_FETCH = Remedy(65, "Switch learned features off and on, or run `sorter learned fetch`.", _TEACH)
 
 # By a part of the fault's text.
 FAULTS = {
@@ -90,6 +92,9 @@ FAULTS = {
     "the recipe's routes do not fit": Remedy(
         61, "Change its routes, add the gate, or switch to another recipe.", _TEACH
     ),
+    weights.NO_EXTRA: Remedy(64, "Have the installer run again with --learned.", _TEACH),
+    weights.NO_WEIGHTS: _FETCH,
+    weights.DAMAGED: _FETCH,
     "the recipe was taught with": Remedy(62, "Switch to another recipe, or teach one.", _TEACH),
     "recipe": Remedy(63, "Go back to an earlier version, or switch to another recipe.", _TEACH),
 }
@@ -108,6 +113,7 @@ _WARNINGS = {
     "the encoder and the picture differ": Remedy(0, "", _MACHINE),
     "the belt is unlike the taught one": Remedy(0, "If it is a new belt, keep it.", _NEW_BELT),
     batches.DOUBTFUL: Remedy(0, "Count it by hand, change it, and say so.", _CHANGED),
+    answers.OVERLOADED: Remedy(0, "Feed fewer items, slow the belt, or switch them off.", _TEACH),
     placed.PLACED: Remedy(0, "", _MACHINE),
     stop_mode.RESTLESS: FAULTS[stop_mode.RESTLESS],
     stop_mode.AT_THE_EDGE: Remedy(0, "Lay it wholly in view, and take your hand away."),

@@ -42,7 +42,8 @@ def teach_folder(
             complain(line)
         is_kept = new.method is Method.COMBINED
         labels = new.labels
-        return new.but(classes={k: v for k, v in new.classes.items() if is_kept and k in labels})
+        classes = {k: v for k, v in new.classes.items() if is_kept and k in labels}
+        return new.but(classes=classes, learned=new.learned if is_kept else options.get("learned"))
 
     note = f"taught from photos of {len(examples)} items"
     return recipes.change(edit, note, activate, name, pictures)

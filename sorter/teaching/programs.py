@@ -6,6 +6,7 @@ import json
 from sorter.core.errors import SorterError
 from sorter.core.recipes import Recipe, have_one_shape
 from sorter.recognition.default_method import CombinedRecogniser
+from sorter.recognition.learned import network
 from sorter.recognition.program import Program, Shapes
 from sorter.recognition.recogniser import MODEL_VERSION, Recogniser, Training, train
 from sorter.store.manifest import Manifest
@@ -21,6 +22,8 @@ def program_of(
     manifest, belt = store.peek(key := Key(*key))
     if not manifest.examples:
         raise SorterError(f"{key.title} has no classes")
+    if manifest.learned:
+        network.load(manifest.learned)
     sizes = {example.frame_size_px for example in manifest.examples}
     taught_size = may_use_size and manifest.use_size and have_one_shape(sizes)
     use_size = taught_size and (not frame_size_px or have_one_shape([*sizes, frame_size_px]))
@@ -45,7 +48,11 @@ def program_of(
 def trained(recipe: Recipe, use_size: bool) -> Training:
     options = recipe.method, recipe.strictness, use_size
     return train(
-        recipe.examples, *options, for_belt=recipe.belt is not None, options=recipe.options
+        recipe.examples,
+        *options,
+        for_belt=recipe.belt is not None,
+        options=recipe.options,
+        learned=recipe.learned,
     )
 
 

@@ -57,7 +57,9 @@ def trade_offs(data: Path, title: str | None = None) -> list[TradeOff]:
     if recipe.method is not Method.COMBINED:
         raise SorterError("only the default method has a strictness for each class")
     examples = [e for e in recipe.examples if e.label not in recipe.bad_labels]
-    training = train(examples, recipe.method, recipe.strictness, recipe.size_applies)
+    training = train(
+        examples, recipe.method, recipe.strictness, recipe.size_applies, learned=recipe.learned
+    )
     good, flawed, recent = (
         {label: list[float]() for label in sorted({e.label for e in examples})} for _ in range(3)
     )

@@ -10,6 +10,7 @@ from sorter.core.recipes import MOST_STRICTNESS
 from sorter.core.settings.base import Section
 from sorter.core.settings.routes import Route
 from sorter.history import labelling, weighing
+from sorter.recognition.learned import weights
 from sorter.station.controls import Fields
 from sorter.station.live import Station
 from sorter.store.manifest import Manifest
@@ -56,6 +57,10 @@ class ClassChange(_Change):
 
 class RecipeChange(_Change):
     strictness: Strictness
+
+
+class LearnedSwitch(_Change):
+    is_on: bool
 
 
 class Weight(_Change):
@@ -115,6 +120,12 @@ def router(station: Station) -> APIRouter:
     @draft.post("/strictness")
     def strictness(change: RecipeChange) -> Fields:
         return made(change, "set strictness", lambda m: m.but(strictness=change.strictness))
+
+    @draft.post("/learned")
+    def learned(change: LearnedSwitch) -> Fields:
+        with one_at_a_time:
+            model = weights.fetch() if change.is_on else None
+        return made(change, "set learned features", lambda m: m.but(learned=model))
 
     @draft.post("/weight")
     def weight(change: Weight) -> Fields:

@@ -146,7 +146,6 @@ def test_bench_accounts_for_the_whole_frame(sorter):
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [
-        ("run", "sorter demo"),
         ("run --source missing.mp4", "missing.mp4"),
         (f"run --source {__file__}", "not a readable video"),
         ("run --source x --region 1,2,3", "X,Y,W,H"),

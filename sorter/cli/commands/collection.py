@@ -48,13 +48,22 @@ class Period(StrEnum):
 def index(
     folder: Path,
     labels: Annotated[bool, typer.Option(help="Take subfolder names as labels.")] = True,
+    fetch: Annotated[
+        bool, typer.Option(help="Download the model, if learned features are installed.")
+    ] = True,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Add pictures to the searchable collection. Those already in it are skipped."""
     from sorter.cli.progress import progress
     from sorter.history.indexing import index_folder
+    from sorter.recognition.learned import weights
 
+    if fetch and weights.problem() == weights.NO_WEIGHTS:
+        try:
+            weights.fetch()
+        except (SorterError, OSError) as error:
+            complain(f"{error}, so they are left out")
     with progress("Indexing") as tell:
         counts = index_folder(data_folder(data), folder, labels, complain, tell)
     if as_json:

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from sorter.cli.common import JsonOption, out, print_json
-from sorter.core.errors import SorterError
 
 app = typer.Typer()
 commands = typer.Typer(help="The model behind `sorter teach --learned`.", no_args_is_help=True)
@@ -14,16 +13,6 @@ app.add_typer(commands, name="learned")
 
 _INSTALL = "run `sudo ./install.sh --learned`, or `pip install '.[learned]'` in the source folder"
 _OFFLINE = "without a network, use `sorter learned fetch --from FOLDER`"
-
-
-def fetch_model(source: Path | None = None) -> str:
-    """As `learned.fetch`, with the commands that help."""
-    from sorter.recognition.learned import weights
-
-    try:
-        return weights.fetch(source)
-    except SorterError as error:
-        raise SorterError(with_remedy(str(error))) from error
 
 
 def with_remedy(message: str) -> str:
@@ -46,7 +35,9 @@ def fetch(
     ] = None,
 ) -> None:
     """Put the model's weights (88 MB) on this machine."""
-    out.print(f"{fetch_model(source)} is ready.")
+    from sorter.recognition.learned import weights
+
+    out.print(f"{weights.fetch(source)} is ready.")
 
 
 @commands.command()

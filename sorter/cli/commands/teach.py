@@ -21,6 +21,9 @@ def teach(
     name: Annotated[str, typer.Option(help="The recipe's name.")] = "default",
     strictness: StrictnessOption = None,
     size: Annotated[bool | None, typer.Option(help="Let the items' size count.")] = None,
+    learned: Annotated[
+        bool | None, typer.Option(help="Add a pretrained network's features, for hard shapes.")
+    ] = None,
     bad: Annotated[list[str] | None, typer.Option(help="A class that shows flawed items.")] = None,
     fresh: Annotated[bool, typer.Option("--fresh", help="Keep nothing of the recipe.")] = False,
     activate: ActivateOption = True,
@@ -31,10 +34,13 @@ def teach(
 
     Teaching again replaces the folder's photos, and keeps all else that is not given anew.
     """
+    from sorter.recognition.learned import weights
     from sorter.teaching.folders import teach_folder
 
     given = {"method": method, "strictness": strictness, "use_size": size}
-    options = {key: value for key, value in given.items() if value is not None}
+    options: dict[str, object] = {key: value for key, value in given.items() if value is not None}
+    if learned is not None:
+        options["learned"] = weights.fetch() if learned else None
     arguments = name, options, bad or (), fresh, activate
     report = teach_folder(data_folder(data), folder, complain, *arguments)
     print_report(report, data_folder(data), activate, as_json)

@@ -92,7 +92,7 @@ def _covered_pattern(photo: Floats, bare: Floats, calm: Floats) -> Floats:
     """1 in and round each plump patch of pattern that has changed by more than a shift would."""
     low, high = (np.array([spread(plane, way) for plane in bare]) for way in (-1, 1))
     is_new = (np.maximum(low - photo, photo - high) > 6 + 0.06 * bare).any(axis=0)
-    patches = spread(spread(is_new.astype(np.float32), 2), -3)
+    patches = spread(spread(np.asarray(is_new, np.float32), 2), -3)
     count, numbers = cv2.connectedComponents(spread(patches, 3).astype(np.uint8))
     sizes, calms, cores = (
         np.bincount(numbers.ravel(), weights.ravel(), count)

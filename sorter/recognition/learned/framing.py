@@ -11,17 +11,16 @@ _KEPT_MARGIN = 0.06  # of the side; twice as far out, the surroundings have fade
 _EDGE_PX = 9
 
 
-def framed(cutout: Cutout, side_px: int, turn_deg: float = 0) -> tuple[Pixels, Floats, Doubles]:
+def framed(cutout: Cutout, side_px: int) -> tuple[Pixels, Floats, Doubles]:
     """The picture, how far each of its pixels is item, and the affine map into it.
 
     What lies close round the mask is kept, as a mask may miss a pale edge or a thin part.
     """
     rgb, mask, size = cutout.rgb, cutout.mask, (side_px, side_px)
-    turning = cv2.getRotationMatrix2D((0, 0), turn_deg, 1)[:, :2]
-    points = cv2.convexHull(cv2.findNonZero(mask)).reshape(-1, 2) @ turning.T
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, sides = np.reshape(cv2.boundingRect(mask), (2, 2))
+    high = low + sides - 1
     zoom = side_px / (_ROOM * ((high - low).max() + 1))
-    placing = np.column_stack([zoom * turning, (side_px - 1 - zoom * (low + high)) / 2])
+    placing = np.column_stack([zoom * np.eye(2), (side_px - 1 - zoom * (low + high)) / 2])
     backdrop = np.median(rgb[mask == 0] if not mask.all() else rgb[0], axis=0)
     picture = cv2.warpAffine(
         rgb, placing, size, flags=cv2.INTER_CUBIC, borderValue=backdrop.tolist()

@@ -1,5 +1,6 @@
 """Runs the network. Any thread may, and the others run on meanwhile."""
 
+import hashlib
 import os
 import threading
 from functools import cache
@@ -8,16 +9,18 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
+from sorter.core.errors import SorterError
 from sorter.core.pictures import Cutout, Floats, Pixels
 from sorter.recognition.learned import weights
 from sorter.recognition.learned.framing import framed
 
-VERSION = 1  # raise with any change to the numbers
+VERSION = 1  # raise, and MODEL_VERSION too, with any change to the numbers
 WIDTH, LENGTH = 384, 768  # of a tile's numbers, and of an embedding
 TILES, TILE_PX = 14, 14  # along a side
 SIDE_PX = TILES * TILE_PX
 _ON_ITEM = 0.1  # of a tile
 _TILE_LEVELS = 360  # to a unit
+_MOST_REMEMBERED = 600  # of about 45 kB each
 
 _loading = threading.Lock()
 
@@ -25,7 +28,10 @@ _loading = threading.Lock()
 class Description(NamedTuple):
     embedding: Floats
     tiles: Pixels  # a row for each that is on the item
-    places: Floats  # their x and y, in frame pixels from the item's centre
+    places: Floats  # their x and y, in the cutout's pixels from the item's centre
+
+
+_remembered: dict[object, Description] = {}
 
 
 def embed_picture(rgb: Pixels) -> Floats:
@@ -34,13 +40,22 @@ def embed_picture(rgb: Pixels) -> Floats:
     return _embedding(tokens(np.asarray(square, np.uint8)), np.ones(TILES**2, np.float32))
 
 
-def embed_item(cutout: Cutout) -> Floats:
-    """The same, for an item."""
-    return describe(cutout).embedding
+def describe_example(cutout: Cutout) -> Description:
+    """The latest are remembered, as every change to a recipe trains it again."""
+    key = hashlib.sha256(cutout.rgb.tobytes() + cutout.mask.tobytes()).digest(), cutout.mask.shape
+    seen = _remembered.pop(key, None) or describe(cutout)
+    _remembered[key] = seen
+    for old in list(_remembered)[:-_MOST_REMEMBERED]:
+        _remembered.pop(old, None)
+    return seen
 
 
-def describe(cutout: Cutout, turn_deg: float = 0) -> Description:
-    picture, item, placing = framed(cutout, SIDE_PX, turn_deg)
+def tile_numbers(tiles: Pixels) -> Floats:
+    return (tiles.astype(np.float32) - np.float32(128)) / np.float32(_TILE_LEVELS)
+
+
+def describe(cutout: Cutout) -> Description:
+    picture, item, placing = framed(cutout, SIDE_PX)
     rows = tokens(picture)
     shares = item.reshape(TILES, TILE_PX, TILES, TILE_PX).mean(axis=(1, 3)).ravel()
     on_item = np.flatnonzero(shares >= min(_ON_ITEM, shares.max()))
@@ -48,7 +63,7 @@ def describe(cutout: Cutout, turn_deg: float = 0) -> Description:
     centres = TILE_PX * (np.column_stack([on_item % TILES, on_item // TILES]) + 0.5) - 0.5
     places = (centres - placing[:, 2]) @ np.linalg.inv(placing[:, :2]).T
     places -= np.argwhere(cutout.mask).mean(axis=0)[::-1]
-    return Description(_embedding(rows, shares), tiles, (cutout.scale * places).astype(np.float32))
+    return Description(_embedding(rows, shares), tiles, places.astype(np.float32))
 
 
 def tokens(rgb: Pixels) -> Floats:
@@ -57,8 +72,10 @@ def tokens(rgb: Pixels) -> Floats:
     return rows
 
 
-def load() -> Any:
+def load(model: str = weights.MODEL) -> Any:
     """Once for a process. Raises SorterError if the model is not on this machine."""
+    if model != weights.MODEL:
+        raise SorterError(weights.problem(model))
     with _loading:
         return _session()
 

@@ -49,7 +49,7 @@ def problem(model: str = MODEL) -> str | None:
 
 
 def is_ready() -> bool:
-    return problem() is None
+    return os.access(weights_file(), os.R_OK) and problem() is None
 
 
 def fetch(source: Path | None = None) -> str:
