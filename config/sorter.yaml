@@ -50,6 +50,7 @@ signals:
 
 history:
   # max_mb: 2000
+  # pictures_mb_per_day: 200  # spares an SD card
   # batch_s: 5            # a power cut loses about this much
 
 console:
@@ -57,3 +58,8 @@ console:
   # port: 8080
   # address: 0.0.0.0      # once a password is set; until then only loopback
   # host_names: []        # names it is reached by, besides the machine's own
+  # certificate_file: /etc/sorter/console.pem  # by default none; with it, only HTTPS
+  # key_file: /etc/sorter/console.key          # unless the key is in that file
+
+# modbus: {}              # both are off by default; see plant.yaml
+# mqtt: {}

@@ -50,6 +50,7 @@ class RestDetector(BaseDetector):
         self._learn(frame, keep)
         self._still_since_s = frame.time_s
         self.things: list[Thing] = []  # at the last look; one that has not moved is the same object
+        self.hidden: list[Thing] = []  # by a hand, and perhaps still there
         self.is_covered = self.has_looked = False  # the second, since anything last moved
         self.view_fault: str | None = None
 
@@ -79,7 +80,8 @@ class RestDetector(BaseDetector):
         self._strength = now.copy()
         self.disturb()
         tone = evidence.tone.ravel()
-        self.things = [t for t in self.things if 2 * np.count_nonzero(tone[t.cells]) > len(t.cells)]
+        for some in (self.things, self.hidden):
+            some[:] = [t for t in some if 2 * np.count_nonzero(tone[t.cells]) > len(t.cells)]
         return True
 
     def check_view(self, elapsed_s: float) -> None:
@@ -95,10 +97,11 @@ class RestDetector(BaseDetector):
         self.view_check.measure()
         self.check_view(0)
         self.has_looked, self.is_covered = may_learn, self._changed_share() > _COVERED
+        known = self.things + self.hidden
         if self.view_fault == DARK or self.is_covered:
-            self.things = []
+            self.things, self.hidden = [], [thing for thing in known if thing.is_whole]
             return
-        known, things = self.things, self._find(frame)
+        things = self._find(frame)
         if may_learn and (ghosts := [thing for thing in things if thing.is_ghost]):
             keep = self._changed() & ~self._around(ghosts)
             self._learn(frame, keep | self._around([t for t in things if not t.is_ghost], 0))
@@ -108,6 +111,8 @@ class RestDetector(BaseDetector):
             for thing in things
             if not thing.is_ghost
         ]
+        has_hand = not all(thing.is_whole for thing in self.things)
+        self.hidden = [t for t in known if has_hand and t.is_whole and t not in self.things]
         if may_learn:
             self._learn(frame, self._changed() | self._around(self.things) if self.things else None)
 

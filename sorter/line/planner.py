@@ -14,7 +14,7 @@ from sorter.line import flaps
 from sorter.line.aim import NO_LANE, Aim, aims_at
 from sorter.line.batches import Claim
 from sorter.line.belt_run import BeltNow, BeltRun
-from sorter.line.frame_timing import TOO_UNEVEN, may_miss, with_timing
+from sorter.line.frame_timing import TOO_UNEVEN, may_miss, surely_hits, with_timing
 from sorter.line.judge import Judged
 from sorter.line.routing import Destination, destination_of
 from sorter.line.sweeps import Body, Doubt, Window, clear_window, is_swept
@@ -309,7 +309,8 @@ class Planner:
         tolerance_mm = _OFF_CENTRE * span_mm + _MEASURING_MM
         if abs(hit_mm - middle_mm) <= tolerance_mm:
             self._flights.remove(flight)
-            body.gone_at_mm = flight.gate.distance_mm
+            if surely_hits(body, self._camera, self.jitter_s, self._run.now.speed_mm_s):
+                body.gone_at_mm = flight.gate.distance_mm
             self._finish(flight, *(flight.ending or (Outcome.FIRED, "")))
         elif may_retry and stop_mm < middle_mm:  # the belt stopped short
             flight.pulse = flight.report = None

@@ -215,7 +215,8 @@ class StopMode:
         is_blind = detector.view_fault == DARK or detector.is_covered
         if self._is_left_over and (is_free or not things):  # it was judged while nothing could fire
             self._is_left_over, self._judged = False, {}
-        self._judged = {thing: item for thing, item in self._judged.items() if thing in things}
+        there = things if self._is_machine else things + detector.hidden
+        self._judged = {thing: item for thing, item in self._judged.items() if thing in there}
 
         def is_answered(some: Sequence[Thing]) -> bool:
             return self._is_answered(frame, detector, some)

@@ -72,21 +72,23 @@ class CombinedRecogniser:
         found = combined.Apart(
             classes.prototypes.distances(used[None])[0], classes.prototypes.spreads
         )
-        if (learned := self.learned) and blend:
+        look, is_touched = Look(used, *parts_of(patch)), patch.contacts is not None
+        number = self.nearest_good(found.distances)
+        finding = inspectors[number].inspect(look)
+        verdict = self.verdict(found, used, finding, level, is_touched)
+        spots: tuple[Spot, ...] = ()
+        if (learned := self.learned) and blend and not blend.is_needless(verdict, len(inspectors)):
             seen = network.describe(views[0])
             found = blend.of(found, learned.classes.distances(seen.embedding[None])[0])
-        number = self.nearest_good(found.distances)
-        finding = inspectors[number].inspect(Look(used, *parts_of(patch)))
-        if learned:
-            by_tiles, oddest = learned.banks[number].inspect(seen)
+            if (nearest := self.nearest_good(found.distances)) != number:
+                finding = inspectors[nearest].inspect(look)
+            by_tiles, oddest = learned.banks[nearest].inspect(seen)
             finding = finding._replace(distances=looks.with_tiles(finding.distances, by_tiles))
-        verdict = self.verdict(found, used, finding, level, patch.contacts is not None)
+            verdict = self.verdict(found, used, finding, level, is_touched)
+            x, y = (views[0].scale * seen.places[oddest]).round(1).tolist()
+            spots = (Spot(x, y, round(_SPOT_CELLS * patch.cell_px, 1)),) if by_tiles > 1 else ()
         if verdict.reason is Reason.FLAWED:
-            spots = _spots(patch, finding.odd_cells)
-            if learned and not spots and by_tiles > 1:
-                x, y = (views[0].scale * seen.places[oddest]).round(1).tolist()
-                spots = (Spot(x, y, round(_SPOT_CELLS * patch.cell_px, 1)),)
-            verdict = replace(verdict, flaws=spots)
+            verdict = replace(verdict, flaws=_spots(patch, finding.odd_cells) or spots)
         return verdict, features
 
     def nearest_good(self, distances: Floats) -> int:

@@ -124,11 +124,11 @@ def test_indexing_skips_what_it_has_and_search_finds_the_like(sorter, tmp_path):
     Image.fromarray(scene).save(folder / "scene.tif")
     (folder / "broken.gif").write_text("GIF")
     assert lines(sorter("index", folder, "--json")) == [
-        {"added": 13, "skipped": 0, "unreadable": 1}
+        {"added": 13, "moved": 0, "skipped": 0, "unreadable": 1}
     ]
     Image.fromarray(photo("red", 77)).save(folder / "red" / "0.png")
     assert lines(sorter("index", folder, "--json")) == [
-        {"added": 1, "skipped": 12, "unreadable": 1}
+        {"added": 1, "moved": 0, "skipped": 12, "unreadable": 1}
     ]
 
     found = lines(sorter("search", "--like", folder / "red" / "0.png", "--top", 6, "--json"))

@@ -35,6 +35,9 @@ def sort_beans(beans, settings, machine=None, **changes):
 
 @pytest.mark.parametrize("direction", ["right", "left"])
 def test_only_the_jets_under_a_bad_bean_fire(beans, direction):
+    if direction != "right":  # the simulator's lamp turns with its belt
+        settings = shipped("lanes.yaml")
+        beans = teach(settings, Scene.from_settings(settings, direction=direction))
     bad, good, status = sort_beans(beans, shipped("lanes.yaml"), direction=direction)
     assert bad == 1 and good < 0.07 and status.faults == []
 
@@ -76,12 +79,11 @@ def test_a_flap_stays_put_between_neighbours_for_one_bin(program, items, gap_mm)
     settings, angles = flap_line(30), []
     scene = Scene.from_settings(settings, items=items, **APPLES, **CLOSE | {"min_gap_mm": gap_mm})
     belt = SimulatedBelt(scene, Machine.from_settings(settings))
+    program = replace(program, decider=replace(program.decider, strictness=-5))
     replay = Replay(settings, program, lambda *edge: (angles.append(edge[1]), belt.pin_edge(*edge)))
     decided = [item for _, step in replay.run(belt) for item in step.decided]
-    known = sum(item.bin is not None for item in decided)
-    if known == items:
-        assert angles == [30, 0] and belt.score().right_bin == items
-    assert replay.line.status().outcomes["fired"] >= items - 3 * (items - known) > 0.7 * items
+    assert angles == [30, 0] and belt.score().right_bin == len(decided) == items
+    assert replay.line.status().outcomes["fired"] == items
 
 
 @pytest.mark.parametrize("angles_deg", [(30, -30), (60, 30)], ids=str)
@@ -132,7 +134,7 @@ def test_an_ejector_before_the_boxes_leaves_none_short(trial):
 
 
 def test_full_boxes_take_nothing_more_until_they_are_acknowledged(program):
-    pins = {"full_pin": [12, 13], "acknowledge_pin": [23, 24]}
+    pins = {"full_pin": [12, 13], "acknowledge_pin": [20, 21]}
     settings, edges = box_line({"items": 3} | pins), []
     replay = Replay(settings, program, lambda *edge: edges.append(edge[:2]), is_attended=True)
     belt, line = SimulatedBelt(Scene.from_settings(settings, **APPLES)), replay.line
@@ -144,7 +146,7 @@ def test_full_boxes_take_nothing_more_until_they_are_acknowledged(program):
         line.batches.acknowledge()
     assert "every box was full" in [result.note for result in run(220)]
     assert line.fault == BOXES_FULL and line.status().bins == {"bin 1": 3, "bin 2": 3}
-    line.press(24)
+    line.press(21)
     run(3)
     assert line.fault is None and [box["count"] for box in line.status().batches] == [3, 0]
     run(120)

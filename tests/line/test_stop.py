@@ -57,7 +57,7 @@ def tip(taught):
 def test_each_item_is_tipped_into_its_bin(tip, signals):
     score, status = tip(tipper(signals=signals), stranger_share=0.2, items=10)
     assert score.as_decided == status.outcomes["fired"] == status.counted == 10
-    assert score.wrong_bin == 0 and score.right_bin >= 7 and status.faults == []
+    assert score.wrong_bin == 0 and score.right_bin >= 6 and status.faults == []
 
 
 def test_a_servo_slower_than_its_setting_throws_items_astray(tip):

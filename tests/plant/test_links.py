@@ -27,6 +27,7 @@ from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
 from sorter.station.remedies import FAULTS
 from sorter.store.credentials import renew_operating_token, set_password
+from sorter.store.recipes import Key
 from sorter.teaching.recipes import Recipes
 from sorter.web.stable import ANSWERS, STABLE
 from tests import peers
@@ -48,7 +49,6 @@ def configure(rig, **sections):
     simulator |= {"item_mm": 50, "min_gap_mm": 60}
     settings = small_line(simulator=simulator, history={"batch_s": 0.2}, console={"port": 0})
     written = settings.model_dump(mode="json", exclude_unset=True, by_alias=True)
-    written["batches"] = [{"name": "box", "gates": ["bin 1"], "items": 1}]
     rig.config.write_text(yaml.safe_dump(written | sections))
     return settings
 
@@ -155,10 +155,28 @@ def test_each_modbus_command_is_acknowledged_or_refused_with_a_code(rig, plc):
     assert plc.command(5, 43) == DONE and not rig.status()["paused"]
 
 
-def test_a_full_box_is_told_and_the_plc_acknowledges_it(rig, plc):
-    wait_for(lambda: plc.long(12) == 1)
+@pytest.fixture
+def boxing(rig, tmp_path):
+    """Another station, whose one box is full with each item."""
+    other = Rig(tmp_path)
+    other.port = peers.free_port()
+    modbus = {"port": other.port, "writers": ["127.0.0.1"]}
+    configure(other, modbus=modbus, batches=[{"name": "box", "gates": ["bin 1"], "items": 1}])
+    Recipes(other.data).save(Recipes(rig.data).store.load(Key("fruit", 1)), "copied")
+    other.launch()
+    try:
+        other.url = wait_for(lambda: other.status().get("console"))
+        yield other
+    finally:
+        other.kill()
+
+
+def test_a_full_box_is_told_and_the_plc_acknowledges_it(boxing):
+    rig = boxing
+    wait_for(lambda: rig.status()["batches"][0]["is_full"])
     filled = rig.status()["batches"][0]["filled"]
-    with contextlib.closing(server_events(rig.url)) as events:
+    with Plc(rig.port) as plc, contextlib.closing(server_events(rig.url)) as events:
+        wait_for(lambda: plc.long(12) == 1)
         next(events)
         assert plc.command(7, 1) == DONE
         boxes = (fields for _, kind, fields in events if kind == "batch")
@@ -169,7 +187,7 @@ def test_a_full_box_is_told_and_the_plc_acknowledges_it(rig, plc):
 def test_the_manual_has_every_fault_code():
     page = (ROOT / "docs" / "plant.md").read_text().partition("### Fault codes")[2]
     listed = re.findall(r"\| (\d+) \|", page.partition("###")[0])
-    assert sorted(map(int, listed)) == sorted([0, 1, *(remedy.code for remedy in FAULTS.values())])
+    assert sorted(map(int, listed)) == sorted({0, 1, *(remedy.code for remedy in FAULTS.values())})
 
 
 def test_only_those_named_may_write_and_only_where_there_is_something_to_write(rig, plc):

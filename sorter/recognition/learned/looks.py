@@ -11,6 +11,7 @@ from typing import Self
 
 import numpy as np
 
+from sorter.core.items import Verdict
 from sorter.core.pictures import Floats, Pixels
 from sorter.recognition import combined
 from sorter.recognition.inspector import limits_of, to_distances
@@ -22,7 +23,8 @@ from sorter.recognition.prototypes import PROTOTYPE_SHARE, cluster
 _NOISE_SHARE = 0.05  # of all variance within classes; a direction that has as much is halved
 _MOST_DIRECTIONS = 48
 _LONE_WEIGHT, _LONE_SCALE = 0.3, 24.0  # with one item of each class, nothing can be held out
-_WEIGHTS = np.linspace(0, 1, 21)
+_WEIGHTS = np.linspace(0.35, 1, 14)  # a second opinion always helps
+_MINOR_WEIGHT, _SURE = 0.55, 0.75
 _SHARPNESS = 10  # a weight that parts the classes a tenth of a spread worse counts 1/e
 _LEAST_VARIANCE = 0.05**2
 _MOST_TILES, _WORST_TILES = 2500, 3
@@ -81,6 +83,11 @@ class Blend:
         numbers = np.array(weight), np.array(scale)
         limit = combined.calibrate(cls(*numbers, np.array(0)).of(own, learned), classes)
         return cls(*numbers, np.array(limit))
+
+    def is_needless(self, own: Verdict, classes: int) -> bool:
+        """Whether the network can be spared: own features part the classes well, and are sure."""
+        is_sure = own.label is not None and (own.distance or 0) < _SURE
+        return is_sure and classes > 1 and float(self.weight) < _MINOR_WEIGHT
 
     def of(self, own: combined.Apart, learned: Floats) -> combined.Apart:
         weight = float(self.weight)
