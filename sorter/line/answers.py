@@ -1,9 +1,9 @@
 """Verdicts that take a network are worked out beside the frame loop, which never waits for one."""
 
-import time
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
+from sorter.core.clock import Clock
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout, Floats
 from sorter.recognition.program import Program
@@ -43,10 +43,10 @@ class Asked:
 class Answers:
     """Only a live line has a deadline: a replay waits, so that it always gives the same result."""
 
-    def __init__(self, is_live: bool) -> None:
-        self._is_live = is_live
+    def __init__(self, clock: Clock, is_live: bool) -> None:
+        self._clock, self._is_live = clock, is_live
         self._running: list[Future[Answer]] = []
-        self._takes_s = 0.0
+        self._takes_s = 0.001
 
     @property
     def wait_s(self) -> float:
@@ -65,7 +65,7 @@ class Answers:
         return Asked(future)
 
     def _timed(self, program: Program, views: Sequence[Cutout]) -> Answer:
-        start_s = time.monotonic()
+        start_s = self._clock()
         answer = program.decider.decide(views)
-        self._takes_s += _RATE * (time.monotonic() - start_s - self._takes_s)
+        self._takes_s += _RATE * (self._clock() - start_s - self._takes_s)
         return answer

@@ -33,10 +33,10 @@ class Judged(NamedTuple):
 
 class Judge:
     def __init__(
-        self, settings: Settings, program: Program | None, batches: Batches, is_live: bool
+        self, settings: Settings, program: Program | None, batches: Batches, answers: Answers
     ) -> None:
         self.totals, self.batches = Totals(), batches
-        self.answers = Answers(is_live)
+        self.answers = answers
         self.too_slow_s = -math.inf  # when an item was last rejected for that
         self.load(settings, program)
 

@@ -9,7 +9,7 @@ from sorter.core.errors import SorterError
 from sorter.core.pictures import BeltReference, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
-from sorter.line.answers import OVERLOADED
+from sorter.line.answers import OVERLOADED, Answers
 from sorter.line.batches import Batches
 from sorter.line.belt_mode import BeltMode
 from sorter.line.faults import FROZEN, LONGEST_GAP_S
@@ -41,7 +41,7 @@ class Line:
         self._settings, self._clock, self._is_live = settings, clock, is_live
         self._gates = Volleys(gates)
         self.batches = Batches(settings)
-        self._judge = Judge(settings, program, self.batches, is_live)
+        self._judge = Judge(settings, program, self.batches, Answers(clock, is_live))
         self._totals = self._judge.totals
         self._interlock = Interlock(self.batches, lambda note: self._mode.stand_down(note))
         self._mode = self._new_mode()

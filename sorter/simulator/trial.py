@@ -113,9 +113,10 @@ def teach(
     scene: Scene,
     catalogue: Mapping[str, Kind] = GOODS,
     count: int = TAUGHT_ITEMS,
+    learned: str | None = None,
 ) -> Program:
     examples, belt = show_examples(settings, scene, catalogue, count)
-    recogniser = train(examples, for_belt=True).recogniser
+    recogniser = train(examples, for_belt=True, learned=learned).recogniser
     return Program("demo@1", recogniser, (), belt, Shapes.of(examples))
 
 

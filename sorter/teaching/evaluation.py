@@ -15,6 +15,7 @@ from sorter.core.pictures import Cutout, Floats
 from sorter.core.recipes import have_one_shape
 from sorter.drawing.lettering import font
 from sorter.recognition.features import LENGTH, LENGTH_WITHOUT_SIZE, describe
+from sorter.recognition.learned import weights
 from sorter.recognition.mknn import Knn
 from sorter.recognition.recogniser import MknnRecogniser, for_neighbours, train
 from sorter.teaching.photo_items import Complain, read_folder
@@ -57,7 +58,7 @@ def evaluate(
             )
     features = {id(e.cutout): describe(e.cutout) for e in examples}
     use_size = have_one_shape(e.cutout.frame_size_px for e in examples)
-    tallies = {name: Tally() for name in METHODS}
+    tallies = {name: Tally() for name in (*METHODS, *(["learned"] if weights.is_ready() else []))}
     for trial in range(trials):
         rng = random.Random(f"{seed} {trial}")
         taught: set[tuple[str, str]] = set()
@@ -86,7 +87,9 @@ def _learn(
 ) -> Callable[[Cutout], str | None]:
     if not teach:
         return lambda _: None
-    if name != "knn":
+    if name == "learned":
+        recogniser = train(teach, use_size=use_size, learned=weights.MODEL).recogniser
+    elif name != "knn":
         recogniser = train(teach, Method(name), 0, use_size, measure).recogniser
     else:
         length = LENGTH if use_size else LENGTH_WITHOUT_SIZE

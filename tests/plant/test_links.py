@@ -382,6 +382,7 @@ def test_a_station_restored_from_a_running_one_joins_the_plant_over_https(rig, p
             assert sent["fingerprint"] == own["fingerprint"] and not sent["error"]
             assert "only read" in unsent["error"] and "certificate" in untrusted["error"]
 
+        web.cookies.clear()
         with web.stream("GET", "/api/events", headers=bearer, timeout=30) as stream:
             renew_operating_token(twin.data, is_wanted=False)
             time.sleep(1)

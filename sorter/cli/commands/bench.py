@@ -1,7 +1,7 @@
 """What this machine can sustain."""
 
 import time
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,6 +15,10 @@ from sorter.cli.common import (
     settings_from,
     table,
 )
+
+if TYPE_CHECKING:
+    from sorter.core.settings import Settings
+    from sorter.simulator.scene import Scene
 
 app = typer.Typer()
 _HEADROOM = 0.7  # of a core; the rest is for capture, the history and the console
@@ -57,11 +61,30 @@ def bench(
     stages_ms["the rest"] = mean_ms - sum(stages_ms.values())
     # The camera keeps one frame waiting, so a slow frame may take two periods.
     fps = int(1000 * _HEADROOM / max(mean_ms, p99_ms / 2))
+    learned_per_s = _learned_items_per_s(settings, scene)
     size = f"{camera.width_px}x{camera.height_px}"
     if as_json:
         totals = {"mean_ms": mean_ms, "p99_ms": p99_ms, "worst_ms": times_ms.max(), "fps": fps}
-        print_json({"size": size, "stages_ms": stages_ms, **totals})
+        print_json({"size": size, "stages_ms": stages_ms, **totals, "learned_per_s": learned_per_s})
         return
     rows = [*stages_ms.items(), ("whole frame", mean_ms), ("99th percentile", p99_ms)]
     out.print(table(("stage", "ms"), [(name, round(ms, 3)) for name, ms in rows]))
     out.print(f"\nAt {size} this machine sustains about {fps} frames a second.")
+    if learned_per_s:
+        out.print(f"With learned features it judges about {learned_per_s:.1f} items a second.")
+
+
+def _learned_items_per_s(settings: "Settings", scene: "Scene") -> float | None:
+    """If every item needs the network, as with one class."""
+    from sorter.recognition.learned import weights
+    from sorter.recognition.recogniser import train
+    from sorter.simulator.trial import show_examples
+
+    if not weights.is_ready():
+        return None
+    examples, _ = show_examples(settings, scene.changed(kinds=scene.kinds[:1]), count=16)
+    recogniser = train(examples[::2], learned=weights.MODEL).recogniser
+    start_s = time.perf_counter()
+    for example in examples[1::2]:
+        recogniser.decide([example.cutout])
+    return _HEADROOM * len(examples[1::2]) / (time.perf_counter() - start_s)

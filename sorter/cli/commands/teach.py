@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from sorter.cli.commands.learned import with_remedy
 from sorter.cli.common import DataOption, JsonOption, complain, data_folder, out, print_json, table
 from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
 from sorter.core.errors import SorterError
@@ -106,6 +107,7 @@ def evaluate(
     as_json: JsonOption = False,
 ) -> None:
     """Compare the methods on your own photos. The recipe in force is not touched."""
+    from sorter.recognition.learned import weights
     from sorter.store.atomic import make_folder, replacing
     from sorter.teaching import evaluation
 
@@ -137,3 +139,5 @@ def evaluate(
         out.print(table((method, "tested", "right", "wrong", "rejected"), [*lines, shares]))
     if not as_json:
         out.print(f"Confusion matrices: {picture}")
+        if problem := weights.problem():
+            out.print(with_remedy(f"Not compared: {problem}"))

@@ -1,8 +1,8 @@
 """DINOv2-small as an ONNX graph, made from its publisher's weights.
 
 It takes a square RGB picture whose side is a multiple of 14, and gives a row for the whole and one
-for each 14 x 14 tile. Products use eight-bit numbers, for over twice the speed in a quarter of the
-memory.
+for each 14 x 14 tile. Products use eight-bit numbers, for speed and a quarter of the memory. Each
+block has its own scale: a few activations are huge, and one scale for all would drown the rest.
 """
 
 from pathlib import Path
@@ -14,6 +14,7 @@ from safetensors import safe_open
 
 _LAYERS, _WIDTH, _HEADS, _TILE_PX, _TRAINED_TILES = 12, 384, 6, 14, 37
 _MEAN, _DEVIATION = (0.485, 0.456, 0.406), (0.229, 0.224, 0.225)
+_BLOCK, _EIGHT_BIT_INPUTS = 64, 4
 _RUNTIME = "com.microsoft"  # the domain of ONNX Runtime's fused operators
 
 
@@ -87,12 +88,16 @@ class _Graph:
 
     def _linear(self, tokens: str, name: str, gain_name: str | None = None) -> str:
         weight, bias = self._pair(name)
-        gain = self._weight(f"{gain_name}.lambda1") if gain_name else np.float32(1)
-        weight = weight.T * gain
-        steps = np.abs(weight).max(axis=0) / np.float32(127)
-        rounded = np.round(weight / steps).astype(np.int8)
-        inputs = tokens, rounded, steps, "", bias * gain
-        return self.add("DynamicQuantizeMatMul", *inputs, domain=_RUNTIME)
+        gain = self._weight(f"{gain_name}.lambda1") if gain_name else np.ones_like(bias)
+        outputs, inputs = weight.shape
+        blocks = (weight * gain[:, None]).reshape(outputs, -1, _BLOCK)
+        steps = np.abs(blocks).max(axis=2) / np.float32(127)
+        rounded = (np.round(blocks / steps[..., None]) + 128).astype(np.uint8)
+        product = self.add(
+            "MatMulNBits", tokens, rounded, steps.ravel(), domain=_RUNTIME,
+            K=inputs, N=outputs, bits=8, block_size=_BLOCK, accuracy_level=_EIGHT_BIT_INPUTS,
+        )  # fmt: skip
+        return self.add("Add", product, bias * gain)
 
     def _pair(self, name: str) -> tuple[Any, Any]:
         return self._weight(f"{name}.weight"), self._weight(f"{name}.bias")

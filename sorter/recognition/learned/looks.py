@@ -28,7 +28,7 @@ _MINOR_WEIGHT, _SURE = 0.55, 0.75
 _SHARPNESS = 10  # a weight that parts the classes a tenth of a spread worse counts 1/e
 _LEAST_VARIANCE = 0.05**2
 _MOST_TILES, _WORST_TILES = 2500, 3
-_TILE_WEIGHT, _TILE_SPREADS, _USUAL_TILE_SPREAD = 0.35, 1.5, 0.08
+_TILE_WEIGHT, _TILE_SPREADS, _USUAL_TILE_SPREAD = 0.35, 1.25, 0.08
 
 
 @dataclass(frozen=True, slots=True)

@@ -90,8 +90,6 @@ def _session() -> Any:
     # Half the cores, and no spinning: the camera and the gates need the rest.
     options.intra_op_num_threads = min(max((os.cpu_count() or 1) // 2, 1), 4)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    # Without this, eight-bit products overflow on x86 processors that lack VNNI.
-    options.add_session_config_entry("session.x64quantprecision", "1")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
 

@@ -1,0 +1,16 @@
+import pytest
+
+from sorter.core.errors import SorterError
+from sorter.recognition.learned import weights
+
+
+@pytest.fixture(autouse=True)
+def model(request, monkeypatch):
+    """The real weights, downloaded once into pytest's cache."""
+    monkeypatch.setenv("SORTER_MODELS", str(request.config.cache.mkdir("models")))
+    try:
+        return weights.MODEL if weights.is_ready() else weights.fetch()
+    except SorterError as error:
+        if weights.NO_EXTRA in str(error) or weights.NO_DOWNLOAD in str(error):
+            pytest.skip(str(error))
+        raise
