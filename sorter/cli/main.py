@@ -1,5 +1,7 @@
 """The `sorter` command."""
 
+import atexit
+import gc
 import os
 import sys
 from typing import Annotated
@@ -70,6 +72,9 @@ def build_app() -> typer.Typer:
 def main() -> None:
     # The matrices are small, and a spinning BLAS pool would take the core the gates need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports make many objects and no garbage, and collecting at the exit frees nothing of use.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         build_app()(prog_name="sorter")
     except StuckError as error:  # a normal exit would wait for the same driver

@@ -27,7 +27,6 @@ class BlindCheck:
         self._grid = grid
         self._before = grid.seen.copy()
         self._explained_before, self._moved = grid.blank(), grid.blank()
-        self._gain_before = np.ones(3, np.float32)
         self._since_s, self._blind_looks = 0.0, 0
         self.explained = self.unexplained = self.specks = 0.0
         self._is_blind = self._has_specks = False
@@ -50,13 +49,9 @@ class BlindCheck:
                 grid.window(blob[3:7], 0.3 * min(blob.right - blob.left, blob.bottom - blob.top))
             ] = 1
         either = explained | self._explained_before
-        now, before = (
-            p[:, 2:-2:5, 2 : grid.columns : 5].reshape(3, -1) + np.float32(4)
-            for p in (grid.seen, self._before)
-        )
-        gain = np.median(now / before, axis=1)
+        gain = _gain(grid.seen, self._before, grid.columns)
         specks = _changes(grid.seen, self._before, gain, either, grid.columns, self._moved)
-        moved = cv2.erode(self._moved, np.ones((hole_width + _THICK,) * 2, np.uint8)) > 0
+        moved = cv2.erode(self._moved, np.ones((hole_width + _THICK,) * 2, np.uint8))
         rows, columns = grid.rows // 4 + 2, grid.columns // 4 + 2
         middle = (
             np.s_[rows:-rows]
@@ -65,9 +60,11 @@ class BlindCheck:
             if axis == 0
             else np.s_[:]
         )
-        moved, either = moved[middle], either[middle] != 0
-        inside = np.count_nonzero(moved & either) / moved.size
-        outside = float(np.count_nonzero(moved & ~either) / moved.size)
+        moved = moved[middle]
+        inside = outside = 0.0
+        if count := cv2.countNonZero(moved):
+            inside = cv2.countNonZero(cv2.bitwise_and(moved, either[middle])) / moved.size
+            outside = count / moved.size - inside
         # One flash of change, however large, is no stream of goods.
         outside = min(outside, 3 * max(self.unexplained, self.explained, _LEAST_SHARE))
         self.explained += (inside - self.explained) / _MEMORY_LOOKS
@@ -81,6 +78,20 @@ class BlindCheck:
         self._is_blind = self._blind_looks > _PATIENCE_LOOKS
         self._has_specks = self.specks > _LEAST_SPECKS * (0.3 if self._has_specks else 1)
         self._before[:], self._explained_before = grid.seen, explained
+
+
+@kernel
+def _gain(seen: Pixels, before: Pixels, columns: int) -> Floats:
+    """The median change of each channel."""
+    gain, ratios = np.empty(3, np.float32), np.empty(seen[0].size // 16, np.float32)
+    for c in range(3):
+        count = 0
+        for y in range(2, seen.shape[1] - 2, 7):
+            for x in range(2, columns, 7):
+                ratios[count] = (seen[c, y, x] + 4) / (before[c, y, x] + 4)
+                count += 1
+        gain[c] = np.median(ratios[:count])
+    return gain
 
 
 @kernel

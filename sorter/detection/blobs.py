@@ -69,6 +69,7 @@ class BlobFinder:
         self._marked, self._solid, self._mask, self._scratch = (grid.blank() for _ in range(4))
         self._regions = RegionFinder(grid.shape)
         self.numbers: Ints = np.zeros(grid.shape, np.int32)
+        self.rows: Doubles = np.zeros((0, len(Blob._fields)))  # the last blobs, by number
         self._hollowed: list[int] = []
         self.changed_share = self.usual_area = 0.0
 
@@ -92,6 +93,7 @@ class BlobFinder:
             rows = self._label(evidence)
         if self._hollowed:
             rows = self._split_clumps(evidence, rows, expected)
+        self.rows = rows
         blobs = [
             Blob._make((int(row[0]), *row[1:_CLUMP], int(row[_CLUMP])))
             for row in rows.tolist()

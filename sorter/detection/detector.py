@@ -18,7 +18,7 @@ from sorter.detection.view_check import DARK
 JAM = "an item is stuck in view while the belt runs"
 ENCODER = "the encoder does not follow the belt"
 
-_LONGEST_PAUSE_S, _LONGEST_RUN = 0.036, 0.05  # between two looks; the second is of the view
+_LONGEST_PAUSE_S, _LONGEST_RUN = 0.052, 0.07  # between two looks; the second is of the view
 _PATIENCE_RUN = 0.12  # of the view: how far the belt runs before what stays becomes belt
 _PATIENCE_S = 0.4, 2.0  # at least, and at most
 _FAULT_AFTER_S = 0.2  # a shorter loss of sight is a dropout
@@ -67,8 +67,10 @@ class Detector(BaseDetector):
     def can_skip(self, time_s: float, frame_s: float) -> bool:
         """A fast camera shows little that is new in a frame, unless an item crosses in it."""
         flow, odometer, since_s = self.motion.flow, self.motion.odometer, time_s - self.time_s
-        if since_s + frame_s > _LONGEST_PAUSE_S or flow is None:
+        if since_s + frame_s > _LONGEST_PAUSE_S:
             return False
+        if flow is None:  # nothing has ridden by yet
+            return not self.motion.tracker.tracks
         if abs(odometer.speed_px_s) * (since_s + frame_s) > _LONGEST_RUN * self.grid.view_px:
             return False
         reach_px = odometer.speed_px_s * since_s

@@ -68,12 +68,12 @@ class Foreground:
         blobs = self.blobs.find(self.evidence, expected)
         if not blobs:
             return blobs
-        boxes = np.array([blob[:7] for blob in blobs])
-        boxes[:, 3:] = (boxes[:, 3:] - (grid.left_px, grid.top_px) * 2) / grid.cell_px
-        ghosts = _ghosts(grid.seen, model.bare, light.gain, self.blobs.numbers, boxes, grid.columns)
+        ghosts = _ghosts(
+            grid.seen, model.bare, light.gain, self.blobs.numbers, self.blobs.rows, grid.columns,
+            grid.left_px, grid.top_px, grid.cell_px,
+        ).tolist()  # fmt: skip
         # A large item in front of clutter has the clutter's edges in its outline.
-        pairs = zip(blobs, ghosts.tolist(), strict=True)
-        return [blob for blob, is_ghost in pairs if not is_ghost or blob.area > self.large_px2]
+        return [blob for blob in blobs if not ghosts[blob.number - 1] or blob.area > self.large_px2]
 
     def hold(self, blobs: Iterable[Blob]) -> None:
         """Keep these, and the shadows beside them, from being learnt as belt."""
@@ -125,16 +125,23 @@ class Foreground:
 
 @kernel
 def _ghosts(
-    seen: Pixels, bare: Pixels, gain: Floats, numbers: Ints, boxes: Doubles, columns: int
-) -> Pixels:
+    seen: Pixels, bare: Pixels, gain: Floats, numbers: Ints, blobs: Doubles, columns: int,
+    left_px: int, top_px: int, cell_px: int,
+) -> Pixels:  # fmt: skip
     """Blobs whose edge is in the model and not in the picture: mistakes that have yet to heal."""
-    is_ghost = np.zeros(len(boxes), np.uint8)
-    for i, (number, _, _, left, top, right, bottom) in enumerate(boxes):
+    is_ghost = np.zeros(len(blobs), np.uint8)
+    for i, blob in enumerate(blobs):
         in_picture = in_model = 0.0
-        for y in range(max(int(top), 4), min(int(bottom), len(numbers) - 4)):
-            for x in range(max(int(left), 4) + y % 2, min(int(right), columns), 2):
+        number = int(blob[0])
+        left, right = int(blob[3] - left_px) // cell_px, int(blob[5] - left_px) // cell_px
+        top, bottom = int(blob[4] - top_px) // cell_px, int(blob[6] - top_px) // cell_px
+        for y in range(max(top, 4), min(bottom, len(numbers) - 4)):
+            above, row, below = numbers[y - 1], numbers[y], numbers[y + 1]
+            for x in range(max(left, 4) + y % 2, min(right, columns), 2):
+                if row[x] != number or min(min(above[x], below[x]), min(row[x - 1], row[x + 1])):
+                    continue
                 for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-                    if not numbers[y + dy, x + dx] and numbers[y, x] == number:
+                    if not numbers[y + dy, x + dx]:
                         for c in range(3):
                             inner, outer = (c, y - dy, x - dx), (c, y + 2 * dy, x + 2 * dx)
                             in_picture += abs(np.float32(seen[inner]) - seen[outer])

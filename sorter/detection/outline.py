@@ -13,6 +13,7 @@ LONGEST_SIDE_PX = 192
 BELT, ITEM, OTHER = 0, 1, 2  # what a cell of a rough mask holds
 RIM = 2  # cells round the item in a rough mask
 _FAR_WEIGHT = 0.2
+_DIAGONAL = np.eye(3, dtype=np.float32)
 _TOWARDS_ITEM = 0.55  # where between the two colours the edge lies, as blur spreads the item
 
 
@@ -37,17 +38,18 @@ def cut_out(
         )
     rgb = np.array(cv2.cvtColor(rgb, cv2.COLOR_RGBA2RGB) if rgb.shape[2] == 4 else rgb, np.uint8)
     if light is not None:
-        cv2.transform(rgb, np.diag(light), rgb)
-    columns = (np.linspace(box.x, box.x + box.width, rough.shape[1] + 1) - left) / scale
-    rows = (np.linspace(box.y, box.y + box.height, rough.shape[0] + 1) - top) / scale
+        cv2.transform(rgb, _DIAGONAL * light, rgb)
+    down, across = rough.shape
+    columns = (np.arange(across + 1) * (box.width / across) + (box.x - left)) / scale
+    rows = (np.arange(down + 1) * (box.height / down) + (box.y - top)) / scale
     mask = _edge(rgb, rough, columns, rows, reach_cells)
     ceiling = 255 * min(light.tolist()) if light is not None else 255
     contacts = None
     if rough.max() == OTHER:
         is_beside = cv2.dilate((rough == ITEM).view(np.uint8), np.ones((3, 3), np.uint8))
-        down, across = np.nonzero(is_beside & (rough == OTHER))
-        places = (columns[across] + columns[across + 1], rows[down] + rows[down + 1])
-        contacts = np.column_stack(places) / 2 / mask.shape[::-1] if len(down) else None
+        y, x = np.nonzero(is_beside & (rough == OTHER))
+        places = (columns[x] + columns[x + 1], rows[y] + rows[y + 1])
+        contacts = np.column_stack(places) / 2 / mask.shape[::-1] if len(y) else None
     return Cutout(rgb, mask, scale, (width, height), ceiling, contacts)
 
 

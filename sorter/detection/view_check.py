@@ -1,5 +1,7 @@
 """Whether the camera can see the belt, and how the light on it differs from when it was taught."""
 
+import math
+
 import numpy as np
 
 from sorter.core.pictures import BeltReference, Floats, Pixels
@@ -14,7 +16,7 @@ _MOST_TINT = 1.4  # between the most and the least changed channel
 _CORRECTABLE, _CORRECTABLE_TINT = 1.8, 1.25
 _BLACK_LEVEL = 5
 _USUAL_LIGHT_S = 20.0
-_LEVEL_S = 0.5
+_LEVEL_S, _SAME_GAIN = 0.5, 0.01
 _OFFSET = 2  # levels added before dividing, as black says little about the light
 
 
@@ -25,18 +27,20 @@ class ViewCheck:
         self._foreground = foreground
         self._since_s = 0.0
         self._is_black = False
+        self._well_at: list[float] | None = None  # the gain at which all was last found well
         self.measure()
         self._usual = self._first = self._level()
         self._taught: Floats | None = None
         self._is_same_camera = self._is_proven = self._was_replaced = False
 
     def set_taught(self, taught: BeltReference | None) -> None:
+        self._well_at = None
         self._taught = None if taught is None else _median_level(taught.rgb) + _OFFSET
         self._is_same_camera = taught is not None and taught.region == self._foreground.grid.region
 
     def measure(self) -> None:
         """After any jump of the model."""
-        grid, model = self._foreground.grid, self._foreground.model
+        grid, model, self._well_at = self._foreground.grid, self._foreground.model, None
         self._model_level = _median_level(np.moveaxis(model.mean[grid.inside], 0, 2))
         self._is_black = bool(
             grid.seen.max() < 3 * _BLACK_LEVEL > 3 * grid.seen[grid.inside].mean()
@@ -60,7 +64,11 @@ class ViewCheck:
         if is_due := self._since_s > _LEVEL_S:
             self._since_s = 0.0
             self.measure()
-        level = self._level()
+        # Each look asks, and the light has seldom changed.
+        gain = self._foreground.model.light.gain.tolist()
+        if self._well_at and math.dist(gain, self._well_at) < _SAME_GAIN:
+            return None
+        level, self._well_at = self._level(), None
         change = (level / self._usual).tolist()
         if self._is_black or max(change) < _DIMMEST:
             return DARK
@@ -72,6 +80,7 @@ class ViewCheck:
             self._usual = self._usual + rate * (level - self._usual)
         if is_judging and (self._is_same_camera or self._is_proven) and self._correction() is None:
             return OTHER_LIGHT
+        self._well_at = gain
         return None
 
     def correction(self) -> Floats:

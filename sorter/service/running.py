@@ -71,6 +71,7 @@ def serve(
             threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
         parts.enter_context(linked(station, controls))
         gc.freeze()
+        gc.set_threshold(2000)  # often and briefly
         gates.signals = station.signals
         try:
             _sort(station, source, loader, stop, watch)

@@ -18,6 +18,7 @@ import numpy as np
 from sorter.core.pictures import Frame
 from sorter.detection.paper import THRESHOLD, PaperMeter
 from sorter.line.replay import Replay
+from sorter.line.warm_up import warm_up
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.trial import teach
 from sorter.simulator.workload import workload
@@ -139,6 +140,7 @@ def main():
     parser.add_argument("--pixel-bytes", type=int, choices=(3, 4), default=4)
     args = parser.parse_args()
     cv2.setNumThreads(1)
+    warm_up()
     gc.freeze()
     rows = [measure(size, args.frames, args.pixel_bytes) for size in SIZES]
     worse = {key: min(row[key] for row in rows) for key in ("paper_speedup", "default_speedup")}

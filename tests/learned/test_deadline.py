@@ -10,6 +10,7 @@ import pytest
 from sorter.core.clock import VirtualClock
 from sorter.core.items import Outcome, Reason
 from sorter.gates.inline import InlineGates
+from sorter.line import stop_mode
 from sorter.line.answers import OVERLOADED
 from sorter.line.line import Line
 from sorter.recognition.learned import looks, network
@@ -86,8 +87,9 @@ def test_a_network_that_hangs_rejects_everything(run):
 
 
 @pytest.mark.parametrize(("takes_s", "reason"), [(0.6, None), (1e6, Reason.TOO_SLOW)])
-def test_a_tipper_waits_for_its_answer_but_not_for_ever(run, takes_s, reason):
+def test_a_tipper_waits_for_its_answer_but_not_for_ever(run, monkeypatch, takes_s, reason):
     camera = {"width_px": 320, "height_px": 240, "fps": 10}
     settings = shipped("tipper.yaml", camera=camera, belt={"mm_per_px": 0.9})
+    monkeypatch.setattr(stop_mode, "LONGEST_WAIT_S", 2.0)  # the simulated tray is cleared after 4
     score, reasons, _ = run(settings, takes_s, items=3)
     assert score.as_decided == reasons[reason] == 3 and score.wrong_bin == 0

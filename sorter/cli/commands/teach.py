@@ -59,7 +59,6 @@ def classify(
     as_json: JsonOption = False,
 ) -> None:
     """Say what each photo shows. The exit status is 1 if any could not be read."""
-    from sorter.drawing.annotate import with_flaws
     from sorter.store.atomic import make_folder, replacing
     from sorter.store.photos import printable
     from sorter.teaching.classifying import classify_files
@@ -69,6 +68,8 @@ def classify(
     for number, (file, verdict, box, note, cutout) in enumerate(answers, 1):
         name, more = printable(str(file)), dict[str, object]({"box": box} if each else {})
         if pictures and cutout and not isinstance(verdict, SorterError) and verdict.flaws:
+            from sorter.drawing.annotate import with_flaws
+
             make_folder(pictures)
             more["picture"] = printable(
                 str(path := pictures / f"{number}-{file.stem[:100]}-flaws.png")

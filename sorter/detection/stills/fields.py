@@ -1,32 +1,22 @@
 """Whole-picture kernels for still photos: blur, barriers to flooding, and the shortest outline."""
 
+import math
+
+import cv2
 import numpy as np
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Pixels
 
 _CUT_ROUNDS = 150
+_EDGE = cv2.BORDER_REPLICATE
+_OCTAGON = [cv2.getStructuringElement(s, (3, 3)) for s in (cv2.MORPH_CROSS, cv2.MORPH_RECT)]
 
 
-@kernel
 def blurred(plane: Floats, passes: int) -> Floats:
     """Repeated [1 2 1]: a Gaussian whose variance is half of `passes`."""
-    height, width = plane.shape
-    out, row = plane.copy(), np.empty(width + 2, np.float32)
-    across = np.empty_like(out)
-    for _ in range(passes):
-        for y in range(height):
-            for x in range(width):
-                row[x + 1] = out[y, x]
-            row[0], row[width + 1] = out[y, 0], out[y, width - 1]
-            middle, right = row[1:], row[2:]
-            for x in range(width):
-                across[y, x] = row[x] + middle[x] + middle[x] + right[x]
-        for y in range(height):
-            above, level, below = across[max(y - 1, 0)], across[y], across[min(y + 1, height - 1)]
-            for x in range(width):
-                out[y, x] = (above[x] + level[x] + level[x] + below[x]) * np.float32(1 / 16)
-    return out
+    taps = np.array([math.comb(2 * passes, k) / 4**passes for k in range(2 * passes + 1)])
+    return np.asarray(cv2.sepFilter2D(plane, -1, taps, taps, borderType=cv2.BORDER_REFLECT))
 
 
 @kernel
@@ -85,37 +75,14 @@ def cheapest_region(gain: Floats, edge_cost: Floats) -> Pixels:
     return region
 
 
-@kernel
 def spread(plane: Floats, reach: int) -> Floats:
     """The highest value within about `reach` pixels or, if that is negative, the lowest."""
-    height, width = plane.shape
-    sign = np.float32(1 if reach > 0 else -1)
-    out, padded = plane * sign, np.full((height + 2, width + 2), -1e9, np.float32)
+    step, out = cv2.dilate if reach > 0 else cv2.erode, plane
     for turn in range(abs(reach)):
-        for y in range(height):
-            for x in range(width):
-                padded[y + 1, x + 1] = out[y, x]
-        for y in range(height):
-            up, level, down = padded[y], padded[y + 1], padded[y + 2]
-            for x in range(width):
-                out[y, x] = max(
-                    max(level[x], level[x + 1]), max(level[x + 2], up[x + 1], down[x + 1])
-                )
-            if turn % 2:  # crosses and squares in turn make an octagon
-                for x in range(width):
-                    out[y, x] = max(out[y, x], max(up[x], up[x + 2]), max(down[x], down[x + 2]))
-    out *= sign
+        out = np.asarray(step(out, _OCTAGON[turn % 2]), np.float32)
     return out
 
 
-@kernel
 def slope(plane: Floats) -> Floats:
-    height, width = plane.shape
-    out = np.empty_like(plane)
-    for y in range(height):
-        up, level, down = plane[max(y - 1, 0)], plane[y], plane[min(y + 1, height - 1)]
-        for x in range(width - 2):
-            across, along = level[x + 2] - level[x], down[x + 1] - up[x + 1]
-            out[y, x + 1] = np.sqrt(across * across + along * along) * np.float32(0.5)
-        out[y, 0], out[y, width - 1] = out[y, 1], out[y, width - 2]
-    return out
+    steps = (cv2.Sobel(plane, -1, x, 1 - x, ksize=1, scale=0.5, borderType=_EDGE) for x in (1, 0))
+    return np.asarray(cv2.magnitude(*steps), np.float32)

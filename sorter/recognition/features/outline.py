@@ -88,11 +88,11 @@ def _profile(mask: Floats, out: Floats) -> None:
         first += 1
     while last > first + 1 and widths[last] < 0.5:
         last -= 1
-    stations = np.empty(7)
+    stations, usual = np.empty(7), 1e-6
     for k in range(7):
         at = first + (last - first) * (k + 1) / 8
         stations[k] = widths[int(at)] + (at - int(at)) * (widths[int(at) + 1] - widths[int(at)])
-    usual = stations.mean() + 1e-6
+        usual += stations[k] / 7  # `mean` would have every start import Numba's linear algebra
     for k in range(4):
         out[k] = (stations[k] + stations[6 - k]) / 2 / usual
     for k in range(3):

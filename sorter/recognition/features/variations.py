@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
+import cv2
 import numpy as np
-from PIL import Image, ImageFilter
 
 from sorter.core.pictures import Cutout
 
@@ -19,17 +19,16 @@ def variations(cutout: Cutout) -> Iterator[Cutout]:
     lights = 1.1, (1.03, 1, 0.97), 1 + 0.15 * across[..., None], 1 + 0.15 * down[..., None]
     for light in lights:
         yield replace(cutout, rgb=(rgb * np.float32(1) * light + 0.5).clip(0, 255).astype(np.uint8))
-    blur = ImageFilter.GaussianBlur(max(height, width) / 90)
-    yield replace(cutout, rgb=np.array(Image.fromarray(rgb).filter(blur)))
+    blurred = cv2.GaussianBlur(rgb, (0, 0), max(height, width) / 90)
+    yield replace(cutout, rgb=np.asarray(blurred, np.uint8))
     noise = np.random.default_rng(0).normal(0.5, _NOISE, rgb.shape)
     yield replace(cutout, rgb=(rgb + noise).clip(0, 255).astype(np.uint8))
-    for edge in (ImageFilter.MinFilter(3), ImageFilter.MaxFilter(3)):
-        changed = np.array(Image.fromarray(mask).filter(edge))
+    for edge in (cv2.erode, cv2.dilate):
+        changed = np.asarray(edge(mask, np.ones((3, 3), np.uint8)), np.uint8)
         yield replace(cutout, mask=changed if changed.any() else mask)
     columns = np.flatnonzero(mask.any(axis=0))
     if len(columns) > 20:  # a neighbour hides a sliver
         yield replace(cutout, mask=mask * (np.arange(width) > columns[int(_SLIVER * len(columns))]))
     for size in ((round(0.93 * width), height), (width, round(0.93 * height))):  # a tilt
-        small = Image.fromarray(mask * 255).resize(size, Image.Resampling.BILINEAR)
-        tilted = (np.asarray(small) > 127).astype(np.uint8)
-        yield replace(cutout, rgb=np.array(Image.fromarray(rgb).resize(size)), mask=tilted)
+        tilted = np.asarray(cv2.resize(rgb, size, interpolation=cv2.INTER_CUBIC), np.uint8)
+        yield replace(cutout, rgb=tilted, mask=(cv2.resize(mask * 255, size) > 127).view(np.uint8))
