@@ -13,6 +13,7 @@ from sorter.detection.odometer import MotionCheck, Odometer
 from sorter.detection.tracks import Tracker
 
 _GRAIN_RATIOS = 0.6, 1.2  # tall items are nearer the lens, and seem faster
+_JUMP = 0.1  # of the way that the belt was expected to run
 _ENCODER_RATIOS = 0.9, 1.1
 
 
@@ -100,13 +101,22 @@ class Motion:
         expected_px = self.odometer.speed_px_s * elapsed_s
         if not self.odometer.is_known and items_px is not None:
             expected_px = items_px
-        return self._grain.measure(frame, self._foreground.model.held, expected_px)
+        seen_px = self._grain.measure(frame, self._foreground.model.held, expected_px)
+        if seen_px is None or items_px is None or not self._grain_check.trusted:
+            return seen_px
+        # A jump that the items do not make is a match to the next hole or joint.
+        by_items_px = items_px * self._grain_check.ratio
+        is_jump = abs(seen_px - expected_px) > abs(by_items_px - expected_px)
+        if is_jump and abs(seen_px - by_items_px) > 2 + _JUMP * abs(expected_px):
+            self._grain.forget()
+            return None
+        return seen_px
 
     def _set_flow(self, flow: Flow | None) -> None:
         grid = self._foreground.grid
         self.flow = flow
         self.odometer = Odometer(self._belt.steady)
-        self._grain_check = MotionCheck(grid.view_px, _GRAIN_RATIOS, trusted=False, forgives=True)
+        self._grain_check = MotionCheck(grid.view_px, _GRAIN_RATIOS, is_grain=True)
         # The scale may have been measured on the belt, or on top of the items.
-        self._encoder_check = [MotionCheck(grid.view_px, _ENCODER_RATIOS, True) for _ in range(2)]
+        self._encoder_check = [MotionCheck(grid.view_px, _ENCODER_RATIOS, False) for _ in range(2)]
         self._grain = Grain(grid, flow.axis, flow.sign) if flow else None

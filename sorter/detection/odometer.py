@@ -6,6 +6,7 @@ from collections import deque
 BLIND_S = 0.1  # a belt can change speed too much in any longer
 _STRETCH, _BEHIND = 0.3, 0.04  # of the view
 _BLIND_FRAMES = 3
+_SAME_RATIO, _PROOFS = 0.05, 2
 _SPEED_WINDOW_S = (0.06, 0.3)
 _SPEED_WINDOW_PX = 24
 
@@ -60,15 +61,15 @@ class Odometer:
 class MotionCheck:
     """One measure of the belt's motion, believed while its ratio to another is within bounds.
 
-    `forgives` a higher ratio once it is believed: items that stick or slide are no fault of it.
+    Grain must show the same ratio on several stretches, as a pattern that repeats can be matched
+    to the wrong place. Once believed, it is forgiven a higher one: items may stick or slide.
     """
 
-    def __init__(
-        self, view_px: float, ratios: tuple[float, float], trusted: bool, forgives: bool = False
-    ) -> None:
-        self._view_px, self._ratios, self._forgives = view_px, ratios, forgives
+    def __init__(self, view_px: float, ratios: tuple[float, float], is_grain: bool) -> None:
+        self._view_px, self._ratios, self._is_grain = view_px, ratios, is_grain
         self._own_px = self._other_px = 0.0
-        self.trusted = trusted
+        self._last_ratio, self._agreed = 1.0, 0
+        self.trusted = not is_grain
         self.ratio = 1.0
 
     def compare(self, own_px: float, other_px: float) -> None:
@@ -83,8 +84,12 @@ class MotionCheck:
             self._other_px
         ) > _STRETCH * self._view_px:
             ratio = self._own_px / (self._other_px or 1e-9)
-            self.trusted = low < ratio < high or (self._forgives and self.trusted and ratio > high)
-            if low < ratio < high:
+            is_same = abs(ratio - self._last_ratio) < _SAME_RATIO
+            self._last_ratio, self._agreed = ratio, self._agreed + 1 if is_same else 0
+            if not low < ratio < high:
+                self.trusted &= self._is_grain and ratio > high
+            elif self._agreed >= _PROOFS or not self._is_grain:
+                self.trusted = True
                 self.ratio += 0.3 * (ratio - self.ratio)
             self._own_px = self._other_px = 0.0
         elif abs(self._own_px) > self._view_px:

@@ -32,9 +32,9 @@ class PaperMeter:
         size = empty.pixel_bytes
         self._empty = empty.rows[y : y + height, x * size : (x + width) * size].copy()
         self._safe = _safe_levels(self._empty, size)
-        self._is_drawn = np.zeros(height, np.uint8)  # rows of the mask that may hold something
         self._mask = blank_mask(self._region.height, self._region.width)
         self._finder = RegionFinder(self._mask.shape)
+        self._is_drawn = self._finder.is_drawn[MARGIN:-MARGIN]
 
     def measure(self, frame: Frame, min_area_px: int = 1) -> list[PaperRegion]:
         """Every region of a frame laid out in memory like the empty one."""

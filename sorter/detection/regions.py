@@ -27,12 +27,14 @@ class RegionFinder:
         most_runs = shape[0] * shape[1] // 2 + 1
         self._runs = np.empty((most_runs, 4), np.int32)
         self._boxes = np.empty((most_runs, 6), np.int32)
+        self.is_drawn = np.ones(shape[0], np.uint8)  # rows that are known to be empty may be 0
         self.runs: Ints = self._runs[:0]
         self.boxes: Ints = self._boxes[:0]
 
     def find(self, mask: Pixels, diagonal: bool = True) -> bool:
         """Label a 0/1 `blank_mask`. Returns whether any region may have a hole."""
-        runs, regions, loops = _label(mask.view(np.uint64), diagonal, self._runs, self._boxes)
+        words = mask.view(np.uint64)
+        runs, regions, loops = _label(words, self.is_drawn, diagonal, self._runs, self._boxes)
         self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
         return loops > 0
 
@@ -60,12 +62,12 @@ def _root(runs: Ints, run: int) -> int:
 
 
 @kernel
-def _find_runs(words: NDArray[np.uint64], runs: Ints) -> int:
+def _find_runs(words: NDArray[np.uint64], is_drawn: Pixels, runs: Ints) -> int:
     """Eight cells at a time: a set bit of `edges` is a cell that differs from the one before."""
     count = 0
     for y in range(words.shape[0]):
         used = before = np.uint64(0)
-        for word in range(words.shape[1]):
+        for word in range(words.shape[1] if is_drawn[y] else 0):
             used |= words[y, word]
         for word in range(words.shape[1] if used else 0):
             cells = words[y, word]
@@ -86,9 +88,9 @@ def _find_runs(words: NDArray[np.uint64], runs: Ints) -> int:
 
 @kernel
 def _label(
-    words: NDArray[np.uint64], diagonal: bool, runs: Ints, boxes: Ints
+    words: NDArray[np.uint64], is_drawn: Pixels, diagonal: bool, runs: Ints, boxes: Ints
 ) -> tuple[int, int, int]:
-    count = _find_runs(words, runs)
+    count = _find_runs(words, is_drawn, runs)
     reach = 1 if diagonal else 0
     loops = 0
     above = 0

@@ -14,6 +14,7 @@ class Score:
     placed: int = 0
     right_bin: int = 0  # the reject bin is right for a stranger
     wrong_bin: int = 0
+    misjudged: int = 0  # those of them that landed where they were sent
     rejected: int = 0  # in the reject bin, though they belonged elsewhere
     missed: int = 0
     counted_twice: int = 0
@@ -71,6 +72,7 @@ class Scorer:
             score.rejected += 1
         else:
             score.wrong_bin += 1
+            score.misjudged += decided_bins == [landed]
         score.missed += not decided_bins and was_shown
         score.counted_twice += len(decided_bins) > 1
         score.as_decided += decided_bins == [landed]

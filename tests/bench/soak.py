@@ -1,0 +1,142 @@
+"""Random lines with random troubles, on the virtual clock, until so many items have passed."""
+
+import argparse
+import random
+import tempfile
+import time
+from collections import Counter
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+from sorter.history import reports
+from sorter.history.recorder import Recorder
+from sorter.line.replay import Replay
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.machine import Machine
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import GATE_PINS, machine_for, teach
+from sorter.store.history.reading import Filter
+from tests.bench import report
+from tests.lines import KINDS
+
+_SCORED_WITHIN_S = 3.0  # from the camera to the end of the belt, and until the referee says so
+
+
+def line_for(seed):
+    rng = random.Random(seed)
+    gates = [
+        {"name": f"bin {i + 1}", "pin": pin, "distance_mm": 220 + 70 * i, "lag_ms": 8}
+        for i, pin in enumerate(GATE_PINS[:4])
+    ]
+    speed_mm_s = rng.uniform(500, 800)
+    simulator = {"seed": seed, "random": True, "kinds": KINDS, "stranger_share": 0.1}
+    simulator |= {"speed_mm_s": speed_mm_s, "item_mm": 26, "min_gap_mm": rng.uniform(8, 40)}
+    return machine_for(
+        KINDS,
+        camera={"kind": "simulated", "fps": 30, "width_px": 320, "height_px": 128},
+        belt={"mm_per_px": 0.8},
+        gates=gates,
+        history={"pictures_mb_per_day": 0, "batch_s": 1},
+        simulator=simulator | {"items_per_s": speed_mm_s / rng.uniform(40, 70)},
+    )
+
+
+def troubled(scene, seconds, rng):
+    """Something happens every few seconds. Also gives the times of lost frames and new recipes."""
+    speeds, lights, faults, events, at_s = [], [], [], [], 3.0
+    usual, light = scene.speed_mm_s, 1.0
+    while (at_s := at_s + rng.uniform(2, 10)) < seconds:
+        kind = rng.choice(["stop", "stop", "light", "light", "fault", "frames", "recipe"])
+        ramp_s, lasts_s = rng.uniform(0.2, 1.5), rng.uniform(0.3, 3)
+        if kind == "stop":
+            low = rng.choice([0, 0, usual * rng.uniform(0.3, 0.9)])
+            times_s = at_s, at_s + ramp_s, at_s + ramp_s + lasts_s, at_s + 2 * ramp_s + lasts_s
+            speeds += zip(times_s, (usual, low, low, usual), strict=True)
+        elif kind == "light":
+            lights += [(at_s, light), (at_s + ramp_s - 0.19, light := rng.uniform(0.75, 1.2))]
+        elif kind == "fault":
+            name = rng.choice(["jam", "jam", "dark", "covered"])
+            faults.append({"kind": name, "from_s": at_s, "to_s": at_s + lasts_s})
+        else:
+            events.append((at_s, kind))
+        at_s += 2 * ramp_s + lasts_s
+    changes = {"speed_profile": speeds, "light_profile": lights, "faults": faults}
+    return scene.changed(**changes, dropped_share=rng.choice([0, 0, 0.02])), events
+
+
+def soak(seed, items):
+    """One line. Raises AssertionError if it breaks a promise of the machine's own."""
+    settings, rng = line_for(seed), random.Random(f"troubles {seed}")
+    scene = Scene.from_settings(settings, items=items)
+    program = teach(settings, scene, count=12)
+    scene, events = troubled(scene, items / scene.items_per_s, rng)
+    belt, on_s, counts = SimulatedBelt(scene, Machine.from_settings(settings)), {}, Counter()
+
+    def hear(pin, level, time_s):
+        belt.pin_edge(pin, level, time_s)
+        if level:
+            on_s.setdefault(pin, time_s)
+        elif pin in on_s:
+            assert time_s - on_s.pop(pin) <= settings.gates[0].max_on_ms / 1000 + 1e-6, "stuck"
+
+    replay, ids, unready_s = Replay(settings, program, hear, 1 / scene.fps), [], -1e9
+    with tempfile.TemporaryDirectory() as data:
+        with closing(Recorder(Path(data), settings.history)) as recorder:
+            for frame, step in replay.run(belt):
+                for item in step.decided:
+                    belt.count(item)
+                for result in step.finished:
+                    ids.append(result.item.id)
+                    recorder.add(result, time.time(), "soak", may_wait=True)
+                if frame is None:
+                    continue
+                score, is_standing = (
+                    belt.score(),
+                    belt.run_mm(frame.time_s - 0.1) + 1 > belt.run_mm(frame.time_s),
+                )
+                if replay.line.fault or (
+                    is_standing and frame.time_s < unready_s + _SCORED_WITHIN_S
+                ):
+                    unready_s = frame.time_s
+                astray = score.wrong_bin - score.misjudged - counts["astray"]
+                counts["astray"] += astray
+                counts["astray_while_ready"] += astray * (
+                    frame.time_s > unready_s + _SCORED_WITHIN_S
+                )
+                if events and frame.time_s > events[0][0]:
+                    if events.pop(0)[1] == "frames":
+                        belt.index += rng.randint(2, 20)
+                    else:
+                        decider = replace(program.decider, strictness=rng.uniform(-1, 1))
+                        replay.line.load(
+                            replace(program, recipe=f"soak@{frame.index}", decider=decider)
+                        )
+        told = reports.summary(reports.read_totals(Path(data), Filter(), "month"))
+    score, status = belt.score(), replay.line.status()
+    assert not on_s, "an output is still on"
+    assert sorted(ids) == list(range(1, status.counted + 1)), "not one outcome each"
+    assert told["items"] == status.counted and Counter(told["bins"]) == Counter(status.bins)
+    landed = Counter()
+    for (_, name), count in score.bins.items():
+        landed[name] += count
+    counts["bins_differ_by"] = sum(
+        abs(landed[g.name] - told["bins"].get(g.name, 0)) for g in settings.gates
+    )
+    keys = "placed", "right_bin", "rejected", "misjudged", "missed", "counted_twice", "phantoms"
+    counts.update({key: getattr(score, key) for key in keys})
+    return counts
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=1_000_000)
+    parser.add_argument("--each", type=int, default=2500, help="items of one seed")
+    parser.add_argument("--seed", type=int, default=0, help="the first")
+    args, total = parser.parse_args(), Counter()
+    for seed in range(args.seed, args.seed + args.items // args.each):
+        counts = soak(seed, args.each)
+        total.update(counts)
+        resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+        report(seed=seed, **counts, resident_mb=resident_mb)
+    report(seed="all", **total)
