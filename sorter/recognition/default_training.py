@@ -1,7 +1,6 @@
 """Training the default method."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from sorter.recognition.features.patch import make_patch
 from sorter.recognition.features.variations import variations
 from sorter.recognition.inspector import Finding, Inspector, Look
 from sorter.recognition.learned import looks, network
-from sorter.recognition.metric import Doubles, Taught
+from sorter.recognition.metric import Doubles, Numbers, Taught
 
 _VARIED_EXAMPLES, _VARIED_OF_A_CLASS, _INSPECTED_EXAMPLES = 48, 10, 80
 _CEILINGS = 232, 216, 200, 185, 170
@@ -36,9 +35,10 @@ class CombinedTraining:
         cutouts = [example.cutout for example in examples]
         rows = [np.flatnonzero(taught.classes == number) for number in range(len(labels))]
         self._rows = [own[:: -(-len(own) // _INSPECTED_EXAMPLES)] for own in rows]
-        self._nuisances = [_nuisance(cutouts, taught, own, _VARIED_OF_A_CLASS) for own in rows]
+        self._changes: dict[int, Doubles] = {}
+        self._nuisances = [self._nuisance(own, _VARIED_OF_A_CLASS) for own in rows]
         self._own: dict[int, Doubles] = {}
-        nuisance = _nuisance(cutouts, taught, np.arange(len(cutouts)), _VARIED_EXAMPLES)
+        nuisance = self._nuisance(np.arange(len(cutouts)), _VARIED_EXAMPLES)
         classes, self._held = combined.fit(taught, labels, self._groups, nuisance)
         inspectors = []
         for number, own in enumerate(self._rows):
@@ -81,6 +81,16 @@ class CombinedTraining:
                 finding = finding._replace(distances=looks.with_tiles(finding.distances, by_tiles))
         return recogniser.verdict(found, features, finding)
 
+    def _nuisance(self, rows: Numbers, most: int) -> Doubles:
+        """The covariance of the changes that another frame would have made to these rows."""
+        chosen, features = rows[:: -(-len(rows) // most)].tolist(), self._taught.features
+        for row in set(chosen) - self._changes.keys():
+            varied = np.array([describe(one) for one in variations(self._examples[row].cutout)])
+            self._changes[row] = varied[:, : features.shape[1]] - features[row]
+        changes = np.concatenate([self._changes[row] for row in chosen])
+        covariance: Doubles = changes.T @ changes / len(chosen)
+        return covariance
+
     def _learn(self) -> tuple[Learned, Floats]:
         """What the network makes of the examples, and their held-out distances by it."""
         embeddings, banks = np.empty((len(self._examples), network.LENGTH)), []
@@ -107,13 +117,3 @@ class CombinedTraining:
         ]
         groups = list(self._groups.values())
         return Inspector.fit(seen, taught.specimens[rows], groups, self._nuisances[number])
-
-
-def _nuisance(cutouts: Sequence[Cutout], taught: Taught, rows: Any, most: int) -> Doubles:
-    """The covariance of the changes that another frame would have made to these rows."""
-    rows, length = rows[:: -(-len(rows) // most)], taught.features.shape[1]
-    changes = np.array(
-        [describe(v)[:length] - taught.features[i] for i in rows for v in variations(cutouts[i])]
-    )
-    covariance: Doubles = changes.T @ changes / len(rows)
-    return covariance

@@ -68,19 +68,11 @@ class Knn:
 class Mknn(Knn):
     """Each of the k nearest votes with its validity / (distance + 0.5)."""
 
-    def __init__(
-        self,
-        vectors: ArrayLike,
-        labels: Sequence[str],
-        k: int = K,
-        h: int = H,
-        validity: ArrayLike | None = None,
-    ):
-        """Pass an earlier instance's `validity` to skip the comparison of all pairs."""
+    def __init__(self, vectors: ArrayLike, labels: Sequence[str], k: int = K, h: int = H):
         if h < 1:
             raise ValueError("needs h >= 1")
         super().__init__(vectors, labels, k)
-        self.validity = self._validate(h) if validity is None else np.asarray(validity, np.float64)
+        self.validity = self._validate(h)
 
     def _weights(self, neighbours: NDArray[np.intp], distances: Doubles) -> Doubles:
         return self.validity[neighbours] / (distances + 0.5)  # equation 2

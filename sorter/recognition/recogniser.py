@@ -17,7 +17,7 @@ from sorter.recognition.default_training import CombinedTraining
 from sorter.recognition.features import FEATURE_VERSION, LENGTH, LENGTH_WITHOUT_SIZE, describe
 from sorter.recognition.learned import network
 from sorter.recognition.metric import Doubles, Taught
-from sorter.recognition.mknn import Knn, Mknn
+from sorter.recognition.mknn import Mknn
 from sorter.recognition.paper import PaperClassifier
 
 MODEL_VERSION = f"{FEATURE_VERSION}.5"  # raise the second part with any change to learning
@@ -37,7 +37,7 @@ class PaperRecogniser:
 
 @dataclass(frozen=True, slots=True)
 class MknnRecogniser:
-    model: Knn
+    model: Mknn
     length: int
     method = Method.MKNN
 

@@ -16,8 +16,8 @@ from sorter.core.recipes import have_one_shape
 from sorter.drawing.lettering import font
 from sorter.recognition.features import LENGTH, LENGTH_WITHOUT_SIZE, describe
 from sorter.recognition.learned import weights
-from sorter.recognition.mknn import Knn
-from sorter.recognition.recogniser import MknnRecogniser, for_neighbours, train
+from sorter.recognition.mknn import Knn, Mknn
+from sorter.recognition.recogniser import for_neighbours, train
 from sorter.teaching.photo_items import Complain, read_folder
 
 METHODS = ("combined", "paper", "mknn", "knn")
@@ -87,14 +87,15 @@ def _learn(
 ) -> Callable[[Cutout], str | None]:
     if not teach:
         return lambda _: None
-    if name == "learned":
-        recogniser = train(teach, use_size=use_size, learned=weights.MODEL).recogniser
-    elif name != "knn":
-        recogniser = train(teach, Method(name), 0, use_size, measure).recogniser
-    else:
+    if name in ("knn", "mknn"):
         length = LENGTH if use_size else LENGTH_WITHOUT_SIZE
         vectors = [for_neighbours(measure(e.cutout)[:length]) for e in teach]
-        recogniser = MknnRecogniser(Knn(vectors, [e.label for e in teach]), length)
+        model = (Knn if name == "knn" else Mknn)(vectors, [e.label for e in teach])
+        return lambda cutout: model.decide(for_neighbours(measure(cutout)[:length])).label
+    method, learned = (
+        (Method.COMBINED, weights.MODEL) if name == "learned" else (Method(name), None)
+    )
+    recogniser = train(teach, method, 0, use_size, measure, learned=learned).recogniser
     return lambda cutout: recogniser.decide([cutout])[0].label
 
 

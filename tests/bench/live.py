@@ -18,6 +18,7 @@ import numpy as np
 from sorter.core.pulses import Pulse
 from sorter.gates.link import ProcessGates, Signals
 from sorter.gates.wiring import wiring_of
+from sorter.recognition.learned import weights
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
 from sorter.store.history import schema
@@ -68,12 +69,14 @@ def resident_mb(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * 4096 / 1e6
 
 
-def loaded(settings, taught, name, clients, seconds):
+def loaded(settings, taught, name, clients, seconds, learned=None):
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as parts:
         rig = Rig(Path(folder))
         parts.callback(rig.kill)
         rig.config.write_text(settings.model_dump_json(exclude_unset=True, by_alias=True))
         Recipes(rig.data).add_examples(taught[0], belt=taught[1])
+        if learned:
+            Recipes(rig.data).change(lambda recipe: recipe.but(learned=learned), "learned")
         start_s = time.monotonic()
         rig.launch("-m", "sorter", "run", "--json")
         wait_for(lambda: rig.status().get("counted"), 200)
@@ -100,6 +103,7 @@ def loaded(settings, taught, name, clients, seconds):
         report(
             load=name, **percentiles(lateness_ms(rig.data)), **status["outcomes"],
             **{key: score[key] for key in ("placed", "missed", "as_decided")},
+            too_slow=status["reasons"].get("too slow", 0), faults=status["faults"],
             dropped_frames=status["dropped_frames"], unrecorded=status["unrecorded"], **counts,
             first_decision_s=first_decision_s, memory_mb=memory_mb,
         )  # fmt: skip
@@ -114,7 +118,14 @@ def lateness_ms(data):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=int, default=60)
-    seconds = parser.parse_args().seconds
+    parser.add_argument("--learned", action="store_true", help="5 items a second, all by network")
+    args = parser.parse_args()
+    seconds = args.seconds
+    if args.learned:  # with one class, the network is never spared
+        settings = fast_line(400, 5, console={"port": 0})
+        scene = Scene.from_settings(settings, kinds=settings.simulator.kinds[:1])
+        loaded(settings, show_examples(settings, scene), "learned", [], seconds, weights.fetch())
+        raise SystemExit
     settings = fast_line(console={"port": 0})
     taught = show_examples(settings, Scene.from_settings(settings))
     idle(settings, seconds // 2)

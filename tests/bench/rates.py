@@ -26,7 +26,7 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--curve", action="store_true", help="items that may come 2 mm apart")
     if not parser.parse_args().curve:
-        run(1000, 20, 10_000)
+        run(2000, 50, 20_000)
         raise SystemExit
     for speed_mm_s in (500, 1000, 2000):
         for items_per_s in (5, 10, 15, 20, 30, 40, 60):

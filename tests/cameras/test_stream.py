@@ -1,5 +1,6 @@
 """Streams, through FFmpeg from servers on loopback."""
 
+import itertools
 import time
 from contextlib import closing
 
@@ -82,6 +83,20 @@ def test_a_damaged_picture_is_a_lost_frame():
         with opened(server.url) as camera:
             numbers = [number_of(camera.read()) for _ in range(6)]
     assert not {3, 5} & set(numbers) and numbers == sorted(set(numbers))
+
+
+def test_random_damage_to_pictures_costs_only_frames():
+    rng = np.random.default_rng(0)
+    with Server("http", numbered(60), FPS) as server:
+        for index in range(2, 40, 2):
+            data = bytearray(server.frames[index])
+            for at in rng.integers(len(data), size=6):
+                data[at] = rng.integers(256)
+            server.frames[index] = bytes(data)
+        with opened(server.url) as camera:
+            frames = [camera.read() for _ in range(25)]
+    assert len({frame.size_px for frame in frames}) == 1
+    assert all(one.time_s < other.time_s for one, other in itertools.pairwise(frames))
 
 
 @KINDS

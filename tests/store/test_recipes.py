@@ -120,3 +120,21 @@ def test_a_bad_file_is_refused_with_its_cause(tmp_path, old, new, cause):
             bad.writestr(name, good.read(name).replace(old, new))
     with pytest.raises(SorterError, match=cause):
         import_recipe(tmp_path / "bad.zip")
+
+
+def test_a_damaged_file_is_read_whole_or_refused(tmp_path):
+    export_recipe(RECIPE, file := tmp_path / "recipe.zip")
+    good, rng, refused = file.read_bytes(), np.random.default_rng(0), 0
+    whole = import_recipe(file).counts
+    for trial in range(300):
+        data = bytearray(good[: rng.integers(len(good))] if trial % 10 == 0 else good)
+        for at in (
+            rng.integers(-min(len(data), 1500 * (1 + trial % 2 * 1000)), 0, 2) if data else ()
+        ):
+            data[at] = rng.integers(256)
+        file.write_bytes(data)
+        try:
+            assert import_recipe(file).counts == whole
+        except SorterError:
+            refused += 1
+    assert refused > 150
