@@ -45,5 +45,8 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A small helper pasted into the kernels that call it, so that their loops still vectorise."""
+    """A small helper pasted into the kernels that call it, so that their loops still vectorise.
+
+    It also rounds alike when freshly compiled and when cached, which a called kernel may not.
+    """
     return cast(Function, numba.njit(inline="always")(function))

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from sorter.core.jit import kernel
+from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Floats
 
 _MOST_PARTS = 8000
@@ -36,7 +36,7 @@ class PartBank:
         return _strangeness(parts, self.whitening, self.kinds, self.tolerances)
 
 
-@kernel
+@inlined
 def _squares(columns: Floats, point: Floats, out: Floats) -> None:
     out[:] = 0
     for k in range(len(columns)):

@@ -123,7 +123,7 @@ def _sample(
         yellow[i] = (np.float32(0.5) * (r + g) - b) * share
 
 
-@kernel
+@inlined
 def _blur(source: Floats, gap: int, scratch: Floats, out: Floats) -> None:
     """Weights 1, 2, 1 each way, `gap` cells apart. Rows wrap, into the patch's empty rim."""
     pad = gap * SIDE
