@@ -42,7 +42,7 @@ _SETTLE = Button("Pause, and settle the camera", None, ("pause", "settle_camera"
 _ANEW = Button("Start anew", commands=("set_recipes_aside",))
 _CHANGED = Button("The box is changed", None, ("acknowledge_batch",), "sorter acknowledge")
 _CABLE = "Check its cable; a ribbon cable only with the power off. Sorting resumes by itself."
-_FETCH = Remedy(65, "Switch learned features off and on, or run `sorter learned fetch`.", _TEACH)
+_FETCH = "Switch learned features off and on again, which fetches it."
 
 # By a part of the fault's text.
 FAULTS = {
@@ -93,8 +93,8 @@ FAULTS = {
         61, "Change its routes, add the gate, or switch to another recipe.", _TEACH
     ),
     weights.NO_EXTRA: Remedy(64, "Have the installer run again with --learned.", _TEACH),
-    weights.NO_WEIGHTS: _FETCH,
-    weights.DAMAGED: _FETCH,
+    weights.NO_WEIGHTS: Remedy(65, _FETCH, _TEACH),
+    weights.DAMAGED: Remedy(66, _FETCH, _TEACH),
     "the recipe was taught with": Remedy(62, "Switch to another recipe, or teach one.", _TEACH),
     "recipe": Remedy(63, "Go back to an earlier version, or switch to another recipe.", _TEACH),
 }

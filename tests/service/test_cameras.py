@@ -1,6 +1,7 @@
 """The whole service on a stream, and on a camera that is not there yet."""
 
 import json
+import re
 import socket
 import urllib.request
 from contextlib import closing
@@ -62,8 +63,10 @@ def test_a_streamed_clip_gives_the_files_count_and_its_password_is_nowhere(untau
         wait_for(lambda: rig.status()["health"] == "paused")
     shown = [fetch(rig, path) for path in ("api/status", "api/machine", "metrics")]
     rig.stop()
-    shown += [file.read_bytes() for file in rig.data.rglob("*") if file.is_file()]
-    assert "127.0.0.1" in rig.log and "s3cr" not in rig.log + str(shown)
+    own = [file for file in rig.data.rglob("*") if file.is_file() and not file.is_symlink()]
+    shown += [file.read_bytes() for file in own]  # the link is to the settings file
+    assert "127.0.0.1" in rig.log
+    assert not re.findall(".{0,60}s3cr", rig.log + str(shown))
 
 
 def test_the_console_explains_a_camera_that_is_missing_or_busy_at_the_start(rig):

@@ -98,14 +98,15 @@ def test_calibration_finds_scale_and_distance_and_gives_way_to_a_later_edit(rig)
     rig.configure(belt={"mm_per_px": 0.8})
     rig.start().ask("pause")
     wait_for(lambda: rig.status()["counted"])
-    rig.ask("calibrate_scale", length_mm=39)
+    assert rig.ask("calibrate_scale", length_mm=39)["question"]
+    rig.ask("calibrate_scale", length_mm=39, sure=True)
     assert rig.ask("machine")["mm_per_px"] == pytest.approx(1, abs=0.04)
 
     counted = rig.status()["counted"]
     wait_for(lambda: rig.status()["counted"] > counted + 1)
     time.sleep((0.8 - time.monotonic()) % 1)
     run_mm = 300 * (time.monotonic() % 1)
-    rig.ask("calibrate_distance", gate="a")
+    rig.ask("calibrate_distance", gate="a", sure=True)
     rig.ask("calibrate_lag", gate="a", behind_mm=6)
     gate = rig.ask("machine")["gates"][0]
     assert gate["distance_mm"] == pytest.approx(run_mm, abs=30)

@@ -92,7 +92,7 @@ def test_oversized_bodies_are_refused_before_they_are_read(client):
         ("POST", "/api/command/_calibrate", {}, "no command"),
         ("POST", "/api/command/set_lot", {"name": "a\nb"}, "control character"),
         ("POST", "/api/command/set_lot", {"self": 1, "name": "a"}, "self"),
-        ("POST", "/api/command/calibrate_scale", {"length_mm": "nan"}, "length_mm"),
+        ("POST", "/api/command/calibrate_scale", {"length_mm": "nan"}, "length (mm)"),
         ("POST", "/api/confirm", {"ids": [10**9], "label": "x"}, "no picture"),
         ("POST", "/api/search", {}, "not a picture"),
         ("POST", "/api/recipes/use", {"title": "nope"}, "no recipe"),
