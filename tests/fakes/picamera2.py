@@ -147,6 +147,7 @@ class Picamera2:
         main = self._configuration["main"]
         width, height = main["size"]
         y, x = np.ogrid[:height, :width]
+        self._moved_s = time_s = self._moved_s if _is("stopped") else time_s
         along = (x[0] - width // 2 - round(time_s * SPEED_PX_S) + PITCH_PX // 2) % PITCH_PX
         rgb = self._belt[:, along]
         is_disc = np.hypot(along - PITCH_PX // 2, y - height // 3) < RADIUS_PX

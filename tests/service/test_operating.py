@@ -104,9 +104,14 @@ def test_calibration_finds_scale_and_distance_and_gives_way_to_a_later_edit(rig)
 
     counted = rig.status()["counted"]
     wait_for(lambda: rig.status()["counted"] > counted + 1)
+    with pytest.raises(SorterError, match="the belt is running"):
+        rig.ask("calibrate_distance", gate="a", sure=True)
     time.sleep((0.8 - time.monotonic()) % 1)
     run_mm = 300 * (time.monotonic() % 1)
+    rig.switch("stopped", True)
+    wait_for(lambda: abs(rig.status()["speed_mm_s"]) < 1)
     rig.ask("calibrate_distance", gate="a", sure=True)
+    rig.switch("stopped", False)
     rig.ask("calibrate_lag", gate="a", behind_mm=6)
     gate = rig.ask("machine")["gates"][0]
     assert gate["distance_mm"] == pytest.approx(run_mm, abs=30)
@@ -115,7 +120,7 @@ def test_calibration_finds_scale_and_distance_and_gives_way_to_a_later_edit(rig)
     rig.ask("set_region", box=[40, 0, 280, 160])
     moved = rig.ask("machine")["gates"][0]
     assert moved["distance_mm"] == pytest.approx(gate["distance_mm"] - 20, abs=1)
-    with pytest.raises(SorterError, match="lag_ms"):
+    with pytest.raises(SorterError, match="gate a, lag"):
         rig.ask("calibrate_lag", gate="a", behind_mm=-500)
     assert "mm_per_px is now" in rig.sorter("calibrate", input="many\n40,0\n\n\n\n\n")
     rig.stop()

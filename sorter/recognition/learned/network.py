@@ -87,8 +87,8 @@ def _session() -> Any:
 
     onnxruntime.disable_telemetry_events()
     options = onnxruntime.SessionOptions()
-    # Half the cores, and no spinning: the camera and the gates need the rest.
-    options.intra_op_num_threads = min(max((os.cpu_count() or 1) // 2, 1), 4)
+    # Three of a Pi's four cores, and no spinning: the camera and the gates need the rest.
+    options.intra_op_num_threads = min(os.cpu_count() or 1, 3)
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     return onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
