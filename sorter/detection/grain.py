@@ -28,8 +28,13 @@ class Grain:
         """Frames were skipped."""
         self._since_key_px = None
 
-    def measure(self, frame: Frame, held: Pixels, expected_px: float) -> float | None:
-        """How far the belt ran since the last frame, if its grain shows it."""
+    def measure(
+        self, frame: Frame, held: Pixels, expected_px: float, rival_px: float | None
+    ) -> float | None:
+        """How far the belt ran since the last frame, if its grain shows it.
+
+        `rival_px` is another place to look: a pattern that repeats matches well in several.
+        """
         grid, length_px = self._grid, self._length_px
         # What stands still can be told from the grain only while the belt moves.
         self._learnt_px = min(self._learnt_px + abs(self._moved_px), 4 * length_px)
@@ -43,7 +48,7 @@ class Grain:
         )  # fmt: skip
         before_px, moved_px = self._since_key_px, None
         if before_px is not None:
-            self._since_key_px = self._match(before_px, self._sign * expected_px)
+            self._since_key_px = self._match(before_px, expected_px, rival_px)
             if self._since_key_px is not None:
                 moved_px = self._sign * (self._since_key_px - before_px)
         self._moved_px = expected_px if moved_px is None else moved_px
@@ -51,12 +56,16 @@ class Grain:
             self._key, self._now, self._since_key_px = self._now, self._key, 0.0
         return moved_px
 
-    def _match(self, before_px: float, expected_px: float) -> float | None:
-        centre, reach = round(before_px + expected_px), round(3 + 0.12 * abs(expected_px))
-        found_px, likeness = _best_shift(self._key, self._now, centre - reach, centre + reach)
+    def _match(self, before_px: float, expected_px: float, rival_px: float | None) -> float | None:
+        def best(run_px: float, reach_px: float) -> tuple[float, float]:
+            centre, reach = round(before_px + self._sign * run_px), round(reach_px)
+            return _best_shift(self._key, self._now, centre - reach, centre + reach)
+
+        found_px, likeness = best(expected_px, 3 + 0.12 * abs(expected_px))
+        if rival_px is not None and (rival := best(rival_px, 3))[1] > likeness:
+            found_px, likeness = rival
         if likeness < _SURE_LIKENESS:
-            reach = round(abs(expected_px) + self._length_px / 40)
-            far_px, far_likeness = _best_shift(self._key, self._now, centre - reach, centre + reach)
+            far_px, far_likeness = best(expected_px, abs(expected_px) + self._length_px / 40)
             if far_likeness >= _SURE_LIKENESS:
                 return far_px
         return found_px if likeness >= _LEAST_LIKENESS else None

@@ -101,13 +101,16 @@ class Motion:
         expected_px = self.odometer.speed_px_s * elapsed_s
         if not self.odometer.is_known and items_px is not None:
             expected_px = items_px
-        seen_px = self._grain.measure(frame, self._foreground.model.held, expected_px)
-        if seen_px is None or items_px is None or not self._grain_check.trusted:
+        held, slack_px = self._foreground.model.held, 2 + _JUMP * abs(expected_px)
+        if items_px is None or not self._grain_check.trusted:
+            return self._grain.measure(frame, held, expected_px, None)
+        by_items_px = items_px * self._grain_check.ratio
+        rival_px = by_items_px if abs(by_items_px - expected_px) > slack_px else None
+        seen_px = self._grain.measure(frame, held, expected_px, rival_px)
+        if seen_px is None or abs(seen_px - by_items_px) <= slack_px:
             return seen_px
         # A jump that the items do not make is a match to the next hole or joint.
-        by_items_px = items_px * self._grain_check.ratio
-        is_jump = abs(seen_px - expected_px) > abs(by_items_px - expected_px)
-        if is_jump and abs(seen_px - by_items_px) > 2 + _JUMP * abs(expected_px):
+        if abs(seen_px - expected_px) > abs(by_items_px - expected_px):
             self._grain.forget()
             return None
         return seen_px

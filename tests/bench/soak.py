@@ -1,6 +1,7 @@
 """Random lines with random troubles, on the virtual clock, until so many items have passed."""
 
 import argparse
+import gc
 import random
 import tempfile
 import time
@@ -137,6 +138,7 @@ if __name__ == "__main__":
     for seed in range(args.seed, args.seed + args.items // args.each):
         counts = soak(seed, args.each)
         total.update(counts)
+        gc.collect()
         resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
         report(seed=seed, **counts, resident_mb=resident_mb)
     report(seed="all", **total)
