@@ -85,4 +85,6 @@ def spread(plane: Floats, reach: int) -> Floats:
 
 def slope(plane: Floats) -> Floats:
     steps = (cv2.Sobel(plane, -1, x, 1 - x, ksize=1, scale=0.5, borderType=_EDGE) for x in (1, 0))
-    return np.asarray(cv2.magnitude(*steps), np.float32)
+    out = np.asarray(cv2.magnitude(*steps), np.float32)
+    out[:, 0], out[:, -1] = out[:, 1], out[:, -2]  # a one-sided step would be a gap in each barrier
+    return out
