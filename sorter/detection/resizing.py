@@ -1,7 +1,7 @@
 """Smaller copies of cutouts."""
 
-import cv2
 import numpy as np
+from PIL import Image
 
 from sorter.core.pictures import Cutout
 
@@ -13,11 +13,9 @@ def shrunk(cutout: Cutout, longest_side_px: int) -> Cutout:
     if factor <= 1:
         return cutout
     size = max(1, round(width / factor)), max(1, round(height / factor))
-    # Interpolating skips pixels only past a halving, and is several times as fast.
-    how = cv2.INTER_AREA if factor > 2 else cv2.INTER_LINEAR
-    rgb, cover = (cv2.resize(p, size, interpolation=how) for p in (cutout.rgb, cutout.mask * 255))
-    mask = (cover > cover.max() // 2).view(np.uint8)
+    # OpenCV interpolates in a sixth of the time, but its aliasing lets more flaws pass.
+    rgb = Image.fromarray(cutout.rgb).resize(size, Image.Resampling.HAMMING)
+    cover = np.asarray(Image.fromarray(cutout.mask * 255).resize(size, Image.Resampling.HAMMING))
+    mask = (cover > cover.max() // 2).astype(np.uint8)
     scale = cutout.scale * (width * height / (size[0] * size[1])) ** 0.5
-    return Cutout(
-        np.asarray(rgb, np.uint8), mask, scale, cutout.frame_size_px, contacts=cutout.contacts
-    )
+    return Cutout(np.array(rgb), mask, scale, cutout.frame_size_px, contacts=cutout.contacts)
