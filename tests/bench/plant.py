@@ -32,8 +32,11 @@ TIMED = """
 import atexit, json, sys, time
 from sorter.line.totals import Totals
 from sorter.cli.main import main
-decided_s, count, file = [], Totals.count, sys.argv.pop()
-Totals.count = lambda *args: (decided_s.append(time.monotonic()), count(*args))[1]
+decided_s, count, file = {}, Totals.count, sys.argv.pop()
+def timed(*args):  # by id, as warming up counts items too
+    decided_s[number := count(*args)] = time.monotonic()
+    return number
+Totals.count = timed
 atexit.register(lambda: open(file, "w").write(json.dumps(decided_s)))
 main()
 """
@@ -99,7 +102,7 @@ def measure(settings, taught, load, results):
         status = rig.status()
         rig.stop()
         decided_s = json.loads((rig.folder / "decided.json").read_text())
-        delays_ms = [1000 * (seen_s - decided_s[result.id - 1]) for result, seen_s in taken]
+        delays_ms = [1000 * (seen_s - decided_s[str(result.id)]) for result, seen_s in taken]
         score = json.loads(rig.log.splitlines()[-1])["summary"]["simulated"]
         report(
             load=load, results=len(taken), overruns=sum(result.overrun for result, _ in taken),
