@@ -142,7 +142,7 @@ def test_from_an_empty_station_to_a_stranger_sorted_as_a_new_class(empty_station
 
     go(page, "Live")
     says(page, "main", "bin 1")  # whatever the capitals of its route
-    page.wait_for_function("document.querySelector('.camera img').naturalWidth === 640")
+    wait_for(lambda: page.locator(".camera img").evaluate("e => e.naturalWidth") == 640)
     feed(page, rig, "honey mango")
     unknown = rig.status()["reasons"].get("unknown", 0)
     wait_for(lambda: rig.status()["reasons"].get("unknown", 0) > unknown + 10)
