@@ -237,7 +237,7 @@ class BeltMode:
             views = detector.paper_views(frame, crossing.blob)
         asked = self._judge.ask(views)
         if program and program.decider.method is Method.COMBINED:
-            quick = program.quick_decider if program.is_slow else program.decider
+            quick = program.quick_decider
             verdict = quick.decide(views)[0] if program.is_slow else asked.take()[0]
             self._dust.judge(views[0], verdict, detector.view_check.correction(), quick)
         return asked

@@ -119,9 +119,10 @@ class CombinedRecogniser:
         def oddest_group() -> str:
             if among > 1:
                 kinds = classes.prototypes
-                by_own = kinds.distances(features[None])[0, first] / kinds.spreads[first]
-                if self.learned and by_own < classes.limit:
-                    return _GENERAL_LOOK
+                if self.learned:
+                    by_own = kinds.distances(features[None])[0, first] / kinds.spreads[first]
+                    if by_own < classes.limit:
+                        return _GENERAL_LOOK
                 return classes.group_names[kinds.furthest_group(features, first)]
             return classes.group_names[inspectors[first].whole.furthest_group(features, 0)]
 

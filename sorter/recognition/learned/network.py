@@ -15,7 +15,7 @@ from sorter.recognition.learned import weights
 from sorter.recognition.learned.framing import framed
 
 VERSION = 1  # raise, and MODEL_VERSION too, with any change to the numbers
-WIDTH, LENGTH = 384, 768  # of a tile's numbers, and of an embedding
+LENGTH = 768  # of an embedding
 TILES, TILE_PX = 14, 14  # along a side
 SIDE_PX = TILES * TILE_PX
 _ON_ITEM = 0.1  # of a tile
