@@ -99,7 +99,8 @@ class BeltMode:
         """How much of the view the belt runs in this time."""
         detector = self.detector
         assert detector
-        return abs(detector.motion.odometer.speed_px_s) * elapsed_s / detector.grid.view_px
+        flow, speed_px_s = detector.motion.flow, detector.motion.odometer.speed_px_s
+        return abs(speed_px_s) * elapsed_s / flow.length_px if flow else 0.0
 
     def lose_sight(self, time_s: float) -> None:
         detector = self.detector

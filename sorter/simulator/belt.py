@@ -28,7 +28,7 @@ class SimulatedBelt(SimulatedCamera):
         first_px = self._speed.total(scene.bare_start_s) / scene.mm_per_px + self._feed_px
         super().__init__(scene, catalogue, -scene.along_px / 2 if scene.start_loaded else first_px)
         view_mm = scene.along_px * scene.mm_per_px
-        self._referee = Referee(machine or Machine(), self.run_mm, view_mm)
+        self.referee = Referee(machine or Machine(), self.run_mm, view_mm)
         self._sprites: deque[Sprite] = deque()
         self._jammed: Sprite | None = None
 
@@ -42,7 +42,7 @@ class SimulatedBelt(SimulatedCamera):
         return self.run_mm(time_s) * self.scene.encoder_scale // count_mm * count_mm
 
     def pin_edge(self, pin: int, level: float, time_s: float) -> None:
-        self._referee.pin_edge(pin, level, time_s)
+        self.referee.pin_edge(pin, level, time_s)
 
     def count(self, item: Item) -> Placed | None:
         scene = self.scene
@@ -50,16 +50,16 @@ class SimulatedBelt(SimulatedCamera):
         y_mm = (item.centre_px[1] - (scene.height_px - 1) / 2) * scene.mm_per_px
         right, down = scene.forward
         at_mm = self.run_mm(item.time_s) - (right * x_mm + down * y_mm)
-        return self._referee.count(item, at_mm, right * y_mm - down * x_mm)
+        return self.referee.count(item, at_mm, right * y_mm - down * x_mm)
 
     def score(self) -> Score:
-        return self._referee.score()
+        return self.referee.score()
 
     def change_box(self, gate: str, time_s: float) -> None:
-        self._referee.change_box(gate, self.run_mm(time_s))
+        self.referee.change_box(gate, self.run_mm(time_s))
 
     def _advance(self, age_s: float) -> bool:
-        self._referee.settle(self._speed.total(age_s - _NEWS_DELAY_S))
+        self.referee.settle(self._speed.total(age_s - _NEWS_DELAY_S))
         if self._is_over(age_s):
             return False
         self._load(self._speed.total(age_s) / self.scene.mm_per_px)
@@ -74,12 +74,12 @@ class SimulatedBelt(SimulatedCamera):
             return age_s >= self.scene.duration_s
         if self.scene.items is not None and self._speed.ended_at_zero(age_s - _NEWS_DELAY_S):
             return True
-        return self._feeder.exhausted and self._referee.belt_is_empty
+        return self._feeder.exhausted and self.referee.belt_is_empty
 
     def _load(self, run_px: float) -> None:
         gone_px = run_px - self._feed_px
         for new in self._feeder.fill(gone_px, run_px + self._feed_px):
-            self._referee.place(new.placed)
+            self.referee.place(new.placed)
             self._sprites.append(self._painter.sprite(new.rgba, new.front_px, new.top_px))
         while self._sprites and self._sprites[0].front_px + self._sprites[0].span_px < gone_px:
             self._sprites.popleft()

@@ -13,9 +13,9 @@ from sorter.simulator.scoring import Score, Scorer
 
 
 @dataclass(slots=True)
-class _Riding:
+class Riding:
     placed: Placed
-    decided_bins: list[str | None]
+    items: list[Item]  # what the sorter made of it
 
 
 class Referee:
@@ -23,9 +23,10 @@ class Referee:
         self._machine, self._view_mm = machine, view_mm
         self._actuators = actuators_of(machine, run_mm)
         self._end_mm = max([view_mm / 2, *(g.distance_mm + g.width_mm for g in machine.gates)])
-        self._riding: deque[_Riding] = deque()
+        self._riding: deque[Riding] = deque()
         self._changes: list[tuple[float, str]] = []  # the point of the belt then at each box
         self._scorer = Scorer(machine)
+        self.on_landing: Callable[[Riding, str | None], None] = lambda riding, bin_name: None
 
     @property
     def belt_is_empty(self) -> bool:
@@ -35,21 +36,21 @@ class Referee:
         return self._scorer.copy()
 
     def place(self, placed: Placed) -> None:
-        self._riding.append(_Riding(placed, []))
+        self._riding.append(Riding(placed, []))
 
     def pin_edge(self, pin: int, level: float, time_s: float) -> None:
         if pin in self._actuators:
             self._actuators[pin].edge(pin, level, time_s)
 
     def count(self, item: Item, at_mm: float, across_mm: float) -> Placed | None:
-        def apart_mm(riding: _Riding) -> float:
+        def apart_mm(riding: Riding) -> float:
             return math.hypot(riding.placed.at_mm - at_mm, riding.placed.across_mm - across_mm)
 
         nearest = min(self._riding, key=apart_mm, default=None)
         if nearest is None or apart_mm(nearest) > 0.75 * (nearest.placed.size.length_mm or 0):
             self._scorer.score.phantoms += 1
             return None
-        nearest.decided_bins.append(item.bin)
+        nearest.items.append(item)
         return nearest.placed
 
     def change_box(self, gate: str, run_mm: float) -> None:
@@ -66,14 +67,15 @@ class Referee:
         for actuator in self._actuators.values():
             actuator.forget(oldest_mm - self._view_mm)
 
-    def _tally(self, riding: _Riding) -> None:
+    def _tally(self, riding: Riding) -> None:
         placed = riding.placed
         self._change_boxes(placed.at_mm)
         right_bins = self._machine.right_bins(placed)
         taken = (actuator.takes(placed, right_bins) for actuator in self._actuators.values())
         # An item already past the middle in the first frame never crosses it.
         landed = next(filter(None, taken), None)
-        self._scorer.add(placed, landed, riding.decided_bins, placed.at_mm > 0)
+        self._scorer.add(placed, landed, [item.bin for item in riding.items], placed.at_mm > 0)
+        self.on_landing(riding, landed)
 
     def _change_boxes(self, before_mm: float) -> None:
         for at_mm, gate in [change for change in self._changes if change[0] < before_mm]:
