@@ -9,6 +9,7 @@ from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Pixels
 from sorter.detection.blobs import Blob
 from sorter.detection.grid import Grid
+from sorter.detection.regions import square
 
 UNSEEN = "things move through the view that cannot be told apart as items"
 TOO_SMALL = "things too small to count are passing"
@@ -51,7 +52,7 @@ class BlindCheck:
         either = explained | self._explained_before
         gain = _gain(grid.seen, self._before, grid.columns)
         specks = _changes(grid.seen, self._before, gain, either, grid.columns, self._moved)
-        moved = cv2.erode(self._moved, np.ones((hole_width + _THICK,) * 2, np.uint8))
+        moved = cv2.erode(self._moved, square(hole_width + _THICK))
         rows, columns = grid.rows // 4 + 2, grid.columns // 4 + 2
         middle = (
             np.s_[rows:-rows]

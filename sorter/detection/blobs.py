@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,6 +22,7 @@ _LEAST_CELLS = 4
 _ROUNDED, _SHAPELY = 0.96, 0.88  # fills; two discs that touch have 0.89
 _LEAST_RADIUS = 2.0  # in cells, of a part of a clump
 Doubles = NDArray[np.float64]
+Places = Callable[[], Iterable[tuple[float, float]]]
 
 
 class Blob(NamedTuple):
@@ -40,17 +41,19 @@ class Blob(NamedTuple):
     fill: float  # of the ellipse with the same moments
     clump: int  # shared by the parts of one outline; 0 if it lies alone
 
-    def moved(self, dx: float, dy: float) -> "Blob":
-        number, x, y, left, top, right, bottom, *rest = self
-        return Blob._make(
-            (number, x + dx, y + dy, left + dx, top + dy, right + dx, bottom + dy, *rest)
-        )
+    @classmethod
+    def of(cls, row: list[float]) -> Self:
+        """From a kernel's row, which may be longer."""
+        return tuple.__new__(cls, (int(row[0]), *row[1:_CLUMP], int(row[_CLUMP])))
 
 
 _AREA, _BORDER, _FILL, _CLUMP = map(Blob._fields.index, ("area", "border", "fill", "clump"))
+_NO_ROWS = np.zeros((0, len(Blob._fields)))
 
 
 def joined(pieces: Sequence[Blob]) -> Blob:
+    if len(pieces) == 1:
+        return pieces[0]
     area = sum(p.area for p in pieces)
     return pieces[0]._replace(
         x=sum(p.x * p.area for p in pieces) / area,
@@ -69,16 +72,21 @@ class BlobFinder:
         self._marked, self._solid, self._mask, self._scratch = (grid.blank() for _ in range(4))
         self._regions = RegionFinder(grid.shape)
         self.numbers: Ints = np.zeros(grid.shape, np.int32)
-        self.rows: Doubles = np.zeros((0, len(Blob._fields)))  # the last blobs, by number
+        self.blobs: list[Blob] = []
+        self.rows: Doubles = _NO_ROWS  # the same blobs, for the kernels
         self._hollowed: list[int] = []
         self.changed_share = self.usual_area = 0.0
 
-    def find(self, evidence: Evidence, expected: Sequence[tuple[float, float]]) -> list[Blob]:
+    def find(
+        self, evidence: Evidence, expected: Places, keep: Callable[[Doubles], Doubles]
+    ) -> None:
+        """`keep` picks among the rows of what was found, in which a speck has no area."""
+        self.blobs, self.rows = [], _NO_ROWS
         grid, regions, mask = self._grid, self._regions, self._mask
         changed = _open(evidence.tone, self._scratch, self._marked)
         self.changed_share = changed / (grid.rows * grid.columns)
         if not changed:
-            return []
+            return
         regions.find(self._marked)
         without_shadows(
             regions.runs, len(regions.boxes), evidence.tone, evidence.strength, evidence.levels,
@@ -87,27 +95,20 @@ class BlobFinder:
         bridge(self._solid, evidence.tone, self._scratch, mask)
         regions.fill(mask)  # before opening, so that a thin rim keeps what it encloses
         if not _open(mask, self._scratch, mask):
-            return []
+            return
         rows = self._label(evidence)
         if sum([self._trim(index) for index in self._hollowed if rows[index, _BORDER]]):
             rows = self._label(evidence)
         if self._hollowed:
             rows = self._split_clumps(evidence, rows, expected)
-        self.rows = rows
-        blobs = [
-            Blob._make((int(row[0]), *row[1:_CLUMP], int(row[_CLUMP])))
-            for row in rows.tolist()
-            if row[_AREA]
-        ]
-        if len(blobs) > MOST_BLOBS:
-            blobs = sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]
-        return blobs
+        rows = keep(rows)
+        if len(rows) > MOST_BLOBS:
+            rows = rows[np.argsort(-rows[:, _AREA], kind="stable")[:MOST_BLOBS]]
+        self.blobs, self.rows = list(map(Blob.of, rows.tolist())), rows
 
-    def _split_clumps(
-        self, evidence: Evidence, whole: Doubles, expected: Sequence[tuple[float, float]]
-    ) -> Doubles:
+    def _split_clumps(self, evidence: Evidence, whole: Doubles, expected: Places) -> Doubles:
         grid, clumps, count = self._grid, [], len(whole)
-        known = Counter(self.numbers[cell] for x, y in expected if (cell := grid.cell_at(x, y)))
+        known = Counter(self.numbers[cell] for x, y in expected() if (cell := grid.cell_at(x, y)))
         for index in self._hollowed:
             if (parts := self._split(evidence, index, count, known[index + 1])) > 1:
                 clumps.append((index, slice(count, count + parts)))
@@ -192,9 +193,11 @@ def _open(tone: Pixels, scratch: Pixels, marked: Pixels) -> int:
 
 @kernel
 def _number(runs: Ints, numbers: Ints) -> None:
-    numbers[:] = 0
-    for y, start, stop, region in runs:
-        numbers[y, start:stop] = region + 1
+    cells = numbers.ravel()
+    cells[:] = 0
+    for i in range(len(runs)):
+        for x in range(runs[i, 1], runs[i, 2]):
+            cells[np.uint64(runs[i, 0] * numbers.shape[1] + x)] = runs[i, 3] + 1
 
 
 @kernel

@@ -60,11 +60,12 @@ class Counter:
         self._counted: deque[_Counted] = deque()
         self.is_one_item: Callable[[Cutout], bool] | None = None
         self.strays: list[Track] = []  # past the middle without having been seen to cross it
+        self.next_px = math.inf  # how far from the middle the next is that may cross it
 
     def update(
         self, tracks: Sequence[Track], view: View, flow: Flow, position_px: float, step_px: float
     ) -> list[Crossing]:
-        self.strays = []
+        self.strays, self.next_px = [], math.inf
         known = self._progress
         self._progress = {track: known.get(track) or _Progress() for track in tracks}
         while self._counted and abs(position_px - self._counted[0].at_px) > flow.length_px:
@@ -72,6 +73,8 @@ class Counter:
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
         crossings = []
         for track, progress in self._progress.items():
+            if track.travelled and (past_px := flow.along(track.blob.x, track.blob.y)) < 0:
+                self.next_px = min(self.next_px, -past_px)
             if progress.is_done or flow.extent(track.blob)[1] < near_px:
                 continue
             if not self._goods.is_item(track) or flow.sign * track.journey[flow.axis] <= 0:
@@ -121,7 +124,7 @@ class Counter:
         if not progress.views:
             views = (view(pieces or [(track.host or track).blob]),)
             return Crossing(tracks, blob, sighting, views, TOUCHING if is_crowded else CUT_OFF)
-        usual_area = statistics.median(seen.area for seen in list(track.path)[-9:])
+        usual_area = statistics.median(seen.area for _, _, seen in list(track.seen)[-9:])
         ranked = progress.views[::-1]
         ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
         best = tuple(v for area, v in ranked if abs(area / ranked[0][0] - 1) <= _USUAL_AREA)
@@ -195,13 +198,14 @@ class Counter:
 
 def _at_the_middle(track: Track, blob: Blob, flow: Flow, step_px: float) -> Sighting:
     """`blob` is the whole item now, of which the track may be a piece."""
-    dx, dy, now = blob.x - track.blob.x, blob.y - track.blob.y, track.path[-1]
+    dx, dy, path = blob.x - track.blob.x, blob.y - track.blob.y, track.path
+    first, now = path[0], path[-1]
     frames = round(flow.along(blob.x, blob.y) / step_px) if step_px > 0 else 0
-    if frames <= 1 or (track.steadiness > 0.8 and flow.along(*track.path[0][2:4]) < 0):
-        nearest = min(track.path, key=lambda seen: abs(flow.along(seen.x + dx, seen.y + dy)))
+    if frames <= 1 or (track.steadiness > 0.8 and flow.along(first.x, first.y) < 0):
+        nearest = min(path, key=lambda seen: abs(flow.along(seen.x + dx, seen.y + dy)))
         return nearest._replace(x=nearest.x + dx, y=nearest.y + dy)
     # It was found late, so its earlier outlines say little.
-    first, (back_x, back_y) = track.path[0], flow.shift(frames * step_px)
+    back_x, back_y = flow.shift(frames * step_px)
     frame_s = (now.time_s - first.time_s) / max(now.frame_index - first.frame_index, 1)
     return Sighting(
         now.frame_index - frames, now.time_s - frames * frame_s, blob.x - back_x, blob.y - back_y,

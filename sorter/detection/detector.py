@@ -9,10 +9,11 @@ from sorter.core.settings.belt import BeltSettings
 from sorter.detection.base import BaseDetector
 from sorter.detection.blind_check import BlindCheck
 from sorter.detection.counter import Counter, Crossing
+from sorter.detection.following import COAST_S
 from sorter.detection.goods import Goods, TaughtGoods
 from sorter.detection.jams import Jams
 from sorter.detection.motion import Motion
-from sorter.detection.tracks import COAST_S, Track
+from sorter.detection.tracks import Track
 from sorter.detection.view_check import DARK
 
 JAM = "an item is stuck in view while the belt runs"
@@ -73,17 +74,13 @@ class Detector(BaseDetector):
             return not self.motion.tracker.tracks
         if abs(odometer.speed_px_s) * (since_s + frame_s) > _LONGEST_RUN * self.grid.view_px:
             return False
-        reach_px = odometer.speed_px_s * since_s
-        tracks = self.motion.tracker.tracks
-        return not any(
-            -reach_px <= flow.along(t.blob.x, t.blob.y) < 0 for t in tracks if t.travelled
-        )
+        return odometer.speed_px_s * since_s < self.counter.next_px
 
     def look(self, frame: Frame, encoder_mm: float | None, wants_position: bool) -> list[Crossing]:
         elapsed_s, self.time_s = frame.time_s - self.time_s, frame.time_s
         foreground, motion, goods = self.foreground, self.motion, self.goods
-        blobs = foreground.find(frame, elapsed_s, motion.tracker.expected_centres(elapsed_s))
-        motion.update(frame, blobs, elapsed_s, encoder_mm, wants_position)
+        foreground.find(frame, elapsed_s, lambda: motion.tracker.expected_centres(elapsed_s))
+        motion.update(frame, elapsed_s, encoder_mm, wants_position)
         tracks, odometer = motion.tracker.tracks, motion.odometer
         step_px = odometer.speed_px_s * elapsed_s
         crossings = []
@@ -142,7 +139,8 @@ class Detector(BaseDetector):
         gains = model.light.gain.tolist()
         if self._replaced_s > max(_REPLACED_S, 2.5 * elapsed_s) or self._filled_s > _FILLED_S:
             foreground.start_again()
-            self.motion.tracker.tracks, self._paper = [], None
+            self.motion.tracker.forget()
+            self._paper = None
             self._replaced_s = self._filled_s = 0.0
             check.view_replaced()
         elif fault != DARK or max(gains) > 0.5:

@@ -20,10 +20,10 @@ class Flow:
         self.axis, backwards = divmod(_DIRECTIONS.index(direction), 2)
         self.sign = -1 if backwards else 1
         self.length_px = view[2 + self.axis]
-        self._middle_px = view[self.axis] + self.length_px / 2
+        self.middle_px = view[self.axis] + self.length_px / 2
 
     def along(self, x: float, y: float) -> float:
-        return self.sign * ((y if self.axis else x) - self._middle_px)
+        return self.sign * ((y if self.axis else x) - self.middle_px)
 
     def across(self, x: float, y: float) -> float:
         return x if self.axis else y

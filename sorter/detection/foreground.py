@@ -9,7 +9,7 @@ from sorter.core.jit import kernel
 from sorter.core.pictures import BeltReference, Box, Cutout, Floats, Frame, Ints, Pixels
 from sorter.detection import outline
 from sorter.detection.belt_model import BeltModel
-from sorter.detection.blobs import Blob, BlobFinder, Doubles, joined
+from sorter.detection.blobs import Blob, BlobFinder, Doubles, Places, joined
 from sorter.detection.colour_odds import ColourOdds
 from sorter.detection.evidence import Evidence
 from sorter.detection.grid import Grid
@@ -56,40 +56,36 @@ class Foreground:
             self.grid.seen, model.bare, model.limits, light.gain, light.by_row, light.by_column
         )
 
-    def find(
-        self, frame: Frame, elapsed_s: float, expected: Sequence[tuple[float, float]] = ()
-    ) -> list[Blob]:
-        """`expected` are the places at which things are known to be."""
-        grid, model, light = self.grid, self.model, self.model.light
-        grid.sample(frame)
+    def find(self, frame: Frame, elapsed_s: float, expected: Places = tuple) -> list[Blob]:
+        """`expected` gives the places at which things are known to be."""
+        self.grid.sample(frame)
         self.compare()
         self.odds.apply(self.evidence.tone, elapsed_s)
         self.perforations.apply(self.evidence.tone, elapsed_s, self.largest_hole_px2)
-        blobs = self.blobs.find(self.evidence, expected)
-        if not blobs:
-            return blobs
-        ghosts = _ghosts(
-            grid.seen, model.bare, light.gain, self.blobs.numbers, self.blobs.rows, grid.columns,
-            grid.left_px, grid.top_px, grid.cell_px,
-        ).tolist()  # fmt: skip
-        # A large item in front of clutter has the clutter's edges in its outline.
-        return [blob for blob in blobs if not ghosts[blob.number - 1] or blob.area > self.large_px2]
+        self.blobs.find(self.evidence, expected, self._real)
+        return self.blobs.blobs
+
+    def _real(self, rows: Doubles) -> Doubles:
+        grid, model = self.grid, self.model
+        return _without_ghosts(
+            grid.seen, model.bare, model.light.gain, self.blobs.numbers, rows, self.large_px2,
+            grid.columns, grid.left_px, grid.top_px, grid.cell_px,
+        )  # fmt: skip
 
     def hold(self, blobs: Iterable[Blob]) -> None:
         """Keep these, and the shadows beside them, from being learnt as belt."""
-        grid, held = self.grid, self.model.held
-        held.fill(0)
-        for blob in blobs:
-            held[grid.window(blob[3:7], 2 * grid.cell_px)] = 1
+        grid, edges_px = self.grid, np.array([edge for blob in blobs for edge in blob[3:7]])
+        _hold(self.model.held, edges_px, grid.left_px, grid.top_px, grid.cell_px)
 
     def cut_out(self, frame: Frame, blobs: Sequence[Blob], light: Floats) -> Cutout:
         """These blobs of the last frame, as one item. Colours are multiplied by `light`."""
         grid, cell_px = self.grid, self.grid.cell_px
         rows, columns = window = grid.window(joined(blobs)[3:7], outline.RIM * cell_px)
-        numbers = self.blobs.numbers[window]
-        rough = (numbers != 0) * np.uint8(outline.OTHER)
+        kinds = np.full(max([blob.number for blob in blobs]) + 2, outline.OTHER, np.uint8)
+        kinds[0] = outline.BELT
         for blob in blobs:
-            rough[numbers == blob.number] = outline.ITEM
+            kinds[blob.number] = outline.ITEM
+        rough = kinds.take(self.blobs.numbers[window], mode="clip")
         outline.peel(rough, self.evidence.levels[window].copy())
         x, y = grid.left_px + columns.start * cell_px, grid.top_px + rows.start * cell_px
         box = Box(x, y, rough.shape[1] * cell_px, rough.shape[0] * cell_px)
@@ -124,27 +120,39 @@ class Foreground:
 
 
 @kernel
-def _ghosts(
-    seen: Pixels, bare: Pixels, gain: Floats, numbers: Ints, blobs: Doubles, columns: int,
-    left_px: int, top_px: int, cell_px: int,
-) -> Pixels:  # fmt: skip
-    """Blobs whose edge is in the model and not in the picture: mistakes that have yet to heal."""
-    is_ghost = np.zeros(len(blobs), np.uint8)
-    for i, blob in enumerate(blobs):
+def _hold(held: Pixels, edges_px: Doubles, left_px: int, top_px: int, cell_px: int) -> None:
+    held[:] = 0
+    for left, top, right, bottom in edges_px.reshape(-1, 4):
+        x, y = (int(left - left_px) // cell_px, int(top - top_px) // cell_px)
+        stop_x, stop_y = int(right - left_px) // cell_px + 2, int(bottom - top_px) // cell_px + 2
+        held[max(y - 2, 0) : max(stop_y, 0), max(x - 2, 0) : max(stop_x, 0)] = 1
+
+
+@kernel
+def _without_ghosts(
+    seen: Pixels, bare: Pixels, gain: Floats, numbers: Ints, blobs: Doubles, large_px2: float,
+    columns: int, left_px: int, top_px: int, cell_px: int,
+) -> Doubles:  # fmt: skip
+    """A ghost's edge is in the model and not in the picture: a mistake that has yet to heal."""
+    real, count, stride = np.empty_like(blobs), 0, numbers.shape[1]
+    cells, now, then = numbers.ravel(), seen.reshape(3, -1), bare.reshape(3, -1)
+    for blob in blobs:
         in_picture = in_model = 0.0
         number = int(blob[0])
         left, right = int(blob[3] - left_px) // cell_px, int(blob[5] - left_px) // cell_px
         top, bottom = int(blob[4] - top_px) // cell_px, int(blob[6] - top_px) // cell_px
-        for y in range(max(top, 4), min(bottom, len(numbers) - 4)):
-            above, row, below = numbers[y - 1], numbers[y], numbers[y + 1]
-            for x in range(max(left, 4) + y % 2, min(right, columns), 2):
-                if row[x] != number or min(min(above[x], below[x]), min(row[x - 1], row[x + 1])):
+        # A large item in front of clutter has the clutter's edges in its outline.
+        for y in range(max(top, 4), min(bottom, len(numbers) - 4) if blob[7] <= large_px2 else 0):
+            for at in range(y * stride + max(left, 4) + y % 2, y * stride + min(right, columns), 2):
+                if cells[np.uint64(at)] != number:
                     continue
-                for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-                    if not numbers[y + dy, x + dx]:
+                for step in (1, -1, stride, -stride):
+                    if not cells[np.uint64(at + step)]:
+                        inner, outer = np.uint64(at - step), np.uint64(at + 2 * step)
                         for c in range(3):
-                            inner, outer = (c, y - dy, x - dx), (c, y + 2 * dy, x + 2 * dx)
-                            in_picture += abs(np.float32(seen[inner]) - seen[outer])
-                            in_model += gain[c] * abs(np.float32(bare[inner]) - bare[outer])
-        is_ghost[i] = in_model > 3 * in_picture
-    return is_ghost
+                            in_picture += abs(np.float32(now[c, inner]) - now[c, outer])
+                            in_model += gain[c] * abs(np.float32(then[c, inner]) - then[c, outer])
+        for k in range(len(blob)):
+            real[count, k] = blob[k]
+        count += blob[7] > 0 and in_model <= 3 * in_picture
+    return real[:count]

@@ -1,9 +1,12 @@
 """What is known of the goods, from the recipe and from those that have gone by."""
 
 import math
+from bisect import bisect_left
 from collections import deque
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from itertools import accumulate
+from operator import itemgetter
 
 from sorter.core.pictures import BeltReference, Cutout
 from sorter.detection.blobs import Blob
@@ -34,6 +37,7 @@ class Goods:
         self._view = grid.covered
         self._takes_specks = takes_specks and min_item_px is None
         self._counted: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED)
+        self._ranked: list[tuple[float, float]] = []  # the same: roots of weights, and areas
         self.usual_weight = self.usual_area = 0.0
         self.taught_area = math.inf  # of the smallest
 
@@ -42,18 +46,17 @@ class Goods:
         return min(_SCRAP * self.usual_weight, self.taught_area / 2)
 
     def note(self, track: Track) -> None:
-        self._counted.append((track.weight, track.blob.area))
+        self._counted.append((math.sqrt(track.weight), track.blob.area))
+        self._ranked = sorted(self._counted)
 
     def weigh(self, tracks: Iterable[Track]) -> None:
         """The usual item is the one in the middle of all the evidence, not of all the things."""
-        weights = sorted(
-            [*self._counted, *((t.weight, t.blob.area) for t in tracks if t.is_riding)]
-        )
-        remaining = sum([math.sqrt(weight) for weight, _ in weights]) * 0.6
-        for self.usual_weight, self.usual_area in weights:
-            remaining -= math.sqrt(self.usual_weight)
-            if remaining <= 0:
-                break
+        ranked = self._ranked + [(math.sqrt(t.weight), t.blob.area) for t in tracks if t.is_riding]
+        if ranked:
+            ranked.sort()
+            sums = list(accumulate(map(itemgetter(0), ranked)))
+            root, self.usual_area = ranked[bisect_left(sums, 0.6 * sums[-1])]
+            self.usual_weight = root * root
 
     def is_bar(self, blob: Blob) -> bool:
         """A seam, a cleat or the gap between two rollers: thin, and right across the view."""

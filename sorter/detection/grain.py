@@ -3,7 +3,7 @@
 import numpy as np
 
 from sorter.core.jit import kernel
-from sorter.core.pictures import Floats, Frame, Pixels
+from sorter.core.pictures import Floats, Frame, Ints, Pixels
 from sorter.detection.grid import Grid
 
 _LANES = 6
@@ -23,6 +23,19 @@ class Grain:
         self._since_key_px: float | None = None
         self._learnt_px = 0.0
         self._moved_px = 0.0
+        self._slope: float | None = None
+        self.straighten(0.0)
+
+    def straighten(self, slope: float) -> None:
+        """Read the lanes in even steps of the belt, where these grow by this share a pixel."""
+        if slope != self._slope:
+            length_px, self._slope = self._length_px, slope
+            steps = np.arange(length_px) - length_px / 2
+            places = np.rint(steps + slope * steps**2 / 2 + length_px / 2).astype(np.int32)
+            self._places = places.clip(0, length_px - 1)
+            edges_px = np.arange(0, length_px + 1, self._grid.cell_px)
+            self._cell_starts = np.searchsorted(self._places, edges_px).astype(np.int32)
+            self.forget()
 
     def forget(self) -> None:
         """Frames were skipped."""
@@ -44,7 +57,7 @@ class Grain:
         first = y * frame.rows.shape[1] + x * frame.pixel_bytes + 1
         _read_lanes(
             frame.rows, first, along, across, width if self._axis else height, held, self._axis,
-            grid.cell_px, rate, self._still, self._now,
+            grid.cell_px, self._places, self._cell_starts, rate, self._still, self._now,
         )  # fmt: skip
         before_px, moved_px = self._since_key_px, None
         if before_px is not None:
@@ -81,6 +94,8 @@ def _read_lanes(
     held: Pixels,
     axis: int,
     cell_px: int,
+    places: Ints,
+    cell_starts: Ints,
     rate: float,
     still: Floats,
     out: Floats,
@@ -92,15 +107,17 @@ def _read_lanes(
     for lane in range(lanes):
         across = (2 * lane + 1) * across_px // (2 * lanes)
         for i in range(length):
-            at = np.uint64(first + across * across_step + i * along_step)
+            at = np.uint64(first + across * across_step + places[i] * along_step)
             green[i] = pixels[at] + pixels[at + np.uint64(across_step)]
         ahead, slope, fixed = green[4:], out[lane, 2:], still[lane, 2:]
         for i in range(len(ahead)):
             slope[i] = min(max(ahead[i] - green[i], np.float32(-40)), np.float32(40)) - fixed[i]
-        for cell in range(length // cell_px):
-            side = across // cell_px + 2
+        side = across // cell_px + 2
+        for cell in range(len(cell_starts) - 1):
             if held[cell + 2, side] if axis else held[side, cell + 2]:
-                for i in range(max(cell * cell_px - 2, 0), min((cell + 1) * cell_px + 2, length)):
+                for i in range(
+                    max(cell_starts[cell] - 2, 0), min(cell_starts[cell + 1] + 2, length)
+                ):
                     out[lane, i] = 0
         for i in range(len(ahead)):
             fixed[i] += np.float32(rate) * slope[i]

@@ -44,7 +44,7 @@ class Jams:
 
     @property
     def is_jammed(self) -> bool:
-        return any(self._is_jam(stopped) for stopped in self._stopped)
+        return any(map(self._is_jam, self._stopped))
 
     def update(self, tracks: Sequence[Track], elapsed_s: float, run_px: float) -> None:
         for stopped in self._stopped:
@@ -53,9 +53,10 @@ class Jams:
                 stopped.run_px, stopped.gone_s = stopped.run_px + run_px, 0.0
             else:
                 stopped.gone_s += elapsed_s
-        self._stopped = [s for s in self._stopped if s.gone_s <= min(_GONE_S, s.still_s / 2)]
+        if self._stopped:
+            self._stopped = [s for s in self._stopped if s.gone_s <= min(_GONE_S, s.still_s / 2)]
         for track in tracks:
-            if track not in self._items and min(track.standing, track.steadiness + 0.2) > 0.7:
+            if track.standing > 0.7 and track.steadiness > 0.5 and track not in self._items:
                 if self._goods.is_item(track):
                     self._items[track] = track.blob
             elif track.is_seen and math.hypot(*track.velocity) * elapsed_s < 0.3 * abs(run_px):
@@ -87,4 +88,4 @@ class Jams:
         if not self._is_jam(stopped):
             apart = np.abs(self._colours(stopped.cells) - stopped.colours).max(axis=0)
             is_there &= apart < 0.25 * stopped.colours.max(axis=0) + 8
-        return bool(is_there.mean() >= 0.5)
+        return bool(2 * np.count_nonzero(is_there) >= _PROBES)

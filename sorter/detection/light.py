@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sorter.core.jit import inlined, kernel
+from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Ints, Pixels
 from sorter.detection.grid import Grid
 
@@ -28,8 +28,9 @@ class Light:
 
     def follow(self, bare: Pixels, held: Pixels) -> None:
         grid = self._grid
-        _follow_gain(grid.seen, bare, held, self.probes, self.gain)
-        _follow_bands(grid.seen, bare, held, grid.columns, self.gain, self.by_row, self.by_column)
+        _follow(
+            grid.seen, bare, held, self.probes, grid.columns, self.gain, self.by_row, self.by_column
+        )
 
 
 @kernel
@@ -72,57 +73,65 @@ def _refine(
             sums[0, c] += levels[c, i]
             sums[1, c] += usuals[c, i]
     if agreeing > least:
-        gain[:] = sums[0] / sums[1]
+        for c in range(3):
+            gain[c] = sums[0, c] / sums[1, c]
     return agreeing > least
 
 
-@inlined
-def _band(
-    now: Pixels, then: Pixels, taken: Pixels, first: int, step: int, gain: Floats, across: Floats
-) -> float:
-    """The least change that nearly all of one line shows: goods cover only a part of it."""
-    lowest = low = np.float32(9)
-    highest = high = np.float32(0)
-    count = 0
+@kernel
+def _bands(
+    seen: Pixels, bare: Pixels, held: Pixels, first: int, gap: int, step: int, gain: Floats,
+    across: Floats, out: Floats,
+) -> None:  # fmt: skip
+    """The least change that nearly all of each line shows: goods cover only a part of it.
+
+    Lines start `step` cells apart, and their probes lie `gap` apart.
+    """
+    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), held.ravel()
+    lines, one, four = len(out), np.float32(1), np.float32(4)
+    levels, ratios = np.empty((7, lines), np.uint8), np.empty(lines, np.float32)
+    lowest, low = np.full(lines, 9, np.float32), np.full(lines, 9, np.float32)
+    highest, high = np.zeros(lines, np.float32), np.zeros(lines, np.float32)
+    counts, top = np.zeros(lines, np.int32), np.float32(255)
     for k in range(_LINE_PROBES):
-        at = np.uint64(first + k * step)
-        red, blue = np.float32(then[0, at]) * gain[0], np.float32(then[2, at]) * gain[2]
-        green = np.float32(then[1, at]) * gain[1]
-        ratio = (np.float32(now[1, at]) + np.float32(4)) / (green * across[k] + np.float32(4))
-        lit = ratio * across[k]
-        tint = abs(min(red * lit, 255) - now[0, at]) + abs(min(blue * lit, 255) - now[2, at])
-        if taken[at] or tint > 8 + np.float32(0.08) * green or not 0.5 < ratio < 2:
-            continue
-        count += 1
-        lowest, low = min(lowest, ratio), min(low, max(lowest, ratio))
-        highest, high = max(highest, ratio), max(high, min(highest, ratio))
-    if 2 * count < _LINE_PROBES:
-        return 0.0
-    return float(min(max(np.float32(1), low), high))
+        for i in range(lines):  # lined up first, so that the rest vectorises
+            at = np.uint64(first + k * gap + i * step)
+            for c in range(3):
+                levels[c, i], levels[3 + c, i] = now[c, at], then[c, at]
+            levels[6, i] = taken[at]
+        to_red, to_green, to_blue, lamp = gain[0], gain[1], gain[2], across[k]
+        for i in range(lines):
+            red, blue = np.float32(levels[3, i]) * to_red, np.float32(levels[5, i]) * to_blue
+            green = np.float32(levels[4, i]) * to_green
+            ratio = (np.float32(levels[1, i]) + four) / (green * lamp + four)
+            tint = abs(min(red * ratio * lamp, top) - np.float32(levels[0, i]))
+            tint += abs(min(blue * ratio * lamp, top) - np.float32(levels[2, i]))
+            is_belt = (levels[6, i] == 0) & (tint <= np.float32(8) + np.float32(0.08) * green)
+            is_near = (ratio > np.float32(0.5)) & (ratio < np.float32(2))
+            ratios[i] = ratio if is_belt & is_near else np.float32(0)
+        for i in range(lines):
+            ratio, for_low = ratios[i], ratios[i] if ratios[i] else np.float32(9)
+            counts[i] += ratio > 0
+            lowest[i], low[i] = min(lowest[i], for_low), min(low[i], max(lowest[i], for_low))
+            highest[i], high[i] = max(highest[i], ratio), max(high[i], min(highest[i], ratio))
+    for i in range(lines):
+        out[i] = min(max(one, low[i]), high[i]) if 2 * counts[i] >= _LINE_PROBES else one
 
 
 @kernel
-def _follow_bands(
-    seen: Pixels,
-    bare: Pixels,
-    held: Pixels,
-    columns: int,
-    gain: Floats,
-    by_row: Floats,
-    by_column: Floats,
-) -> None:
-    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), held.reshape(-1)
+def _follow(
+    seen: Pixels, bare: Pixels, held: Pixels, probes: Ints, columns: int, gain: Floats,
+    by_row: Floats, by_column: Floats,
+) -> None:  # fmt: skip
+    _follow_gain(seen, bare, held, probes, gain)
     rows, stride = held.shape[0] - 4, held.shape[1]
     across = np.ones(_LINE_PROBES, np.float32)
-    gap = (columns - 1) // (_LINE_PROBES - 1)
-    start = 2 + (columns - 1 - gap * (_LINE_PROBES - 1)) // 2
-    for y in range(2, rows + 2):
-        by_row[y] = _band(now, then, taken, y * stride + start, gap, gain, across) or 1.0
-    gap = (rows - 1) // (_LINE_PROBES - 1)
-    start = 2 + (rows - 1 - gap * (_LINE_PROBES - 1)) // 2
-    for k in range(_LINE_PROBES):
-        across[k] = by_row[start + k * gap]
-    for x in range(2, columns + 2):
-        by_column[x] = (
-            _band(now, then, taken, start * stride + x, gap * stride, gain, across) or 1.0
-        )
+    for count, along, step, out in (
+        (columns, 1, stride, by_row[2 : rows + 2]),
+        (rows, stride, 1, by_column[2 : columns + 2]),
+    ):
+        gap = (count - 1) // (_LINE_PROBES - 1)
+        start = 2 + (count - 1 - gap * (_LINE_PROBES - 1)) // 2
+        for k in range(_LINE_PROBES if step == 1 else 0):
+            across[k] = by_row[start + k * gap]
+        _bands(seen, bare, held, start * along + 2 * step, gap * along, step, gain, across, out)

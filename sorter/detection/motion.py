@@ -1,15 +1,13 @@
 """Follows the items and the belt, and weighs what each says about how far it has run."""
 
-from collections.abc import Sequence
-
 from sorter.core.pictures import Frame
 from sorter.core.settings.belt import BeltSettings
-from sorter.detection.blobs import Blob
 from sorter.detection.direction import DirectionFinder, Flow
 from sorter.detection.foreground import Foreground
 from sorter.detection.goods import Goods
 from sorter.detection.grain import Grain
 from sorter.detection.odometer import MotionCheck, Odometer
+from sorter.detection.perspective import Perspective
 from sorter.detection.tracks import Tracker
 
 _GRAIN_RATIOS = 0.6, 1.2  # tall items are nearer the lens, and seem faster
@@ -31,7 +29,7 @@ class Motion:
 
     @property
     def encoder_disagrees(self) -> bool:
-        return not any(check.trusted for check in self._encoder_check)
+        return not (self._encoder_check[0].trusted or self._encoder_check[1].trusted)
 
     @property
     def encoder_error(self) -> float:
@@ -39,28 +37,24 @@ class Motion:
         return min((check.ratio - 1 for check in self._encoder_check), key=abs)
 
     def update(
-        self,
-        frame: Frame,
-        blobs: Sequence[Blob],
-        elapsed_s: float,
-        encoder_mm: float | None,
-        is_wanted: bool,
+        self, frame: Frame, elapsed_s: float, encoder_mm: float | None, is_wanted: bool
     ) -> None:
         """`is_wanted` asks for the belt's position even while no item is in view."""
         tracker, odometer = self.tracker, self.odometer
         items_px = None
-        if blobs or tracker.tracks:
-            belt, forward, flow = (0.0, 0.0), None, self.flow
-            if flow:
+        if self._foreground.blobs.blobs or tracker.tracks:
+            belt = forward = 0.0, 0.0
+            if flow := self.flow:
                 belt = flow.shift(odometer.speed_px_s / self._grain_check.ratio)
-                forward = flow.shift(1)
-            moved = tracker.update(
-                blobs, frame, elapsed_s, belt, odometer.is_known, forward, self._goods.least_weight
-            )
+                forward = flow.shift(1.0)
+            least_weight = self._goods.least_weight
+            tracker.update(frame, elapsed_s, belt, odometer.is_known, forward, least_weight)
             self._direction.update(tracker.journeys)
             if self._direction.flow is not flow:
-                self._set_flow(flow := self._direction.flow)
-            items_px = flow.sign * moved[flow.axis] if flow and moved else None
+                self._set_flow(self._direction.flow)
+            if self._perspective and self._grain:
+                items_px = self._perspective.run_px(tracker.rows)
+                self._grain.straighten(self._perspective.slope)
 
         grain, encoder = self._grain_check, self._encoder_check
         encoder_px = self._encoder_run(encoder_mm)
@@ -78,7 +72,7 @@ class Motion:
 
     def lose_sight(self) -> None:
         self.odometer.lose_position()
-        self.tracker.tracks = []
+        self.tracker.forget()
         self._encoder_px = None
         if self._grain:
             self._grain.forget()
@@ -122,4 +116,5 @@ class Motion:
         self._grain_check = MotionCheck(grid.view_px, _GRAIN_RATIOS, is_grain=True)
         # The scale may have been measured on the belt, or on top of the items.
         self._encoder_check = [MotionCheck(grid.view_px, _ENCODER_RATIOS, False) for _ in range(2)]
+        self._perspective = Perspective(flow) if flow else None
         self._grain = Grain(grid, flow.axis, flow.sign) if flow else None

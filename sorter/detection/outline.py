@@ -13,7 +13,6 @@ LONGEST_SIDE_PX = 192
 BELT, ITEM, OTHER = 0, 1, 2  # what a cell of a rough mask holds
 RIM = 2  # cells round the item in a rough mask
 _FAR_WEIGHT = 0.2
-_DIAGONAL = np.eye(3, dtype=np.float32)
 _TOWARDS_ITEM = 0.55  # where between the two colours the edge lies, as blur spreads the item
 
 
@@ -37,52 +36,73 @@ def cut_out(
             rgb, size, interpolation=cv2.INTER_AREA if scale > 2.5 else cv2.INTER_LINEAR
         )
     rgb = np.array(cv2.cvtColor(rgb, cv2.COLOR_RGBA2RGB) if rgb.shape[2] == 4 else rgb, np.uint8)
-    if light is not None:
-        cv2.transform(rgb, _DIAGONAL * light, rgb)
-    down, across = rough.shape
-    columns = (np.arange(across + 1) * (box.width / across) + (box.x - left)) / scale
-    rows = (np.arange(down + 1) * (box.height / down) + (box.y - top)) / scale
-    mask = _edge(rgb, rough, columns, rows, reach_cells)
-    ceiling = 255 * min(light.tolist()) if light is not None else 255
-    contacts = None
-    if rough.max() == OTHER:
-        is_beside = cv2.dilate((rough == ITEM).view(np.uint8), np.ones((3, 3), np.uint8))
-        y, x = np.nonzero(is_beside & (rough == OTHER))
-        places = (columns[x] + columns[x + 1], rows[y] + rows[y + 1])
-        contacts = np.column_stack(places) / 2 / mask.shape[::-1] if len(y) else None
-    return Cutout(rgb, mask, scale, (width, height), ceiling, contacts)
+    ceiling = 255 * _relight(rgb, light) if light is not None else 255
+    place = box.x - left, box.y - top, box.width, box.height
+    mask, contacts = _edge(rgb, rough, place, scale, reach_cells)
+    return Cutout(rgb, mask, scale, (width, height), ceiling, contacts if len(contacts) else None)
+
+
+@kernel
+def _relight(rgb: Pixels, light: Floats) -> float:
+    """Returns the least factor."""
+    rows, factors = rgb.reshape(len(rgb), -1), np.empty(3 * rgb.shape[1], np.float32)
+    for i in range(len(factors)):
+        factors[i] = light[i % 3]
+    for y in range(len(rows)):
+        for i in range(len(factors)):
+            level = np.int32(np.float32(rows[y, i]) * factors[i] + np.float32(0.5))
+            rows[y, i] = min(level, np.int32(255))
+    return float(min(light[0], light[1], light[2]))
 
 
 @kernel
 def _edge(
     rgb: Pixels,
     rough: Pixels,
-    columns: NDArray[np.float64],
-    rows: NDArray[np.float64],
+    place: tuple[int, int, int, int],
+    scale: float,
     reach_cells: int,
-) -> Pixels:
+) -> tuple[Pixels, Floats]:
     """On the rim, a pixel joins the nearer colour: the item just inside, or what lies outside.
 
-    What lies outside may be shadow, so shadows stay out without a rule of their own.
+    What lies outside may be shadow, so shadows stay out without a rule of their own. Also gives
+    the points, as shares of the picture, at which neighbours touch it.
     """
     height, width = rough.shape
-    xs = np.clip(columns + 0.5, 0, rgb.shape[1]).astype(np.int64)
-    ys = np.clip(rows + 0.5, 0, rgb.shape[0]).astype(np.int64)
-    items = np.zeros((height, width), np.int32)
+    cell_x, cell_y = place[2] / width, place[3] / height
+    xs, ys = np.empty(width + 1, np.int64), np.empty(height + 1, np.int64)
+    for x in range(width + 1):
+        xs[x] = min(max((x * cell_x + place[0]) / scale + 0.5, 0), rgb.shape[1])
+    for y in range(height + 1):
+        ys[y] = min(max((y * cell_y + place[1]) / scale + 0.5, 0), rgb.shape[0])
+    items, column = np.empty((height, width), np.int32), np.empty(width + 2, np.int32)
+    contacts, touched = np.empty((rough.size, 2), np.float32), 0
     for y in range(height):
+        up, down = max(y - 1, 0), min(y + 1, height - 1)
         for x in range(width):
-            for v in (max(y - 1, 0), y, min(y + 1, height - 1)):
-                for u in (max(x - 1, 0), x, min(x + 1, width - 1)):
-                    items[y, x] += rough[v, u] == ITEM
+            column[x + 1] = (
+                (rough[up, x] == ITEM) + (rough[y, x] == ITEM) + (rough[down, x] == ITEM)
+            )
+        column[0], column[-1] = column[1], column[-2]
+        for x in range(width):
+            items[y, x] = column[x] + column[x + 1] + column[x + 2]
+            if rough[y, x] == OTHER and items[y, x]:
+                contacts[touched, 0] = ((x + 0.5) * cell_x + place[0]) / scale / rgb.shape[1]
+                contacts[touched, 1] = ((y + 0.5) * cell_y + place[1]) / scale / rgb.shape[0]
+                touched += 1
     first = np.zeros((rgb.shape[0] + 2, rgb.shape[1] + 2), np.uint8)
     sums = np.empty((2, 4), np.float32)
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             if not items[y, x] or rough[y, x] == OTHER:
                 continue
-            sums[:] = 0
-            reach = 0 if items[y, x] == 9 else reach_cells
-            for v in range(max(y - reach, 0), min(y + reach + 1, height) if reach else 0):
+            if items[y, x] == 9:
+                for v in range(ys[y], ys[y + 1]):
+                    for u in range(xs[x], xs[x + 1]):
+                        first[np.uint64(v + 1), np.uint64(u + 1)] = 1
+                continue
+            sums[:], reach = 0, reach_cells
+            for v in range(max(y - reach, 0), min(y + reach + 1, height)):
                 for u in range(max(x - reach, 0), min(x + reach + 1, width)):
                     kind, is_far = int(rough[v, u] == ITEM), max(abs(v - y), abs(u - x)) > 1
                     if rough[v, u] == OTHER and rough[y, x] != ITEM:
@@ -118,7 +138,7 @@ def _edge(
         for y in range(height):
             for x in range(width):
                 mask[ys[y] : ys[y + 1], xs[x] : xs[x + 1]] = rough[y, x] == ITEM
-    return mask
+    return mask, contacts[:touched].copy()
 
 
 @kernel

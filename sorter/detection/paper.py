@@ -4,23 +4,27 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Box, Cutout, Frame, Ints, Pixels
-from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region, trace_boundary
+from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region
 
 THRESHOLD = 75
 _BAND_ROWS = 32
 _BATCH_PX = 2048
 Doubles = NDArray[np.float64]
-_NO_POINTS = np.empty((0, 2), np.int32)
+_STEPS = np.array([[1, 1, 0, -1, -1, -1, 0, 1], [0, 1, 1, 1, 0, -1, -1, -1]])  # by chain code
+# From the nine cells round one, in reading order, to its neighbours by chain code, twice over.
+_AROUND = (np.arange(512)[:, None] >> 4 + _STEPS[0] + 3 * _STEPS[1] & 1) @ (257 << np.arange(8))
+_AROUND = _AROUND.astype(np.uint16)
 
 
 class PaperRegion(NamedTuple):
     number: int
     box: Box
-    features: tuple[float, ...]  # r, g, b means; r, g, b spreads; area, perimeter, compactness
+    features: list[float]  # r, g, b means; r, g, b spreads; area, perimeter, compactness
 
 
 class PaperMeter:
@@ -32,22 +36,22 @@ class PaperMeter:
         size = empty.pixel_bytes
         self._empty = empty.rows[y : y + height, x * size : (x + width) * size].copy()
         self._safe = _safe_levels(self._empty, size)
-        self._mask = blank_mask(self._region.height, self._region.width)
-        self._finder = RegionFinder(self._mask.shape)
-        self._is_drawn = self._finder.is_drawn[MARGIN:-MARGIN]
+        self._shape = blank_mask(height, width).shape
+        self._finder = RegionFinder(self._shape)
 
     def measure(self, frame: Frame, min_area_px: int = 1) -> list[PaperRegion]:
         """Every region of a frame laid out in memory like the empty one."""
-        x, y = self._region[:2]
+        (x, y, _, _), finder = self._region, self._finder
         _subtract(
-            frame.rows, self._empty, self._safe, frame.pixel_bytes, x, y, self._is_drawn, self._mask
-        )
-        self._finder.find(self._mask)
-        return _describe(frame, self._mask, self._finder, x, y, min_area_px)
+            frame.rows, self._empty, self._safe, frame.pixel_bytes, x, y, finder.is_drawn,
+            finder.bits,
+        )  # fmt: skip
+        finder.find()
+        return _describe(frame, finder, x, y, min_area_px)
 
     def cut_out(self, frame: Frame, found: PaperRegion) -> Cutout:
         """A region from the last `measure`, with a small margin."""
-        mask = np.zeros_like(self._mask)
+        mask = np.zeros(self._shape, np.uint8)
         paint_region(self._finder.runs, found.number, mask)
         x, y, width, height = self._region
         left, top = found.box.x - x, found.box.y - y
@@ -78,7 +82,7 @@ def nine_features(cutout: Cutout) -> Doubles:
     mask[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = cutout.mask != 0
     finder = RegionFinder(mask.shape)
     finder.find(mask)
-    regions = _describe(Frame.from_rgb(0, 0, cutout.rgb), mask, finder, 0, 0, 1)
+    regions = _describe(Frame.from_rgb(0, 0, cutout.rgb), finder, 0, 0, 1)
     return np.array(max(regions, key=_area_px).features) if regions else np.zeros(9)
 
 
@@ -87,20 +91,16 @@ def _area_px(region: PaperRegion) -> float:
 
 
 def _describe(
-    frame: Frame, mask: Pixels, finder: RegionFinder, x: int, y: int, min_area_px: int
+    frame: Frame, finder: RegionFinder, x: int, y: int, min_area_px: int
 ) -> list[PaperRegion]:
-    x, y = x - MARGIN, y - MARGIN
-    colours, regions = np.zeros((len(finder.boxes), 6)), []
-    for number in _colour_moments(
-        frame.rows, frame.pixel_bytes, x, y, finder.runs, finder.boxes, min_area_px, colours
-    ).tolist():
-        left, top, right, bottom, _, first_x = finder.boxes[number].tolist()
-        perimeter, area = trace_boundary(mask, first_x, top, _NO_POINTS)
-        compactness = 4 * math.pi * area / max(perimeter, 1) ** 2
-        features = (*colours[number].tolist(), area, perimeter, compactness)
-        box = Box(left + x, top + y, right - left, bottom - top)
-        regions.append(PaperRegion(number, box, features))
-    return regions
+    places, features = _measure(
+        frame.rows, frame.pixel_bytes, x - MARGIN, y - MARGIN, finder.bits, finder.runs,
+        finder.boxes, min_area_px,
+    )  # fmt: skip
+    return [
+        PaperRegion(place[0], Box._make(place[1:]), nine)
+        for place, nine in zip(places.tolist(), features.tolist(), strict=True)
+    ]
 
 
 def _safe_levels(empty: Pixels, pixel_bytes: int) -> Pixels:
@@ -122,33 +122,36 @@ def _subtract(
     left: int,
     top: int,
     is_drawn: Pixels,
-    mask: Pixels,
+    bits: Pixels,
 ) -> None:
     """Most rows are settled by their band's safe levels, without a look at `empty`."""
     flags = np.empty(empty.shape[1], np.uint8)
     words = flags[: len(flags) // 4 * 4].view(np.uint32)
     width = len(flags) // pixel_bytes
-    hits = np.uint8(0)
+    eights = np.zeros(bits.shape[1], np.uint64)
+    out, hits = eights.view(np.uint8)[2:], np.uint8(0)
     for y in range(len(empty)):
         seen = rows[top + y, left * pixel_bytes :]
         if not hits:  # below a row with an item in it, another is likely
             lowest, highest = safe[y // _BAND_ROWS, 0], safe[y // _BAND_ROWS, 1]
             for i in range(len(flags)):
                 hits = np.uint8(hits | max(seen[i], lowest[i]) ^ min(seen[i], highest[i]))
-            if not hits and not is_drawn[y]:
+            if not hits and not is_drawn[y + 2]:
                 continue
-        bare, out, hits = empty[y], mask[y + 2, 2 : 2 + width], np.uint8(0)
+        bare, hits = empty[y], np.uint8(0)
         for i in range(len(flags)):
             difference = np.uint8(max(seen[i], bare[i]) - min(seen[i], bare[i]))
             flags[i] = difference > np.uint8(THRESHOLD)
             hits = np.uint8(hits | flags[i])
-        is_drawn[y] = hits
+        is_drawn[y + 2] = hits
         if pixel_bytes == 3:
             for x in range(width):
                 out[x] = flags[3 * x] | flags[3 * x + 1] | flags[3 * x + 2]
         else:
             for x in range(width):
                 out[x] = np.uint32(words[x] & np.uint32(0xFFFFFF)) != np.uint32(0)
+        for i in range(len(eights)):
+            bits[y + 2, i] = eights[i] * np.uint64(0x0102040810204080) >> np.uint64(56)
 
 
 @kernel
@@ -178,24 +181,56 @@ def _add_chromaticity(pixels: Pixels, count: int, pixel_bytes: int, sums: Double
 
 
 @kernel
-def _colour_moments(
+def trace_boundary(bits: Pixels, x: int, y: int) -> tuple[int, int]:
+    """Follow the Freeman chain round a region from its first pixel in reading order.
+
+    Returns the number of 8-connected steps and the pixels they enclose, holes included.
+    """
+    cells, stride, step_x, step_y = bits.ravel(), bits.shape[1], _STEPS[0], _STEPS[1]
+    start = at = (y - 1) * 8 * stride + x - 1  # the bit above and to the left
+    first_code, code = -1, 0
+    steps = twice_area = 0
+    while True:
+        nine = 0
+        for row in range(3):
+            first = np.uint64((at >> 3) + row * stride)
+            two = np.int64(cells[first]) | np.int64(cells[first + np.uint64(1)]) << 8
+            nine |= (two >> (at & 7) & 7) << 3 * row
+        # A lookup, so that no branch has to guess where the edge turns.
+        around = np.int64(_AROUND[nine])
+        code = (code + trailing_zeros((around | 1 << 16) >> code)) & 7
+        if not around or (code == first_code and at == start):
+            # Pick's theorem turns the polygon through the pixel centres into a pixel count.
+            return steps, (abs(twice_area) + steps) // 2 + 1
+        if steps == 0:
+            first_code = code
+        twice_area += x * step_y[code] - y * step_x[code]
+        x, y = x + step_x[code], y + step_y[code]
+        at += step_y[code] * 8 * stride + step_x[code]
+        steps += 1
+        code = (code + 6) & 7
+
+
+@kernel
+def _measure(
     rows: Pixels,
     pixel_bytes: int,
     left: int,
     top: int,
+    bits: Pixels,
     runs: Ints,
     boxes: Ints,
     min_area: int,
-    colours: Doubles,
-) -> NDArray[np.intp]:
-    """Mean and standard deviation of the chromaticity of each region that it returns."""
+) -> tuple[Ints, Doubles]:
+    """The number and box, and the nine features, of each region that is large enough."""
     chosen = np.flatnonzero(boxes[:, 4] >= min_area)
+    places, features = np.empty((len(chosen), 5), np.int32), np.zeros((len(chosen), 9))
     # Runs are too short for vectors to pay, so a region's pixels are lined up first.
     lined_up = np.empty(4 * (_BATCH_PX + rows.shape[1]), np.uint8)
     row_starts = np.searchsorted(runs[:, 0], boxes[chosen, 1])
-    for region, first_run in zip(chosen, row_starts):  # noqa: B905 (Numba has no `strict`)
-        count, sums = 0, colours[region]
-        for i in range(first_run, len(runs)):
+    for n, region in enumerate(chosen):
+        count, sums = 0, features[n]
+        for i in range(row_starts[n], len(runs)):
             if runs[i, 0] >= boxes[region, 3]:
                 break
             if runs[i, 3] == region:
@@ -213,4 +248,8 @@ def _colour_moments(
             mean = sums[channel] / boxes[region, 4]
             variance = sums[3 + channel] / boxes[region, 4] - mean * mean
             sums[channel], sums[3 + channel] = mean + 1 / 3, math.sqrt(max(variance, 0.0))
-    return chosen
+        x, y, right, bottom, _, first_x = boxes[region]
+        places[n] = region, left + x, top + y, np.int64(right - x), np.int64(bottom - y)
+        sums[7], sums[6] = trace_boundary(bits, int(first_x), int(y))
+        sums[8] = 4 * math.pi * sums[6] / max(sums[7], 1) ** 2
+    return places, features

@@ -6,7 +6,7 @@ import numpy as np
 from sorter.core.jit import kernel
 from sorter.core.pictures import Ints, Pixels
 from sorter.detection.grid import Grid
-from sorter.detection.regions import RegionFinder
+from sorter.detection.regions import RegionFinder, square
 
 _DARKER = 0.6  # than the belt beside them
 _DARKNESSES = 15, 50  # percent; the second finds a hole in a shadow
@@ -36,15 +36,13 @@ class Perforations:
                 self.width = 0
         for darkness in _DARKNESSES if self.width else ():
             dark = cv2.inRange(tone, darkness, 100)
-            thick = cv2.morphologyEx(
-                dark, cv2.MORPH_OPEN, np.ones((self.width + 2 | 1,) * 2, np.uint8)
-            )
-            tone[dark > thick] = 0
+            thin = cv2.morphologyEx(dark, cv2.MORPH_TOPHAT, square(self.width + 2 | 1))
+            cv2.subtract(tone, thin, tone)
 
     def _look(self, largest_px2: float) -> int:
         grid, green = self._grid, self._grid.seen[1]
         widest = _WIDEST * grid.view_px / grid.cell_px
-        around = cv2.dilate(green, np.ones((round(widest) | 1,) * 2, np.uint8))
+        around = cv2.dilate(green, square(round(widest) | 1))
         self._dark[grid.inside] = (green < cv2.convertScaleAbs(around, alpha=_DARKER))[grid.inside]
         self._regions.find(self._dark, diagonal=False)
         return _hole_width(self._regions.boxes, widest, largest_px2 / grid.cell_px**2)
@@ -60,20 +58,22 @@ def _hole_width(boxes: Ints, widest: float, largest: float) -> int:
             spots[count, 2:] = right - left, bottom - top, np.int64(area)
             count += 1
     in_rows, widths = 0, 0.0
+    dxs, dys, squares = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count)
     for x, y, width, height, area in spots[:count]:
-        is_thin = min(width, height) <= _THIN
-        is_like = (area / 2 < spots[:count, 4]) & (spots[:count, 4] < 2 * area)
-        dxs, dys = spots[:count, 0][is_like] - x, spots[:count, 1][is_like] - y
-        for near in np.argsort(dxs * dxs + dys * dys)[1 : 1 + _NEIGHBOURS]:
-            dx, dy = dxs[near], dys[near]
-            if is_thin or (
-                abs(dx) < 1.8 * width and abs(dy) < 1.8 * height
-            ):  # goods need more room
-                has_before = has_after = False
-                for k in range(len(dxs)):
-                    has_before |= max(abs(dxs[k] + dx), abs(dys[k] + dy)) <= 1.5
-                    has_after |= max(abs(dxs[k] - 2 * dx), abs(dys[k] - 2 * dy)) <= 1.5
-                if has_before and has_after:
-                    in_rows, widths = in_rows + 1, widths + min(width, height)
-                    break
+        is_thin, alike = min(width, height) <= _THIN, 0
+        for k in range(count):
+            dxs[alike], dys[alike] = spots[k, 0] - x, spots[k, 1] - y
+            squares[alike] = dxs[alike] ** 2 + dys[alike] ** 2 or np.inf
+            alike += area / 2 < spots[k, 4] < 2 * area
+        for _ in range(min(_NEIGHBOURS, alike - 1)):
+            near = squares[:alike].argmin()
+            dx, dy, squares[near] = dxs[near], dys[near], np.inf
+            is_close = abs(dx) < 1.8 * width and abs(dy) < 1.8 * height  # goods need more room
+            has_before = has_after = False
+            for k in range(alike if is_thin or is_close else 0):
+                has_before |= max(abs(dxs[k] + dx), abs(dys[k] + dy)) <= np.float32(1.5)
+                has_after |= max(abs(dxs[k] - dx - dx), abs(dys[k] - dy - dy)) <= np.float32(1.5)
+            if has_before and has_after:
+                in_rows, widths = in_rows + 1, widths + min(width, height)
+                break
     return round(widths / in_rows) if in_rows >= max(4, count // 5) else 0

@@ -1,14 +1,15 @@
 """Connected regions of a mask, found run by run so that empty belt costs almost nothing."""
 
+from functools import cache
+
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
-from numpy.typing import NDArray
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Ints, Pixels
 
 MARGIN = 2  # zero cells round every mask, so that no loop needs a border case
-_STEPS = np.array([[1, 1, 0, -1, -1, -1, 0, 1], [0, 1, 1, 1, 0, -1, -1, -1]])  # by chain code
+_PACKED = np.zeros((0, 8), np.uint8)
 
 
 def blank_mask(height: int, width: int) -> Pixels:
@@ -16,9 +17,16 @@ def blank_mask(height: int, width: int) -> Pixels:
     return np.zeros((height + 2 * MARGIN, (width + 2 * MARGIN + 7) // 8 * 8), np.uint8)
 
 
+@cache
+def square(side: int) -> Pixels:
+    """For OpenCV's morphology."""
+    return np.ones((side, side), np.uint8)
+
+
 class RegionFinder:
     """Labels masks of one shape, reusing its memory.
 
+    `bits` is the last mask, a bit for each cell, the first the lowest.
     `runs` rows are: y, first x, x past the end, region. They are in reading order.
     `boxes` rows are: left, top, right, bottom (both past the end), area, the top run's first x.
     """
@@ -27,14 +35,16 @@ class RegionFinder:
         most_runs = shape[0] * shape[1] // 2 + 1
         self._runs = np.empty((most_runs, 4), np.int32)
         self._boxes = np.empty((most_runs, 6), np.int32)
+        self.bits: Pixels = np.zeros((shape[0], shape[1] // 64 * 8 + 8), np.uint8)
         self.is_drawn = np.ones(shape[0], np.uint8)  # rows that are known to be empty may be 0
         self.runs: Ints = self._runs[:0]
         self.boxes: Ints = self._boxes[:0]
 
-    def find(self, mask: Pixels, diagonal: bool = True) -> bool:
-        """Label a 0/1 `blank_mask`. Returns whether any region may have a hole."""
-        words = mask.view(np.uint64)
-        runs, regions, loops = _label(words, self.is_drawn, diagonal, self._runs, self._boxes)
+    def find(self, mask: Pixels = _PACKED, diagonal: bool = True) -> bool:
+        """Label a 0/1 `blank_mask`, or else `bits`. Returns whether any region may have a hole."""
+        runs, regions, loops = _label(
+            mask, self.bits, self.is_drawn, diagonal, self._runs, self._boxes
+        )
         self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
         return loops > 0
 
@@ -54,68 +64,63 @@ def _fill_all_but_first(runs: Ints, mask: Pixels) -> None:
 
 
 @inlined
-def _root(runs: Ints, run: int) -> int:
+def _root(runs: Ints, run: np.uint32) -> np.uint32:
     while runs[run, 3] != run:
-        runs[run, 3] = runs[runs[run, 3], 3]
-        run = runs[run, 3]
+        runs[run, 3] = runs[np.uint32(runs[run, 3]), 3]
+        run = np.uint32(runs[run, 3])
     return run
 
 
-@kernel
-def _find_runs(words: NDArray[np.uint64], is_drawn: Pixels, runs: Ints) -> int:
-    """Eight cells at a time: a set bit of `edges` is a cell that differs from the one before."""
-    count = 0
-    for y in range(words.shape[0]):
-        used = before = np.uint64(0)
+@inlined
+def _find_runs(bits: Pixels, is_drawn: Pixels, runs: Ints) -> int:
+    """A set bit of `edges` is a cell that differs from the one before. Two edges make a run."""
+    words, count, one = bits.view(np.uint64), np.uint64(0), np.uint64(1)
+    for y in range(len(words)):
+        before = np.uint64(0)
         for word in range(words.shape[1] if is_drawn[y] else 0):
-            used |= words[y, word]
-        for word in range(words.shape[1] if used else 0):
-            cells = words[y, word]
-            edges = cells ^ (cells << np.uint64(8) | before)
-            before = cells >> np.uint64(56)
+            edges = words[y, word] ^ (words[y, word] << one | before)
+            before = words[y, word] >> np.uint64(63)
             while edges:
-                bit = trailing_zeros(edges)
-                edges &= edges - np.uint64(1)
-                x = 8 * word + np.int64(bit) // 8
-                if cells >> bit & np.uint64(1):
-                    runs[count, 0], runs[count, 1], runs[count, 3] = y, x, count
-                    runs[count, 2] = 8 * words.shape[1]
-                    count += 1
-                else:
-                    runs[count - 1, 2] = x
-    return count
+                run = count >> one
+                runs[run, one + (count & one)] = 64 * word + np.int64(trailing_zeros(edges))
+                runs[run, 0], runs[run, 3] = y, run
+                edges &= edges - one
+                count += one
+    return int(np.int64(count >> one))
 
 
 @kernel
 def _label(
-    words: NDArray[np.uint64], is_drawn: Pixels, diagonal: bool, runs: Ints, boxes: Ints
+    mask: Pixels, bits: Pixels, is_drawn: Pixels, diagonal: bool, runs: Ints, boxes: Ints
 ) -> tuple[int, int, int]:
-    count = _find_runs(words, is_drawn, runs)
-    reach = 1 if diagonal else 0
-    loops = 0
-    above = 0
+    cells = mask.view(np.uint64)
+    for y in range(len(cells)):
+        for i in range(cells.shape[1]):
+            bits[y, i] = cells[y, i] * np.uint64(0x0102040810204080) >> np.uint64(56)
+    count = _find_runs(bits, is_drawn, runs)
+    reach, loops = int(diagonal), 0
+    above, one = np.uint64(0), np.uint64(1)  # unsigned, so that no index is checked for wrapping
     for i in range(count):
         y, start, stop = runs[i, 0], runs[i, 1], runs[i, 2]
         while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] + reach <= start):
-            above += 1
-        other = above
+            above += one
+        other, mine = above, np.uint32(i)
         while runs[other, 0] < y and runs[other, 1] < stop + reach:
-            mine, theirs = _root(runs, i), _root(runs, other)
+            theirs = _root(runs, np.uint32(other))
             loops += mine == theirs
-            runs[max(mine, theirs), 3] = min(mine, theirs)
-            other += 1
+            runs[max(mine, theirs), 3] = mine = min(mine, theirs)
+            other += one
     # A run's parent always comes before it, and so already holds its region's number.
     regions = 0
     for i in range(count):
         y, start, stop = runs[i, 0], runs[i, 1], runs[i, 2]
         if runs[i, 3] == i:
-            runs[i, 3] = regions
-            box = boxes[regions]
-            box[0], box[1], box[2], box[4], box[5] = start, y, stop, 0, start
+            n = np.uint32(regions)
+            boxes[n, 0], boxes[n, 1], boxes[n, 2], boxes[n, 4], boxes[n, 5] = start, y, 0, 0, start
             regions += 1
         else:
-            runs[i, 3] = runs[runs[i, 3], 3]
-        n = runs[i, 3]
+            n = np.uint32(runs[np.uint32(runs[i, 3]), 3])
+        runs[i, 3] = n
         boxes[n, 0], boxes[n, 2] = min(boxes[n, 0], start), max(boxes[n, 2], stop)
         boxes[n, 3] = y + 1
         boxes[n, 4] += stop - start
@@ -128,34 +133,3 @@ def paint_region(runs: Ints, region: int, mask: Pixels) -> None:
         if runs[i, 3] == region:
             for x in range(runs[i, 1], runs[i, 2]):
                 mask[runs[i, 0], x] = 1
-
-
-@kernel
-def trace_boundary(mask: Pixels, x: int, y: int, points: Ints) -> tuple[int, int]:
-    """Follow the Freeman chain round a region from its first pixel in reading order.
-
-    Returns the number of 8-connected steps and the pixels they enclose, holes included.
-    As many of the steps' (x, y) as fit are written to `points`.
-    """
-    step_x, step_y = _STEPS[0], _STEPS[1]
-    start_x, start_y = x, y
-    first_code, code = -1, 0
-    steps = twice_area = 0
-    while True:
-        # The neighbours as bits, so that no branch has to guess where the edge turns.
-        around = np.int64(0)
-        for k in range(8):
-            around |= np.int64(mask[np.uint64(y + step_y[k]), np.uint64(x + step_x[k])] != 0) << k
-        code = (code + trailing_zeros((around | around << 8 | 1 << 16) >> code)) & 7
-        if not around or (code == first_code and x == start_x and y == start_y):
-            # Pick's theorem turns the polygon through the pixel centres into a pixel count.
-            return steps, (abs(twice_area) + steps) // 2 + 1
-        if steps == 0:
-            first_code = code
-        if steps < len(points):
-            points[steps, 0], points[steps, 1] = x, y
-        twice_area += x * step_y[code] - y * step_x[code]
-        x += step_x[code]
-        y += step_y[code]
-        steps += 1
-        code = (code + 6) & 7

@@ -1,9 +1,17 @@
-"""Smaller copies of cutouts."""
+"""Smaller copies of cutouts.
+
+Every item on a belt needs two, so this is a kernel: Pillow's Hamming filter, which it equals, takes
+several times as long, and OpenCV's quick ones alias, which lets more flaws pass.
+"""
+
+import math
 
 import numpy as np
-from PIL import Image
 
-from sorter.core.pictures import Cutout
+from sorter.core.jit import kernel
+from sorter.core.pictures import Cutout, Pixels
+
+_BITS = 22  # of a weight's fraction
 
 
 def shrunk(cutout: Cutout, longest_side_px: int) -> Cutout:
@@ -13,9 +21,59 @@ def shrunk(cutout: Cutout, longest_side_px: int) -> Cutout:
     if factor <= 1:
         return cutout
     size = max(1, round(width / factor)), max(1, round(height / factor))
-    # OpenCV interpolates in a sixth of the time, but its aliasing lets more flaws pass.
-    rgb = Image.fromarray(cutout.rgb).resize(size, Image.Resampling.HAMMING)
-    cover = np.asarray(Image.fromarray(cutout.mask * 255).resize(size, Image.Resampling.HAMMING))
-    mask = (cover > cover.max() // 2).astype(np.uint8)
+    rgb, mask = _shrink(np.array(cutout.rgb, order="C"), np.array(cutout.mask, order="C"), *size)
     scale = cutout.scale * (width * height / (size[0] * size[1])) ** 0.5
-    return Cutout(np.array(rgb), mask, scale, cutout.frame_size_px, contacts=cutout.contacts)
+    return Cutout(rgb, mask, scale, cutout.frame_size_px, contacts=cutout.contacts)
+
+
+@kernel
+def _fewer_rows(rows: Pixels, count: int) -> Pixels:
+    out, sums = np.empty((count, rows.shape[1]), np.uint8), np.empty(rows.shape[1], np.int32)
+    step = len(rows) / count
+    weights = np.empty(2 * math.ceil(step) + 2)
+    for y in range(count):
+        middle, total = (y + 0.5) * step, 0.0
+        first, stop = max(int(middle - step + 0.5), 0), min(int(middle + step + 0.5), len(rows))
+        for k in range(stop - first):
+            turn = math.pi * min(max(abs(first + k + 0.5 - middle) / step, 1e-9), 1.0)
+            weights[k] = math.sin(turn) / turn * (0.54 + 0.46 * math.cos(turn))
+            total += weights[k]
+        sums[:] = 1 << _BITS - 1
+        for k in range(stop - first):
+            weight = np.int32(weights[k] / total * (1 << _BITS) + 0.5)
+            for i in range(len(sums)):
+                sums[i] += np.int32(weight * np.int32(rows[np.uint64(first + k), i]))
+        for i in range(len(sums)):
+            out[y, i] = sums[i] >> _BITS
+    return out
+
+
+@kernel
+def _shrink(rgb: Pixels, mask: Pixels, width: int, height: int) -> tuple[Pixels, Pixels]:
+    """A pixel and its mask are one word. The picture is turned, so that both passes mix rows."""
+    levels, (down, across) = rgb.reshape(len(rgb), -1), mask.shape
+    turned, row = np.empty((across, down), np.uint32), np.empty(across, np.uint32)
+    for y in range(down):
+        for x in range(across):
+            colour = levels[y, 3 * x] | levels[y, 3 * x + 1] << 8 | levels[y, 3 * x + 2] << 16
+            row[x] = colour | (255 << 24 if mask[y, x] else 0)
+        for x in range(across):
+            turned[x, y] = row[x]
+    narrow = _fewer_rows(turned.view(np.uint8), width).view(np.uint32)
+    upright = np.empty((down, width), np.uint32)
+    for y in range(down):
+        for x in range(width):
+            upright[y, x] = narrow[x, y]
+    small = _fewer_rows(upright.view(np.uint8), height).ravel()
+    out, covered = np.empty(height * width * 3, np.uint8), np.empty(height * width, np.uint8)
+    most = np.uint8(0)
+    for i in range(len(covered)):
+        out[3 * i], out[3 * i + 1], out[3 * i + 2] = (
+            small[4 * i],
+            small[4 * i + 1],
+            small[4 * i + 2],
+        )
+        most = max(most, small[4 * i + 3])
+    for i in range(len(covered)):
+        covered[i] = small[4 * i + 3] > most // 2
+    return out.reshape(height, width, 3), covered.reshape(height, width)

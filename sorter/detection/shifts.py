@@ -22,16 +22,14 @@ class Shifts:
         self._before = foreground.grid.seen.copy()
         self._gain_before = np.ones(3, np.float32)
 
-    def measure(self, old: Doubles, new: Doubles, expected: Doubles, partners: Ints) -> Doubles:
-        """For each track that has a blob, the shift in pixels. Rows are as for matching."""
+    def measure(self, old: Doubles, expected: Doubles, partners: Ints) -> Doubles:
+        """For each track that has a blob, the shift in pixels. Rows start with a Blob's fields."""
         foreground, grid = self._foreground, self._foreground.grid
-        gain = foreground.model.light.gain
-        moved = _measure(
-            grid.seen, self._before, gain / self._gain_before, foreground.blobs.numbers, old, new,
-            expected, partners, grid.columns, grid.cell_px, grid.left_px, grid.top_px,
+        return _measure(
+            grid.seen, self._before, foreground.model.light.gain, self._gain_before,
+            foreground.blobs.numbers, old, foreground.blobs.rows, expected, partners, grid.columns,
+            grid.cell_px, grid.left_px, grid.top_px,
         )  # fmt: skip
-        self._before[:], self._gain_before[:] = grid.seen, gain
-        return moved
 
 
 @kernel
@@ -79,7 +77,8 @@ def _fraction(
 def _measure(
     seen: Pixels,
     before: Pixels,
-    relit: Floats,
+    gain: Floats,
+    gain_before: Floats,
     numbers: Ints,
     old: Doubles,
     new: Doubles,
@@ -90,21 +89,22 @@ def _measure(
     left_px: int,
     top_px: int,
 ) -> Doubles:
-    moved = expected.copy()
+    """Also keeps this frame and its gain for the next."""
+    moved, relit = expected.copy(), gain / gain_before
     room = np.empty((16 * _SAMPLES_A_SIDE**2, 2), np.int32)
     for i, partner in enumerate(partners):
         if partner < 0:
             continue
-        blob, number = new[partner], new[partner, 5]
-        left, top = int(blob[0] - left_px) // cell_px, int(blob[1] - top_px) // cell_px
-        right, bottom = int(blob[2] - left_px) // cell_px, int(blob[3] - top_px) // cell_px
-        edges = (blob[:4] - old[i, :4]) / cell_px
+        blob, number = new[partner], new[partner, 0]
+        left, top = int(blob[3] - left_px) // cell_px, int(blob[4] - top_px) // cell_px
+        right, bottom = int(blob[5] - left_px) // cell_px, int(blob[6] - top_px) // cell_px
+        edges = (blob[3:7] - old[i, 3:7]) / cell_px
         is_rigid = max(abs(edges[0] - edges[2]), abs(edges[1] - edges[3])) <= 1
         is_inside = min(left, top) > 2 and right < columns + 2 and bottom < len(numbers) - 2
-        if is_rigid and is_inside and abs(blob[4] - old[i, 4]) < _RIGID_AREA * blob[4]:
-            moved[i, 0], moved[i, 1] = blob[6] - old[i, 8], blob[7] - old[i, 9]
+        if is_rigid and is_inside and abs(blob[7] - old[i, 7]) < _RIGID_AREA * blob[7]:
+            moved[i, 0], moved[i, 1] = blob[1] - old[i, 1], blob[2] - old[i, 2]
             continue  # its centre says as much, and more of a rod that moves lengthwise
-        step, count = 1 + int(np.sqrt(blob[4]) / cell_px) // _SAMPLES_A_SIDE, 0
+        step, count = 1 + int(np.sqrt(blob[7]) / cell_px) // _SAMPLES_A_SIDE, 0
         # A slanting lattice, so that no straight edge falls between the samples.
         for y in range(max(top - 1, 2), min(bottom + 1, len(numbers) - 2)):
             first = max(left - 1, 2) + y * (step + 1) % (step * step)
@@ -132,4 +132,8 @@ def _measure(
                 break
         by_x, by_y = _fraction(seen, before, relit, cells, dx, dy, columns)
         moved[i, 0], moved[i, 1] = (dx + by_x) * cell_px, (dy + by_y) * cell_px
+    now, then = seen.ravel(), before.ravel()
+    for i in range(len(now)):
+        then[i] = now[i]
+    gain_before[0], gain_before[1], gain_before[2] = gain
     return moved

@@ -2,6 +2,7 @@
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Floats, Ints, Pixels
@@ -17,6 +18,7 @@ _LEAST_CLUMP = 25  # cells
 _THIN = 0.35
 _NOTCH = 0.2  # of the radius of the widest bulge
 _LEVELS_PER_CELL = 8
+_BLUR = cv2.getGaussianKernel(3, 0.6, cv2.CV_32F)
 
 
 def split(
@@ -28,8 +30,8 @@ def split(
     """
     # Creases deepen a waist, but markings look the same and must not hollow a bulge out.
     plain, creased = (cv2.distanceTransform(m, cv2.DIST_L2, cv2.DIST_MASK_5) for m in (solid, body))
-    depth = np.asarray(cv2.GaussianBlur((plain + creased) / 2, (3, 3), 0.6), np.float32)
-    if _notches(outline, max(_NOTCH * float(depth.max()), 1.5)) < 2:
+    depth = np.asarray(cv2.sepFilter2D(plain + creased, -1, _BLUR, _BLUR / 2), np.float32)
+    if _notches(outline, max(_NOTCH * cv2.minMaxLoc(depth)[1], 1.5)) < 2:
         return None
     if _flood(depth, outline, _WAISTS[min(known, 2)], least_radius)[1] < 2:
         return None
@@ -40,14 +42,14 @@ def split(
 def thin_parts(outline: Pixels) -> Pixels | None:
     """The cells that a disc cannot reach, if it has a share of the widest one's radius."""
     depth = cv2.distanceTransform(outline, cv2.DIST_L2, cv2.DIST_MASK_3)
-    radius = _THIN * float(depth.max())
+    radius = _THIN * cv2.minMaxLoc(depth)[1]
     if radius < 1:
         return None
     from_core = cv2.distanceTransform(
         (depth <= radius).view(np.uint8), cv2.DIST_L2, cv2.DIST_MASK_3
     )
     thin: Pixels = outline & (from_core > 1.4 * radius + 1)  # a corner lies further out
-    return thin if thin.any() else None
+    return thin if cv2.countNonZero(thin) else None
 
 
 def has_waist(mask: Pixels) -> bool:
@@ -64,7 +66,11 @@ def _notches(outline: Pixels, least_depth: float) -> int:
         defects = cv2.convexityDefects(contour, cv2.convexHull(contour, returnPoints=False))
     except cv2.error:  # the outline crosses itself, at a neck of one cell
         return 2
-    return 0 if defects is None else int((defects[..., 3] > 256 * least_depth).sum())
+    return (
+        0
+        if defects is None
+        else sum([d > 256 * least_depth for d in defects.ravel().tolist()[3::4]])
+    )
 
 
 @kernel
@@ -100,7 +106,7 @@ def hollowed(runs: Ints, boxes: Ints) -> Ints:
 
 
 @inlined
-def _summit(uphill: Ints, at: int) -> int:
+def _summit(uphill: NDArray[np.uint32], at: np.uint32) -> np.uint32:
     while uphill[at] != at:
         uphill[at] = uphill[uphill[at]]
         at = uphill[at]
@@ -115,40 +121,49 @@ def _flood(
     stride = depth_map.shape[1]
     depth, inside = depth_map.reshape(-1), outline.reshape(-1)
     deepest = depth.max()
-    first_at_level = np.zeros(int(deepest * _LEVELS_PER_CELL) + 1, np.int32)
-    next_at_level = np.zeros(len(depth), np.int32)
-    for at in range(len(depth)):
-        if inside[at]:
-            level = int(depth[at] * _LEVELS_PER_CELL)
-            next_at_level[at], first_at_level[level] = first_at_level[level], at
+    first_at_level = np.zeros(int(deepest * _LEVELS_PER_CELL) + 1, np.uint32)
+    next_at_level, uphill = np.empty(len(depth), np.uint32), np.zeros(len(depth), np.uint32)
+    for i in range(len(depth)):
+        if inside[i]:
+            level = np.uint32(depth[i] * _LEVELS_PER_CELL)
+            next_at_level[i], first_at_level[level] = first_at_level[level], i
     smallest = max(_SMALLEST_BULGE * deepest, least_radius)
-    uphill = np.zeros(len(depth), np.int32)
-    around = (-1, 1, -stride, stride, -stride - 1, -stride + 1, stride - 1, stride + 1)
-    for level in range(len(first_at_level) - 1, -1, -1):
-        at = first_at_level[level]
+    around = np.array((-1, 1, -stride, stride, -stride - 1, -stride + 1, stride - 1, stride + 1))
+    for at in first_at_level[::-1]:
         while at:
-            uphill[at], steepest = at, 0
-            for step in around:
-                if uphill[at + step] and (not steepest or depth[at + step] > depth[steepest]):
-                    steepest = at + step
+            lowest, highest = np.uint32(0xFFFFFFFF), np.uint32(0)
+            for k in range(8):
+                above = uphill[np.uint32(at + around[k])]
+                lowest, highest = min(lowest, np.uint32(above - 1)), max(highest, above)
+            # Nearly every cell lies on the slope of one summit.
+            is_plain = lowest + 1 == highest and uphill[highest] == highest
+            if is_plain and depth[at] <= depth[highest]:
+                uphill[at], at = highest, next_at_level[at]
+                continue
+            uphill[at], steepest, mine = at, np.uint32(0), at
+            for k in range(8):
+                beside = np.uint32(at + around[k])
+                if uphill[beside] and (not steepest or depth[beside] > depth[steepest]):
+                    steepest = beside
             for k in range(-1, 8):
-                beside = steepest if k < 0 else at + around[k]
-                if uphill[beside]:
-                    low, high = _summit(uphill, at), _summit(uphill, beside)
+                beside = steepest if k < 0 else np.uint32(at + around[k])
+                if uphill[beside] and uphill[beside] != mine:
+                    low, high = mine, _summit(uphill, beside)
+                    uphill[beside] = high
                     if depth[low] > depth[high]:
                         low, high = high, low
                     if depth[at] >= waist * depth[low] or depth[low] < smallest:
-                        uphill[low] = high
+                        uphill[low] = mine = high
             at = next_at_level[at]
     parts, count = np.zeros(depth_map.shape, np.int32), 0
     numbers = parts.reshape(-1)
-    for at in range(len(depth)):
-        if uphill[at]:
-            summit = _summit(uphill, at)
+    for i in range(len(depth)):
+        if uphill[i]:
+            summit = _summit(uphill, np.uint32(i))
             if not numbers[summit]:
                 count += 1
                 numbers[summit] = count
-            numbers[at] = numbers[summit]
+            numbers[i] = numbers[summit]
     return parts, count
 
 

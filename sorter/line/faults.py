@@ -21,7 +21,7 @@ class Faults:
     def __init__(self) -> None:
         self.raised: dict[str, None] = {}  # in the order in which each first came
         self._until_s = dict.fromkeys((CLOCK, FRAMES_LOST, ESCAPE), -math.inf)
-        self._run_s = self._lost_share = self._usual_s = 0.0
+        self._run_s = self._last_s = self._lost_share = self._usual_s = 0.0
 
     def advance(
         self, frame: Frame, elapsed_s: float, skew_s: float, run_share: float | None
@@ -46,9 +46,11 @@ class Faults:
             self.raised[fault] = None
 
     def note(self, fault: str) -> None:
-        self._until_s[fault] = self._run_s + _STANDS_S
+        self._until_s[fault] = self._last_s = self._run_s + _STANDS_S
 
     def worst(self, standing: str | None) -> str | None:
         """Of a fault that stands by itself, and those that passed a moment ago."""
+        if self._run_s >= self._last_s:
+            return standing
         passing = [fault for fault, until_s in self._until_s.items() if until_s > self._run_s]
         return standing if standing and passing in ([], [ESCAPE]) else next(iter(passing), None)

@@ -7,6 +7,7 @@ from sorter.core.methods import Method
 from sorter.core.pictures import Box, Frame
 from sorter.core.settings import Settings
 from sorter.detection.paper import PaperMeter
+from sorter.detection.resizing import shrunk
 from sorter.line.replay import Replay
 from sorter.recognition.recogniser import train
 
@@ -24,6 +25,7 @@ def warm_up(method: Method = Method.COMBINED) -> None:
         views += [item.views[0] for item in replay.step(frame).decided]
         replay.line.outlines()
     train([Example("ring", "1", views[0])], method).recogniser.decide(views)
+    shrunk(views[0], 8)
 
     pair = ((np.hypot(x - 20, y - 20) < 15) | (np.hypot(x - 47, y - 20) < 15)).astype(np.uint8)
     for index in range(14, 16):

@@ -105,7 +105,9 @@ class Ledger:
         is_misjudged = landed in (item.bin for item in riding.items)
         if landed and landed not in self._machine.right_bins(riding.placed) and not is_misjudged:
             gate = next(gate for gate in self._machine.gates if gate.name == landed)
-            is_ready = not bisect_right(self._changes_mm, riding.placed.at_mm + gate.distance_mm) % 2
+            is_ready = (
+                not bisect_right(self._changes_mm, riding.placed.at_mm + gate.distance_mm) % 2
+            )
             kind = "astray_while_ready" if is_ready else "astray_in_a_fault"
         elif fired != ({landed} if landed else set()):
             kind = "fired_but_passed" if fired else "landed_but_not_fired"

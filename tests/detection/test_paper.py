@@ -57,4 +57,5 @@ def test_subtraction_matches_numpy_frame_after_frame_on_any_belt(seed):
             rgb[y : y + 6, x : x + 9] = rng.integers(0, 256, empty.shape[2])
         expected = (np.abs(rgb.astype(int) - empty)[..., :3] > 75).any(axis=2)
         meter.measure(Frame.from_rgb(0, 0, rgb))
-        assert np.array_equal(meter._mask[2:72, 2:92], expected)
+        mask = np.unpackbits(meter._finder.bits, axis=1, bitorder="little")
+        assert np.array_equal(mask[2:72, 2:92], expected) and mask.sum() == expected.sum()

@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region, trace_boundary
+from sorter.detection.paper import trace_boundary
+from sorter.detection.regions import MARGIN, RegionFinder, blank_mask, paint_region
 
 cv2 = pytest.importorskip("cv2")
 ndimage = pytest.importorskip("scipy.ndimage")
@@ -11,7 +12,7 @@ ndimage = pytest.importorskip("scipy.ndimage")
 
 @st.composite
 def masks(draw):
-    height, width = draw(st.integers(1, 30)), draw(st.integers(1, 40))
+    height, width = draw(st.integers(1, 30)), draw(st.integers(1, 140))
     noise = np.random.default_rng(draw(st.integers(0, 10**6))).random((height, width))
     mask = blank_mask(height, width)
     mask[MARGIN : MARGIN + height, MARGIN : MARGIN + width] = noise < draw(st.floats(0.1, 1))
@@ -49,8 +50,7 @@ def test_holes_are_filled_as_scipy_fills_them(mask):
 def test_chain_code_matches_opencv(mask):
     for box, alone in each_region(mask):
         (contour,), _ = cv2.findContours(alone, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
-        points = np.zeros((5000, 2), np.int32)
-        steps, enclosed = trace_boundary(mask, box[5], box[1], points)
+        bits = np.packbits(np.pad(mask, ((0, 0), (0, 8))), axis=1, bitorder="little")
+        steps, enclosed = trace_boundary(bits, box[5], box[1])
         assert enclosed == ndimage.binary_fill_holes(alone).sum()
-        if alone.sum() > 1:
-            assert sorted(points[:steps].tolist()) == sorted(contour[:, 0].tolist())
+        assert steps == (len(contour) if alone.sum() > 1 else 0)
