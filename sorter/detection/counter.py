@@ -66,21 +66,23 @@ class Counter:
         self, tracks: Sequence[Track], view: View, flow: Flow, position_px: float, step_px: float
     ) -> list[Crossing]:
         self.strays, self.next_px = [], math.inf
-        known = self._progress
-        self._progress = {track: known.get(track) or _Progress() for track in tracks}
+        if list(known := self._progress) != tracks:
+            self._progress = {track: known.get(track) or _Progress() for track in tracks}
         while self._counted and abs(position_px - self._counted[0].at_px) > flow.length_px:
             self._counted.popleft()
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
         crossings = []
         for track, progress in self._progress.items():
-            if track.travelled and (past_px := flow.along(track.blob.x, track.blob.y)) < 0:
+            if not track.travelled:
+                continue
+            if (past_px := flow.along(track.blob.x, track.blob.y)) < 0:
                 self.next_px = min(self.next_px, -past_px)
             if progress.is_done or flow.extent(track.blob)[1] < near_px:
                 continue
             if not self._goods.is_item(track) or flow.sign * track.journey[flow.axis] <= 0:
                 continue
             if self._is_fragment(track):
-                progress.is_done = flow.along(track.blob.x, track.blob.y) >= 0
+                progress.is_done = past_px >= 0
                 continue
             if crossing := self._advance(track, progress, view, flow, position_px, step_px):
                 crossings.append(crossing)

@@ -3,7 +3,7 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from operator import itemgetter
@@ -16,6 +16,7 @@ from sorter.detection.tracks import Track
 _STAIN_CONTRAST = 3.5
 _BAR_SPAN, _BAR_WIDTH = 0.85, 0.1  # of the view, and of its length
 _REMEMBERED = 32
+_OUTVOTED = 4  # so many counted items to each in view, and these can hardly move the middle
 _SCRAP = 1 / 10  # of the usual item's weight of evidence
 
 
@@ -38,6 +39,7 @@ class Goods:
         self._takes_specks = takes_specks and min_item_px is None
         self._counted: deque[tuple[float, float]] = deque(maxlen=_REMEMBERED)
         self._ranked: list[tuple[float, float]] = []  # the same: roots of weights, and areas
+        self._is_weighed = False
         self.usual_weight = self.usual_area = 0.0
         self.taught_area = math.inf  # of the smallest
 
@@ -47,10 +49,13 @@ class Goods:
 
     def note(self, track: Track) -> None:
         self._counted.append((math.sqrt(track.weight), track.blob.area))
-        self._ranked = sorted(self._counted)
+        self._ranked, self._is_weighed = sorted(self._counted), False
 
-    def weigh(self, tracks: Iterable[Track]) -> None:
+    def weigh(self, tracks: Sequence[Track]) -> None:
         """The usual item is the one in the middle of all the evidence, not of all the things."""
+        if self._is_weighed and len(self._ranked) > _OUTVOTED * len(tracks):
+            return
+        self._is_weighed = True
         ranked = self._ranked + [(math.sqrt(t.weight), t.blob.area) for t in tracks if t.is_riding]
         if ranked:
             ranked.sort()

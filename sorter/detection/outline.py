@@ -91,7 +91,16 @@ def _edge(
                 contacts[touched, 1] = ((y + 0.5) * cell_y + place[1]) / scale / rgb.shape[0]
                 touched += 1
     first = np.zeros((rgb.shape[0] + 2, rgb.shape[1] + 2), np.uint8)
-    sums = np.empty((2, 4), np.float32)
+    # Each cell's colour and a one, weighted: the further from the edge it is, the purer.
+    colours = np.zeros((height, width, 4), np.float32)
+    for y in range(height):
+        for x in range(width):
+            if ys[y] < ys[y + 1] and xs[x] < xs[x + 1]:
+                alike = np.float32(items[y, x] if rough[y, x] == ITEM else 9 - items[y, x])
+                at = np.uint64(ys[y] + ys[y + 1]) >> 1, np.uint64(xs[x] + xs[x + 1]) >> 1
+                colours[y, x, 3] = weight = alike * alike * alike
+                for c in range(3):
+                    colours[y, x, c] = weight * np.float32(rgb[at][c])
     for y in range(1, height - 1):
         for x in range(1, width - 1):
             if not items[y, x] or rough[y, x] == OTHER:
@@ -101,39 +110,41 @@ def _edge(
                     for u in range(xs[x], xs[x + 1]):
                         first[np.uint64(v + 1), np.uint64(u + 1)] = 1
                 continue
-            sums[:], reach = 0, reach_cells
-            for v in range(max(y - reach, 0), min(y + reach + 1, height)):
-                for u in range(max(x - reach, 0), min(x + reach + 1, width)):
-                    kind, is_far = int(rough[v, u] == ITEM), max(abs(v - y), abs(u - x)) > 1
-                    if rough[v, u] == OTHER and rough[y, x] != ITEM:
-                        continue  # a neighbour is what lies outside only where it touches
-                    if ys[v] < ys[v + 1] and xs[u] < xs[u + 1]:
-                        # The further from the edge a cell is, the purer its colour.
-                        weight = np.float32((items[v, u] if kind else 9 - items[v, u]) ** 3)
-                        weight *= np.float32(_FAR_WEIGHT if is_far else 1)
-                        row, column = (ys[v] + ys[v + 1]) // 2, (xs[u] + xs[u + 1]) // 2
-                        for c in range(3):
-                            sums[kind, c] += weight * np.float32(rgb[row, column, c])
-                        sums[kind, 3] += weight
+            # A neighbour is what lies outside only where it touches.
+            outside = OTHER if rough[y, x] == ITEM else BELT
+            r0 = g0 = b0 = n0 = r1 = g1 = b1 = n1 = np.float32(0)
+            for v in range(max(y - reach_cells, 0), min(y + reach_cells + 1, height)):
+                for u in range(max(x - reach_cells, 0), min(x + reach_cells + 1, width)):
+                    r, g, b, n = colours[np.uint64(v), np.uint64(u)]
+                    kind = rough[np.uint64(v), np.uint64(u)]
+                    share = np.float32(_FAR_WEIGHT if max(abs(v - y), abs(u - x)) > 1 else 1)
+                    out = share * np.float32((kind == BELT) | (kind == outside))
+                    own = share * np.float32(kind == ITEM)
+                    r0, g0, b0, n0 = r0 + out * r, g0 + out * g, b0 + out * b, n0 + out * n
+                    r1, g1, b1, n1 = r1 + own * r, g1 + own * g, b1 + own * b, n1 + own * n
             red = green = blue = np.float32(0)
             limit = np.float32(-1 if rough[y, x] else 1)
-            if sums[0, 3] and sums[1, 3]:
-                r, g, b = sums[0, 0] / sums[0, 3], sums[0, 1] / sums[0, 3], sums[0, 2] / sums[0, 3]
-                red, green = sums[1, 0] / sums[1, 3] - r, sums[1, 1] / sums[1, 3] - g
-                blue = sums[1, 2] / sums[1, 3] - b
+            if n0 and n1:
+                r, g, b = r0 / n0, g0 / n0, b0 / n0
+                red, green, blue = r1 / n1 - r, g1 / n1 - g, b1 / n1 - b
                 limit = red * r + green * g + blue * b
                 limit += np.float32(_TOWARDS_ITEM) * (red * red + green * green + blue * blue)
             for v in range(ys[y], ys[y + 1]):
                 for u in range(xs[x], xs[x + 1]):
-                    along = red * rgb[v, u, 0] + green * rgb[v, u, 1] + blue * rgb[v, u, 2]
-                    first[v + 1, u + 1] = along > limit
+                    at = np.uint64(v), np.uint64(u)
+                    along = red * rgb[at][0] + green * rgb[at][1] + blue * rgb[at][2]
+                    first[np.uint64(v + 1), np.uint64(u + 1)] = along > limit
     mask, area = np.empty((rgb.shape[0], rgb.shape[1]), np.uint8), 0
-    for y in range(mask.shape[0]):
-        above, level, below, out = first[y], first[y + 1], first[y + 2], mask[y]
-        for x in range(len(out)):
-            votes = above[x] + above[x + 1] + above[x + 2] + level[x] + level[x + 1] + level[x + 2]
-            out[x] = votes + below[x] + below[x + 1] + below[x + 2] >= 5
-            area += out[x]
+    threes = np.empty(first.shape[1], np.uint8)
+    for y in range(len(mask)):
+        for x in range(len(threes)):
+            threes[x] = first[y, x] + first[y + 1, x] + first[y + 2, x]
+        for x in range(mask.shape[1]):
+            mask[y, x] = np.uint8(threes[x] + threes[x + 1] + threes[x + 2]) >= np.uint8(5)
+    for covered in mask.ravel():
+        area += int(covered)
+        if area >= 4:
+            break
     if area < 4:  # too faint or thin to have an edge
         for y in range(height):
             for x in range(width):

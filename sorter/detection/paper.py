@@ -4,7 +4,6 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from sorter.core.jit import kernel
@@ -16,9 +15,10 @@ _BAND_ROWS = 32
 _BATCH_PX = 2048
 Doubles = NDArray[np.float64]
 _STEPS = np.array([[1, 1, 0, -1, -1, -1, 0, 1], [0, 1, 1, 1, 0, -1, -1, -1]])  # by chain code
-# From the nine cells round one, in reading order, to its neighbours by chain code, twice over.
-_AROUND = (np.arange(512)[:, None] >> 4 + _STEPS[0] + 3 * _STEPS[1] & 1) @ (257 << np.arange(8))
-_AROUND = _AROUND.astype(np.uint16)
+# The next code, by the last one and the nine cells round a pixel in reading order.
+_TRIED = (np.arange(8)[:, None] + 6 + np.arange(8)) & 7
+_IS_SET = np.arange(512)[:, None, None] >> (4 + _STEPS[0] + 3 * _STEPS[1])[_TRIED] & 1
+_NEXT = ((_TRIED[:, 0] + _IS_SET.argmax(axis=2)) & 7).T.astype(np.uint8).ravel()
 
 
 class PaperRegion(NamedTuple):
@@ -40,7 +40,7 @@ class PaperMeter:
         self._finder = RegionFinder(self._shape)
 
     def measure(self, frame: Frame, min_area_px: int = 1) -> list[PaperRegion]:
-        """Every region of a frame laid out in memory like the empty one."""
+        """Every region this large, of a frame laid out in memory like the empty one."""
         (x, y, _, _), finder = self._region, self._finder
         _subtract(
             frame.rows, self._empty, self._safe, frame.pixel_bytes, x, y, finder.is_drawn,
@@ -165,12 +165,12 @@ def _add_chromaticity(pixels: Pixels, count: int, pixel_bytes: int, sums: Double
     third, zero = np.float32(1 / 3), np.float32(0)
     r1 = g1 = r2 = g2 = b2 = zero
     for i in range(count):
-        word = words[i]
-        red, green = np.float32(np.int32(word & 255)), np.float32(np.int32(word >> 8 & 255))
-        total = red + green + np.float32(np.int32(word >> 16 & 255))
+        red, green = np.uint8(words[i]), np.uint8(np.uint32(words[i] >> np.uint32(8)))
+        blue = np.uint8(np.uint32(words[i] >> np.uint32(16)))
+        total = np.float32(red) + np.float32(green) + np.float32(blue)
         share = np.float32(1) / max(total, np.float32(1))
         neutral = third if total > zero else zero
-        r, g = red * share - neutral, green * share - neutral
+        r, g = np.float32(red) * share - neutral, np.float32(green) * share - neutral
         r1 += r
         g1 += g
         r2 += r * r
@@ -187,8 +187,9 @@ def trace_boundary(bits: Pixels, x: int, y: int) -> tuple[int, int]:
     Returns the number of 8-connected steps and the pixels they enclose, holes included.
     """
     cells, stride, step_x, step_y = bits.ravel(), bits.shape[1], _STEPS[0], _STEPS[1]
+    jumps = step_y * 8 * stride + step_x
     start = at = (y - 1) * 8 * stride + x - 1  # the bit above and to the left
-    first_code, code = -1, 0
+    first_code, code = -1, 2
     steps = twice_area = 0
     while True:
         nine = 0
@@ -196,19 +197,15 @@ def trace_boundary(bits: Pixels, x: int, y: int) -> tuple[int, int]:
             first = np.uint64((at >> 3) + row * stride)
             two = np.int64(cells[first]) | np.int64(cells[first + np.uint64(1)]) << 8
             nine |= (two >> (at & 7) & 7) << 3 * row
-        # A lookup, so that no branch has to guess where the edge turns.
-        around = np.int64(_AROUND[nine])
-        code = (code + trailing_zeros((around | 1 << 16) >> code)) & 7
-        if not around or (code == first_code and at == start):
+        code = int(_NEXT[np.uint64(512 * code + nine)]) & 7
+        if nine == 16 or (at == start and code == first_code):
             # Pick's theorem turns the polygon through the pixel centres into a pixel count.
             return steps, (abs(twice_area) + steps) // 2 + 1
         if steps == 0:
             first_code = code
         twice_area += x * step_y[code] - y * step_x[code]
-        x, y = x + step_x[code], y + step_y[code]
-        at += step_y[code] * 8 * stride + step_x[code]
+        x, y, at = x + step_x[code], y + step_y[code], at + jumps[code]
         steps += 1
-        code = (code + 6) & 7
 
 
 @kernel
@@ -226,7 +223,8 @@ def _measure(
     chosen = np.flatnonzero(boxes[:, 4] >= min_area)
     places, features = np.empty((len(chosen), 5), np.int32), np.zeros((len(chosen), 9))
     # Runs are too short for vectors to pay, so a region's pixels are lined up first.
-    lined_up = np.empty(4 * (_BATCH_PX + rows.shape[1]), np.uint8)
+    lined_up = np.empty(4 * _BATCH_PX + rows.shape[1] + 64, np.uint8)
+    pixels = rows.ravel()
     row_starts = np.searchsorted(runs[:, 0], boxes[chosen, 1])
     for n, region in enumerate(chosen):
         count, sums = 0, features[n]
@@ -234,11 +232,11 @@ def _measure(
             if runs[i, 0] >= boxes[region, 3]:
                 break
             if runs[i, 3] == region:
-                source = rows[top + runs[i, 0], (left + runs[i, 1]) * pixel_bytes :]
-                target, length = lined_up[count * pixel_bytes :], runs[i, 2] - runs[i, 1]
+                source = (top + runs[i, 0]) * rows.shape[1] + (left + runs[i, 1]) * pixel_bytes
+                target, length = count * pixel_bytes, runs[i, 2] - runs[i, 1]
                 # Whole vectors, whose excess the next run overwrites, beat a scalar tail.
-                for k in range(min((length * pixel_bytes + 127) & ~127, len(source))):
-                    target[k] = source[k]
+                for k in range(min((length * pixel_bytes + 63) & ~63, len(pixels) - source)):
+                    lined_up[np.uint64(target + k)] = pixels[np.uint64(source + k)]
                 count += length
                 if count >= _BATCH_PX:
                     _add_chromaticity(lined_up, count, pixel_bytes, sums)

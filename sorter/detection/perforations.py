@@ -12,7 +12,7 @@ _DARKER = 0.6  # than the belt beside them
 _DARKNESSES = 15, 50  # percent; the second finds a hole in a shadow
 _THIN = 3  # cells
 _WIDEST = 1 / 20  # of the view
-_LOOK_S = 0.25
+_LOOK_S, _RARE_LOOK_S = 0.25, 1.0  # the second where none has been seen of late
 _MEMORY_S = 3.0  # goods may hide them for this long
 _MOST_HOLES, _NEIGHBOURS = 200, 4
 
@@ -28,7 +28,7 @@ class Perforations:
         """Clear the dark cells that are too thin to be anything but a hole."""
         self._since_look_s += elapsed_s
         self._since_seen_s += elapsed_s
-        if self._since_look_s >= _LOOK_S:
+        if self._since_look_s >= (_LOOK_S if self._since_seen_s < 2 * _MEMORY_S else _RARE_LOOK_S):
             self._since_look_s = 0.0
             if width := self._look(largest_px2):
                 self.width, self._since_seen_s = width, 0.0

@@ -32,28 +32,32 @@ def without_shadows(
     cells, out = tone.ravel(), solid.ravel()
     for i in range(len(cells)):
         out[i] = cells[i] >= np.uint8(brighter)
+    aparts, strengths, stride = levels.ravel(), strength.ravel(), tone.shape[1]
     plain = np.zeros(count)
     sums = np.zeros((count, 2, 7), np.float32)  # of the darker and of the lighter cells
-    for y, start, stop, region in runs:
-        for x in range(start, stop):
-            kind = tone[y, x]
-            plain[region] += kind >= _DARKER_THAN_SHADOW
-            if kind < _DARKER_THAN_SHADOW or kind == brighter:
-                own = sums[region, np.int64(kind == brighter)]
-                own[0] += 1
-                own[1] += kind
-                own[2] += levels[y, x]
-                own[3] += strength[y, x]
-                for dy, dx in ((0, 1), (1, 0)):
-                    one, other = np.int64(tone[y - dy, x - dx]), np.int64(tone[y + dy, x + dx])
-                    if min(one, other) > 0 and max(one, other) < brighter:
-                        own[6] += abs(one + other - 2 * np.int64(kind)) > _ROUGH
-                for dy, dx in ((0, 1), (0, -1), (1, 0), (-1, 0)):
-                    if not tone[y + dy, x + dx]:
-                        own[4] += 1
-                        own[5] += (
-                            np.float32(levels[y - dy, x - dx]) - levels[y + 2 * dy, x + 2 * dx]
-                        )
+    for i in range(len(runs)):
+        region, plains = np.uint64(runs[i, 3]), 0
+        for at in range(runs[i, 0] * stride + runs[i, 1], runs[i, 0] * stride + runs[i, 2]):
+            kind = np.int64(cells[np.uint64(at)])
+            plains += int(kind >= _DARKER_THAN_SHADOW)
+            if kind >= _DARKER_THAN_SHADOW and kind != brighter:
+                continue
+            rough = edge = step = np.int64(0)
+            for gap in (1, stride):
+                one, other = (
+                    np.int64(cells[np.uint64(at - gap)]),
+                    np.int64(cells[np.uint64(at + gap)]),
+                )
+                is_dark = (min(one, other) > 0) & (max(one, other) < brighter)
+                rough += is_dark & (abs(one + other - 2 * kind) > _ROUGH)
+                for way, beside in ((gap, other), (-gap, one)):
+                    inner, outer = aparts[np.uint64(at - way)], aparts[np.uint64(at + 2 * way)]
+                    edge += beside == 0
+                    step += (beside == 0) * (np.int64(inner) - np.int64(outer))
+            apart, strong = np.int64(aparts[np.uint64(at)]), np.int64(strengths[np.uint64(at)])
+            for k, value in enumerate((np.int64(1), kind, apart, strong, edge, step, rough)):
+                sums[region, np.uint64(kind == brighter), k] += value
+        plain[region] += plains
     for y, start, stop, region in runs:
         area, darkness, apart, strong, edge, step, rough = sums[region, 0]
         least = float(_DARKER_THAN_SHADOW)
@@ -71,7 +75,10 @@ def without_shadows(
         is_glare = area > _GLARE * tone.size and step / edge < _SHARP * apart / area
         glare = 2 * apart / area if is_glare else 0
         for x in range(start, stop):
-            solid[y, x] = tone[y, x] >= least and (tone[y, x] != brighter or levels[y, x] > glare)
+            cell = np.uint64(y * stride + x)
+            out[cell] = (cells[cell] >= least) & (
+                (cells[cell] != brighter) | (aparts[cell] > glare)
+            )
 
 
 @kernel

@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sorter.core.jit import kernel
 from sorter.core.pictures import BeltReference, Floats, Pixels
 from sorter.detection.foreground import Foreground
 
@@ -41,7 +42,7 @@ class ViewCheck:
     def measure(self) -> None:
         """After any jump of the model."""
         grid, model, self._well_at = self._foreground.grid, self._foreground.model, None
-        self._model_level = _median_level(np.moveaxis(model.mean[grid.inside], 0, 2))
+        self._model_level = _median_level(model.mean[grid.inside].transpose(1, 2, 0))
         self._is_black = bool(
             grid.seen.max() < 3 * _BLACK_LEVEL > 3 * grid.seen[grid.inside].mean()
         )
@@ -113,9 +114,23 @@ def _is_near(
 
 
 def _median_level(rgb: Floats | Pixels) -> Floats:
-    """The mean colour of the middle half by brightness, which an item in view hardly shifts."""
     step = max(1, max(rgb.shape[:2]) // 24)
-    colours = rgb[step // 2 :: step, step // 2 :: step].reshape(-1, 3).astype(np.float32)
-    order = np.argsort(colours[:, 1])
-    level: Floats = colours[order[len(order) // 4 : len(order) - len(order) // 4]].mean(axis=0)
+    return _middle_half(np.array(rgb[step // 2 :: step, step // 2 :: step], np.float32, order="C"))
+
+
+@kernel
+def _middle_half(rgb: Floats) -> Floats:
+    """The mean colour of the middle half by brightness, which an item in view hardly shifts."""
+    colours, by_green = rgb.reshape(-1, 3), np.zeros((256, 4))
+    for i in range(len(colours)):
+        green = min(max(int(colours[i, 1]), 0), 255)
+        for c in range(4):
+            by_green[green, c] += colours[i, c] if c < 3 else 1.0
+    level, below, half = np.zeros(3, np.float32), 0.0, len(colours) / 2
+    for green in range(256):
+        count = by_green[green, 3]
+        taken = min(below + count, 1.5 * half) - max(below, 0.5 * half)
+        below += count
+        for c in range(3 if taken > 0 else 0):
+            level[c] += by_green[green, c] * taken / count / half
     return level

@@ -12,6 +12,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Ints
 from sorter.recognition.features.parts import COLOUR, Parts
 from sorter.recognition.metric import Doubles, Numbers, Taught
@@ -86,12 +87,14 @@ class Inspector:
     def inspect(self, look: Look) -> Finding:
         logs, surface, rim = _evidence(self.whole, self.surface, self.rim, look)
         distances = to_distances(logs, self.medians, self.reaches)
-        limits = np.exp(self.medians + self.reaches)
         # A flaw makes the parts round it a little odd too, so its edge is halfway down its peak.
         usual = math.exp(self.medians[SPOT] + self.reaches[SPOT] / 2)
-        is_odd = surface > max(usual, 0.55 * float(surface.max()))
+        if (peak := float(surface.max())) <= usual and max(distances.tolist()) <= 1:
+            return Finding(distances, 0.0, look.surface.cells[:0])
+        limits = np.exp(self.medians + self.reaches)
+        is_odd = surface > max(usual, 0.55 * peak)
         plain = np.partition(surface, len(surface) // 4)[len(surface) // 4]
-        is_local = bool(plain < min(surface.max() / _STARK, _NEARLY_GOOD * limits[PATCHES]))
+        is_local = bool(plain < min(peak / _STARK, _NEARLY_GOOD * limits[PATCHES]))
         if is_local and is_odd.any():  # a stark flaw's edge shows in the colours themselves
             colours = look.surface.numbers[:, COLOUR]
             change = np.linalg.norm(colours - colours[surface <= plain].mean(axis=0), axis=1)
@@ -128,13 +131,17 @@ def _evidence(
     """Its four logarithms, and the strangeness of each part of the surface and of the rim."""
     on_surface = surface.strangeness(look.surface.numbers)
     on_rim = rim.strangeness(look.rim.numbers)
-    ranked = np.sort(on_surface)
-    worst = [
-        values[-max(2, int(share * len(values))) :].mean()
-        for values, share in zip((ranked, ranked, np.sort(on_rim)), _WORST_SHARES, strict=True)
-    ]
-    return (
-        np.log(np.maximum([whole.distances(look.features[None])[0, 0], *worst], _LEAST)),
-        on_surface,
-        on_rim,
-    )
+    by_whole = float(whole.distances(look.features[None])[0, 0])
+    return _logs(by_whole, np.sort(on_surface), np.sort(on_rim)), on_surface, on_rim
+
+
+@kernel
+def _logs(by_whole: float, surface: Floats, rim: Floats) -> Doubles:
+    """Of the whole, and of the mean of the worst of these parts, which come in order."""
+    logs = np.full(4, math.log(max(by_whole, _LEAST[WHOLE])))
+    for k, values in enumerate((surface, surface, rim)):
+        worst, total = values[-max(2, int(_WORST_SHARES[k] * len(values))) :], 0.0
+        for value in worst:
+            total += value
+        logs[SPOT + k] = math.log(max(total / len(worst), _LEAST[SPOT + k]))
+    return logs
