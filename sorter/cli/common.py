@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import json
 import logging
-import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from rich.console import Console
-from rich.table import Table
 
 from sorter.core.errors import SorterError
 
 if TYPE_CHECKING:
+    from rich.console import Console
+    from rich.table import Table
+
     from sorter.core.settings import Settings
 
-SERVICE_DATA = Path("/var/lib/sorter")
 SERVICE_CONFIG = Path("/etc/sorter/sorter.yaml")
 
 DataOption = Annotated[
@@ -34,18 +34,20 @@ RegionOption = Annotated[
 ]
 VideoOption = Annotated[Path | None, typer.Option(help="Save an annotated video (.mp4).")]
 
-# Markup is off so that class and file names print as they are.
-out = Console(markup=False, highlight=False, emoji=False, soft_wrap=True)
-err = Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=True)
+
+@cache
+def console(is_stderr: bool) -> Console:
+    """Markup is off so that class and file names print as they are."""
+    from rich.console import Console
+
+    return Console(markup=False, highlight=False, emoji=False, soft_wrap=True, stderr=is_stderr)
 
 
-def data_folder(given: Path | None) -> Path:
-    """The folder given, else the installed service's, else the user's own."""
-    if given is not None:
-        return given
-    if SERVICE_DATA.is_dir():
-        return SERVICE_DATA
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "sorter"
+def say(shown: str | Table) -> None:
+    if isinstance(shown, str):
+        print(shown, flush=True)
+    else:
+        console(False).print(shown)
 
 
 def print_json(fields: Mapping[str, object]) -> None:
@@ -85,11 +87,18 @@ def start_logging() -> None:
     logging.getLogger("sorter").setLevel(logging.INFO)
 
 
+def tell(news: str) -> None:
+    """On standard error, above any progress bar."""
+    console(True).print(news)
+
+
 def complain(message: str) -> None:
-    err.print(f"sorter: {message}")
+    tell(f"sorter: {message}")
 
 
 def table(headings: Iterable[str], rows: Iterable[Iterable[object]]) -> Table:
+    from rich.table import Table
+
     made = Table(box=None, pad_edge=False)
     cells = [list(row) for row in rows]
     for column, heading in enumerate(headings):
@@ -105,7 +114,7 @@ def print_rows(rows: Sequence[Mapping[str, object]], as_json: bool, if_none: str
         for row in rows:
             print_json(row)
     else:
-        out.print(table(rows[0], (row.values() for row in rows)) if rows else if_none)
+        say(table(rows[0], (row.values() for row in rows)) if rows else if_none)
 
 
 def _cell(value: object) -> str:

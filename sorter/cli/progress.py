@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterator
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
 
-from sorter.cli.common import err
+from sorter.cli.common import console
 
 
 @contextlib.contextmanager
 def progress(doing: str) -> Iterator[Callable[[int, int], None]]:
     """Gives a function to call with how many are done, of how many."""
-    if not err.is_terminal:
+    if not (err := console(True)).is_terminal:
         told = 0
 
         def tell(done: int, total: int) -> None:

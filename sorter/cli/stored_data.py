@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from sorter.cli.common import data_folder
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 
 def existing_data(given: Path | None) -> Path:

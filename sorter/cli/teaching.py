@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.common import SERVICE_CONFIG, complain, line_settings, out, print_json, table
+from sorter.cli.common import SERVICE_CONFIG, complain, line_settings, print_json, say, table
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
@@ -63,21 +63,21 @@ def print_fields(report: dict[str, Any], is_active: bool, as_json: bool) -> None
     if as_json:
         print_json(report | {"active": is_active})
         return
-    out.print(f"{report['recipe']} is {'in force' if is_active else 'not in force'}.")
+    say(f"{report['recipe']} is {'in force' if is_active else 'not in force'}.")
     if fingerprint := report.get("fingerprint"):
-        out.print(f"Its fingerprint is {fingerprint}.")
+        say(f"Its fingerprint is {fingerprint}.")
     own, goes = report["class_strictness"], report["goes"]
     rows = [
         (label, count, report["strictness"] + own.get(label, 0), goes.get(label, "by the settings"))
         for label, count in report["classes"].items()
     ]
-    out.print(table(("class", "pictures", "strictness", "goes"), rows))
+    say(table(("class", "pictures", "strictness", "goes"), rows))
     if report["method"] != "combined" or not report["use_size"]:
         size = "counts" if report["use_size"] else "does not count"
-        out.print(f"The method is {report['method']}, and size {size}.")
+        say(f"The method is {report['method']}, and size {size}.")
     for line in (report["accuracy"], *report["advice"]):
-        out.print(line)
+        say(line)
     for suspect in report["suspects"]:
-        out.print("Example {example} ({class}, {item}) {why}.".format_map(suspect))
+        say("Example {example} ({class}, {item}) {why}.".format_map(suspect))
     sheet = report.get("contact_sheet")
-    out.print(f"Check the masks in {sheet}" if sheet else "`sorter recipe show` draws the masks.")
+    say(f"Check the masks in {sheet}" if sheet else "`sorter recipe show` draws the masks.")

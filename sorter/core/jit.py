@@ -6,10 +6,11 @@ that file alone, and would otherwise keep running stale code after an upgrade.
 
 import contextlib
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache
+from numba.core.caching import FunctionCache, NullCache
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -18,29 +19,35 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
 
 
-class _ForgivingCache(FunctionCache):  # type: ignore[misc]
-    """A damaged or unwritable cache costs a compilation, not the start-up."""
+class _ForgivingCache(NullCache):  # type: ignore[misc]
+    """Opened on first use. A damaged or unwritable one costs a compilation, not the start-up."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._function = function
+
+    @cached_property
+    def _files(self) -> FunctionCache:
+        return FunctionCache(self._function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
             # Numba's own first imports and registers its whole compiler, which loading never uses.
             rtsys.initialize(context)
-            return self._load_overload(signature, context)
+            return self._files._load_overload(signature, context)
         except Exception:  # unpickling a damaged file can raise anything
-            with contextlib.suppress(OSError):
-                self.flush()
+            with contextlib.suppress(OSError, RuntimeError):  # the second if no folder is writable
+                self._files.flush()
             return None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with contextlib.suppress(Exception):  # saving reads the damaged index first
-            super().save_overload(signature, compiled)
+            self._files.save_overload(signature, compiled)
 
 
 def kernel(function: Function) -> Function:
     """Compile on first use, cached on disk, releasing the GIL."""
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
-    with contextlib.suppress(RuntimeError):  # Numba found no folder to write to
-        compiled._cache = _ForgivingCache(function)
+    compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
 
 

@@ -10,9 +10,9 @@ from sorter.core.pictures import BeltReference, Box, Cutout, Frame
 from sorter.core.settings.belt import BeltSettings
 from sorter.detection.blobs import Blob
 from sorter.detection.foreground import Foreground
-from sorter.detection.goods import TaughtGoods
 from sorter.detection.grid import Grid
 from sorter.detection.paper import PaperMeter
+from sorter.detection.taught import TaughtGoods
 from sorter.detection.view_check import ViewCheck
 
 

@@ -2,7 +2,6 @@
 
 import math
 import statistics
-from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -10,6 +9,7 @@ from typing import NamedTuple
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.detection.blobs import Blob, joined
+from sorter.detection.counted import CountedPlaces
 from sorter.detection.direction import Flow
 from sorter.detection.goods import Goods
 from sorter.detection.tracks import Sighting, Track
@@ -18,6 +18,7 @@ _FIRST_VIEW = 0.06  # of the view: how near the middle an item's front is for it
 _LAST_CHANCE = 0.25  # of the view: how far past the middle an item may still be counted
 _USUAL_AREA = 0.15  # a view further than this from the track's median area was badly cut
 _MOST_BULGES = 3  # of one item
+_UNCOUNTED, _GROWN = 0.3, 1.25  # of the usual item, and of a track's own area
 _FRAGMENT = 0.5  # of an item's area
 _FRAGMENT_GAP = 0.6  # of its diameter
 
@@ -43,12 +44,7 @@ class _Progress:
     partners: tuple[Track, ...] = ()  # the other bulges of a taught item with a waist
     was_seen: bool = False
     is_done: bool = False
-
-
-class _Counted(NamedTuple):
-    at_px: float  # the belt's position when it was in the middle
-    across_px: float
-    radius_px: float
+    audited_area: float = 0.0
 
 
 class Counter:
@@ -57,9 +53,9 @@ class Counter:
     ) -> None:
         self._goods, self._is_reflection, self.start_s = goods, is_reflection, start_s
         self._progress: dict[Track, _Progress] = {}
-        self._counted: deque[_Counted] = deque()
+        self._counted = CountedPlaces()
         self.is_one_item: Callable[[Cutout], bool] | None = None
-        self.strays: list[Track] = []  # past the middle without having been seen to cross it
+        self.strays: list[Blob] = []  # past the middle without having been counted
         self.next_px = math.inf  # how far from the middle the next is that may cross it
 
     def update(
@@ -68,14 +64,15 @@ class Counter:
         self.strays, self.next_px = [], math.inf
         if list(known := self._progress) != tracks:
             self._progress = {track: known.get(track) or _Progress() for track in tracks}
-        while self._counted and abs(position_px - self._counted[0].at_px) > flow.length_px:
-            self._counted.popleft()
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
-        crossings = []
+        crossings, late_px, late = [], _LAST_CHANCE * flow.length_px + step_px, []
         for track, progress in self._progress.items():
+            past_px = flow.along(track.blob.x, track.blob.y)
+            if past_px > late_px and track.blob.area > _GROWN * progress.audited_area:
+                late.append(track)
             if not track.travelled:
                 continue
-            if (past_px := flow.along(track.blob.x, track.blob.y)) < 0:
+            if past_px < 0:
                 self.next_px = min(self.next_px, -past_px)
             if progress.is_done or flow.extent(track.blob)[1] < near_px:
                 continue
@@ -86,6 +83,10 @@ class Counter:
                 continue
             if crossing := self._advance(track, progress, view, flow, position_px, step_px):
                 crossings.append(crossing)
+        for track in late:
+            is_large = track.weight > _UNCOUNTED * self._goods.usual_weight > 0
+            if track.is_seen and is_large and not self._goods.is_bar(track.blob):
+                self._audit(track, flow, position_px, late_px)
         return crossings
 
     def is_done(self, track: Track) -> bool:
@@ -120,16 +121,23 @@ class Counter:
         progress.is_done = True
         is_late = past_px > _LAST_CHANCE * flow.length_px + step_px
         sighting = _at_the_middle(track, blob, flow, step_px)
-        if is_late or sighting.time_s <= self.start_s or not self._is_new(blob, flow, position_px):
-            self.strays.append(track)
-            return None
-        if not progress.views:
-            views = (view(pieces or [(track.host or track).blob]),)
-            return Crossing(tracks, blob, sighting, views, TOUCHING if is_crowded else CUT_OFF)
         usual_area = statistics.median(seen.area for _, _, seen in list(track.seen)[-9:])
         ranked = progress.views[::-1]
         ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
-        best = tuple(v for area, v in ranked if abs(area / ranked[0][0] - 1) <= _USUAL_AREA)
+        # Its best view may be from before something joined it, and says nothing of that.
+        judged_area = ranked[0][0] if ranked else track.blob.area
+        joined_area = track.blob.area - judged_area
+        has_joined = joined_area > _UNCOUNTED * max(self._goods.usual_area, judged_area)
+        own = blob._replace(area=blob.area - joined_area) if has_joined and is_crowded else blob
+        was_there = sighting.time_s <= self.start_s
+        if is_late or was_there or not self._counted.add(own, flow, position_px):
+            self.strays.append(track.blob)
+            return None
+        if not ranked or (has_joined and not is_crowded):
+            views = (view(pieces or [(track.host or track).blob]),)
+            refusal = TOUCHING if is_crowded or has_joined else CUT_OFF
+            return Crossing(tracks, blob, sighting, views, refusal)
+        best = tuple(v for area, v in ranked if abs(area / judged_area - 1) <= _USUAL_AREA)
         clump = [] if progress.partners else self._clump_of(track)
         if not 1 < sum(map(self._goods.is_item, clump)) <= _MOST_BULGES:
             return Crossing(tracks, blob, sighting, best, None)
@@ -180,22 +188,17 @@ class Counter:
                     return True
         return False
 
-    def _is_new(self, blob: Blob, flow: Flow, position_px: float) -> bool:
-        """Whether no item has been counted at this place on the belt. If so, one now is."""
-        radius_px = min(
-            math.sqrt(blob.area / math.pi),
-            (blob.right - blob.left) / 2,
-            (blob.bottom - blob.top) / 2,
-        )
-        new = _Counted(
-            position_px - flow.along(blob.x, blob.y), flow.across(blob.x, blob.y), radius_px
-        )
-        for old in self._counted:
-            apart_px = math.hypot(new.at_px - old.at_px, new.across_px - old.across_px)
-            if apart_px < min(old.radius_px, new.radius_px):
-                return False
-        self._counted.append(new)
-        return True
+    def _audit(self, track: Track, flow: Flow, position_px: float, late_px: float) -> None:
+        """Whatever is too far on to be counted, and is more than what was, is in the gates' way."""
+        blobs = [
+            t.blob
+            for t in self._clump_of(track) or [track]
+            if self._progress[t].is_done or flow.along(t.blob.x, t.blob.y) > late_px
+        ]
+        self._progress[track].audited_area = track.blob.area
+        least_area = _UNCOUNTED * self._goods.usual_area
+        if self._counted.uncounted_area(blobs, flow, position_px) > least_area:
+            self.strays.append(joined(blobs))
 
 
 def _at_the_middle(track: Track, blob: Blob, flow: Flow, step_px: float) -> Sighting:

@@ -10,9 +10,10 @@ from sorter.detection.base import BaseDetector
 from sorter.detection.blind_check import BlindCheck
 from sorter.detection.counter import Counter, Crossing
 from sorter.detection.following import COAST_S
-from sorter.detection.goods import Goods, TaughtGoods
+from sorter.detection.goods import Goods
 from sorter.detection.jams import Jams
 from sorter.detection.motion import Motion
+from sorter.detection.taught import TaughtGoods
 from sorter.detection.tracks import Track
 from sorter.detection.view_check import DARK
 
@@ -80,7 +81,9 @@ class Detector(BaseDetector):
         elapsed_s, self.time_s = frame.time_s - self.time_s, frame.time_s
         foreground, motion, goods = self.foreground, self.motion, self.goods
         foreground.find(frame, elapsed_s, lambda: motion.tracker.expected_centres(elapsed_s))
-        motion.update(frame, elapsed_s, encoder_mm, wants_position)
+        fault = self.view_check.fault(elapsed_s, self._taught is not None)
+        is_clear = not fault and foreground.blobs.changed_share <= _MOST_CHANGED
+        motion.update(frame, elapsed_s, encoder_mm, wants_position, is_clear)
         tracks, odometer = motion.tracker.tracks, motion.odometer
         step_px = odometer.speed_px_s * elapsed_s
         crossings = []
@@ -103,7 +106,7 @@ class Detector(BaseDetector):
             ]
             axis = motion.flow.axis if motion.flow else None
             self.blind_check.look(items, foreground.perforations.width, axis)
-        self._learn(elapsed_s)
+        self._learn(elapsed_s, fault)
         return crossings
 
     def lose_sight(self, time_s: float) -> None:
@@ -119,7 +122,7 @@ class Detector(BaseDetector):
         moved = np.where(points - low < near, low, np.where(high - points < near, high, moved))
         return tuple(map(tuple, moved.astype(int).tolist()))
 
-    def _learn(self, elapsed_s: float) -> None:
+    def _learn(self, elapsed_s: float, fault: str | None) -> None:
         foreground, model, check = self.foreground, self.foreground.model, self.view_check
         held = [track for track in self.motion.tracker.tracks if track.is_held]
         riding = [track.blob for track in held]
@@ -133,7 +136,6 @@ class Detector(BaseDetector):
         self._filled_s = self._filled_s + elapsed_s if is_filled else 0.0
         is_carried = is_filled and any(map(self.motion.tracker.fills_view, riding))
         self._replaced_s = self._replaced_s + elapsed_s if is_filled and not is_carried else 0.0
-        fault = check.fault(elapsed_s, self._taught is not None)
         self._faulty_s = self._faulty_s + elapsed_s if fault else 0.0
         self.view_fault = fault if self._faulty_s > _FAULT_AFTER_S or self.view_fault else None
         gains = model.light.gain.tolist()

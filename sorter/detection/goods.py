@@ -3,12 +3,10 @@
 import math
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from itertools import accumulate
 from operator import itemgetter
 
-from sorter.core.pictures import BeltReference, Cutout
 from sorter.detection.blobs import Blob
 from sorter.detection.grid import CELLS_PER_SMALLEST_ITEM, Grid
 from sorter.detection.tracks import Track
@@ -18,13 +16,6 @@ _BAR_SPAN, _BAR_WIDTH = 0.85, 0.1  # of the view, and of its length
 _REMEMBERED = 32
 _OUTVOTED = 4  # so many counted items to each in view, and these can hardly move the middle
 _SCRAP = 1 / 10  # of the usual item's weight of evidence
-
-
-@dataclass(frozen=True, slots=True)
-class TaughtGoods:
-    belt: BeltReference | None = None
-    smallest_share: float | None = None  # its diameter, over the longer side of the frame
-    is_one_item: Callable[[Cutout], bool] | None = None  # given if any class has a waist
 
 
 class Goods:

@@ -37,9 +37,17 @@ class Motion:
         return min((check.ratio - 1 for check in self._encoder_check), key=abs)
 
     def update(
-        self, frame: Frame, elapsed_s: float, encoder_mm: float | None, is_wanted: bool
+        self,
+        frame: Frame,
+        elapsed_s: float,
+        encoder_mm: float | None,
+        is_wanted: bool,
+        is_clear: bool,
     ) -> None:
-        """`is_wanted` asks for the belt's position even while no item is in view."""
+        """`is_wanted` asks for the belt's position even while no item is in view.
+
+        Grain counts only if the view `is_clear`: a lens cap stands still, and dim holes alias.
+        """
         tracker, odometer = self.tracker, self.odometer
         items_px = None
         if self._foreground.blobs.blobs or tracker.tracks:
@@ -59,7 +67,7 @@ class Motion:
         grain, encoder = self._grain_check, self._encoder_check
         encoder_px = self._encoder_run(encoder_mm)
         is_wanted = (is_wanted and encoder_px is None) or bool(tracker.tracks)
-        seen_px = self._grain_run(frame, elapsed_s, items_px, is_wanted)
+        seen_px = self._grain_run(frame, elapsed_s, items_px, is_wanted and is_clear)
         if seen_px is not None and items_px is not None:
             grain.compare(seen_px, items_px)
         if seen_px is None or not grain.trusted:

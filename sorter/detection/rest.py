@@ -14,8 +14,8 @@ from sorter.detection.base import BaseDetector
 from sorter.detection.belt_model import BeltModel
 from sorter.detection.blobs import Blob
 from sorter.detection.evidence import UNIT
-from sorter.detection.goods import TaughtGoods
 from sorter.detection.stills import Backdrop, PhotoItems, whole_picture
+from sorter.detection.taught import TaughtGoods
 from sorter.detection.things import Thing, colours_of, find_things
 from sorter.detection.view_check import DARK, ViewCheck
 

@@ -18,7 +18,7 @@ from sorter.detection.tracks import Track
 from sorter.line.answers import LONGEST_WAIT_S, TOO_SLOW, Asked
 from sorter.line.belt_run import BeltNow
 from sorter.line.dust import DustCheck
-from sorter.line.faults import ESCAPE, LONGEST_GAP_S
+from sorter.line.faults import ESCAPE, LONGEST_GAP_S, WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
 from sorter.line.placed import PLACED, PlacedCheck
@@ -33,7 +33,6 @@ POSITION_LOST = "the belt's position was lost"
 NO_MOTION = "pulses were cancelled because nothing showed the belt's motion"
 
 _ENCODER_DOUBT = 0.035
-_WARNING_S = 60.0
 
 
 @dataclass(slots=True)
@@ -129,8 +128,8 @@ class BeltMode:
         self._conclude()
         if self._placed:
             self._placed.update(detector.motion.tracker.tracks, frame.time_s, detector.grid.cell_px)
-        for track in detector.counter.strays:
-            planner.add_obstacle(self._body(track.blob, detector))
+        for blob in detector.counter.strays:
+            planner.add_obstacle(self._body(blob, detector))
         speed_mm_s = odometer.speed_px_s * self._mm_per_px
         if odometer.is_known:
             belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
@@ -166,7 +165,7 @@ class BeltMode:
         if self.detector is None or (body := self._last_body) is None:
             return None
         position_mm = self.detector.motion.odometer.position_px * self._mm_per_px
-        return position_mm - (body.front_mm + body.back_mm) / 2
+        return position_mm - body.middle_mm
 
     def outlines(self, time_s: float) -> list[Outline]:
         detector = self.detector
@@ -177,7 +176,7 @@ class BeltMode:
         ]
 
     def warning(self, time_s: float) -> str | None:
-        if time_s - self._lost_s < _WARNING_S:
+        if time_s - self._lost_s < WARNING_S:
             return NO_MOTION
         if self.detector and abs(error := self.detector.motion.encoder_error) > _ENCODER_DOUBT:
             return f"the encoder and the picture differ by {abs(error):.0%}: check both scales"

@@ -41,11 +41,15 @@ class BeltRun:
 
     def position_mm(self, time_s: float) -> float:
         """Measured if that time has passed, and else foreseen."""
-        before = self.now
+        after = self.now
         for before in reversed(self._past):
+            if before.time_s <= time_s < after.time_s:
+                share = (time_s - before.time_s) / (after.time_s - before.time_s)
+                return before.position_mm + share * (after.position_mm - before.position_mm)
             if before.time_s <= time_s:
                 break
-        return before.position_mm + before.speed_mm_s * (time_s - before.time_s)
+            after = before
+        return after.position_mm + after.speed_mm_s * (time_s - after.time_s)
 
     def doubt(self, gate: GateSettings) -> Doubt:
         """An edge cannot be called back, and the belt may stop or start before it takes effect."""

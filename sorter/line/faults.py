@@ -10,6 +10,7 @@ CLOCK = "the camera's clock has jumped"
 ESCAPE = "an item that should have been ejected has passed"
 
 LONGEST_GAP_S = 0.5  # between frames; what happened in a longer one is unknown
+WARNING_S = 60.0  # how long a warning of something past is shown
 _STANDS_S = 3.0  # a passing fault stands this long, so that a PLC or a person sees it
 _MOST_SKIPPED = 1 / 3  # of the view, between two frames
 _MOST_LOST, _LOSS_MEMORY_S = 0.65, 1.5

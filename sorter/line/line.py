@@ -12,7 +12,7 @@ from sorter.core.settings import Settings
 from sorter.line.answers import OVERLOADED, Answers
 from sorter.line.batches import Batches
 from sorter.line.belt_mode import BeltMode
-from sorter.line.faults import FROZEN, LONGEST_GAP_S
+from sorter.line.faults import FROZEN, LONGEST_GAP_S, WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge
 from sorter.line.stop_mode import StopMode
@@ -24,7 +24,6 @@ UNLIKE_TAUGHT = "the belt is unlike the taught one, so colours may be off"
 
 _NOTHING = Step()
 _FAULT_AFTER_S = 0.2
-_WARNING_S = 60.0
 
 
 class Line:
@@ -205,7 +204,7 @@ class Line:
     def _warning(self) -> str | None:
         if warning := self.batches.warning or self._mode.warning(self._time_s):
             return warning
-        if self._time_s - self._judge.too_slow_s < _WARNING_S:
+        if self._time_s - self._judge.too_slow_s < WARNING_S:
             return OVERLOADED
         if self.program and (unweighed := self._judge.router.unweighed):
             return f"{unweighed[0]} is rejected, as no weight of it is known"

@@ -193,8 +193,7 @@ class Planner:
         if old is None and belt.speed_mm_s < _CRAWL_MM_S:
             return
 
-        middle_mm = (body.front_mm + body.back_mm) / 2
-        on_s, off_s, late_after_s = when(window[0]), when(window[1]), when(middle_mm)
+        on_s, off_s, late_after_s = when(window[0]), when(window[1]), when(body.middle_mm)
         if gate.kind == "servo":  # it must be there before the item, and leave only after it
             off_s += lag_s
             flight.past_s = off_s if has_started else math.inf
@@ -288,6 +287,8 @@ class Planner:
         if flight in self._flights:
             self._end(flight, outcome, note)
             self.escapes += self._ejector is not None
+        elif report.on_s is not None and not flight.claim and self._has_hit(flight, report):
+            self._finish(flight, Outcome.FIRED, "")  # it was called off too late to matter
         elif flight.ending and report.result != "fired":
             self._finish(flight, *flight.ending)
         else:
@@ -302,17 +303,20 @@ class Planner:
         stop_mm = run.position_mm(report.off_s + lag_s * (gate.kind != "servo")) + gate.width_mm / 2
         return start_mm - gate.distance_mm, stop_mm - gate.distance_mm
 
-    def _settle(self, flight: _Flight, report: PulseReport, may_retry: bool) -> None:
+    def _has_hit(self, flight: _Flight, report: PulseReport) -> bool:
         body, (start_mm, stop_mm) = flight.body, self._swept_mm(flight, report)
-        span_mm, middle_mm = body.back_mm - body.front_mm, (body.front_mm + body.back_mm) / 2
         hit_mm = (max(start_mm, body.front_mm) + min(stop_mm, body.back_mm)) / 2
-        tolerance_mm = _OFF_CENTRE * span_mm + _MEASURING_MM
-        if abs(hit_mm - middle_mm) <= tolerance_mm:
+        tolerance_mm = _OFF_CENTRE * (body.back_mm - body.front_mm) + _MEASURING_MM
+        return abs(hit_mm - body.middle_mm) <= tolerance_mm
+
+    def _settle(self, flight: _Flight, report: PulseReport, may_retry: bool) -> None:
+        body = flight.body
+        if self._has_hit(flight, report):
             self._flights.remove(flight)
             if surely_hits(body, self._camera, self.jitter_s, self._run.now.speed_mm_s):
                 body.gone_at_mm = flight.gate.distance_mm
             self._finish(flight, *(flight.ending or (Outcome.FIRED, "")))
-        elif may_retry and stop_mm < middle_mm:  # the belt stopped short
+        elif may_retry and self._swept_mm(flight, report)[1] < body.middle_mm:  # it stopped short
             flight.pulse = flight.report = None
             flight.past_s = math.inf
         else:

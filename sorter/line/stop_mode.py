@@ -16,6 +16,7 @@ from sorter.detection.things import Thing
 from sorter.detection.view_check import BLOCKED, DARK
 from sorter.line.answers import LONGEST_WAIT_S, Asked
 from sorter.line.batches import Claim
+from sorter.line.faults import WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
 from sorter.line.routing import Destination
@@ -32,7 +33,6 @@ TRIGGER_LOST = "a trigger came while the last was still being served, and was ig
 _PATIENCE_S = 2.0  # for a hand to leave, or for rest after a trigger
 _RESTLESS_S = 10.0
 _SCENERY_S = 30.0
-_WARNING_S = 60.0
 
 
 @dataclass(slots=True)
@@ -186,7 +186,7 @@ class StopMode:
         return outlines
 
     def warning(self, time_s: float) -> str | None:
-        if self._clock() - self._trigger_lost_s < _WARNING_S:
+        if self._clock() - self._trigger_lost_s < WARNING_S:
             return TRIGGER_LOST
         if self._is_machine or not (detector := self.detector):
             return None

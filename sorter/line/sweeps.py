@@ -33,6 +33,10 @@ class Body:
     is_boxed: bool = False  # it must go by a pulse of its own, to be counted
     gone_at_mm: float | None = None  # the distance of the gate that took it
 
+    @property
+    def middle_mm(self) -> float:
+        return (self.front_mm + self.back_mm) / 2
+
 
 def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> Window:
     """The points of the belt that are at the gate when it starts and stops acting."""
@@ -42,8 +46,7 @@ def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> Window:
         half_mm = speed_mm_s * gate.pulse_ms / 2000
     if gate.kind == "servo":
         half_mm = max(half_mm, (body.back_mm - body.front_mm + gate.width_mm) / 2)
-    middle_mm = (body.front_mm + body.back_mm) / 2
-    return middle_mm - half_mm, middle_mm + half_mm
+    return body.middle_mm - half_mm, body.middle_mm + half_mm
 
 
 def reach_mm(gate: GateSettings, speed_mm_s: float) -> float:
@@ -83,7 +86,7 @@ def clear_window(
         is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
         if other is body or is_gone or (other.bin == body.bin and not body.is_boxed):
             continue
-        is_ahead = other.front_mm + other.back_mm < 2 * middle_mm
+        is_ahead = other.middle_mm < middle_mm
         room_mm = middle_mm - after_mm if is_ahead else before_mm - middle_mm
         if room_mm < least_mm and not at_any_cost:
             return None

@@ -10,8 +10,9 @@ from sorter.core.methods import Method
 from sorter.core.pictures import Box, Cutout
 from sorter.core.recipes import have_one_shape
 from sorter.recognition.program import Program
+from sorter.store.recipes import RecipeStore
 from sorter.teaching.photo_items import Cutter, each_file
-from sorter.teaching.recipes import Recipes
+from sorter.teaching.programs import program_of
 
 Cut = Sequence[tuple[Cutout, Box | None]]
 
@@ -37,17 +38,17 @@ class Classifier:
     """By the recipe in force, or by NAME or NAME@VERSION."""
 
     def __init__(self, data: Path, title: str | None = None) -> None:
-        self._recipes = Recipes(data)
-        self.key = self._recipes.store.find(title, prefer_draft=True)
-        self.manifest, belt = self._recipes.store.peek(self.key)
+        self._store = RecipeStore(data)
+        self.key = self._store.find(title, prefer_draft=True)
+        self.manifest, belt = self._store.peek(self.key)
         self._cutter = Cutter(self.manifest.method, belt)
-        self._programs = {True: self._recipes.program(self.key, None)}
+        self._programs = {True: program_of(self._store, self.key, None)}
 
     def program(self, size_px: tuple[int, int]) -> Program:
         """Adapted to pictures of this size."""
         fits = have_one_shape([self.manifest.examples[0].frame_size_px, size_px])
         if fits not in self._programs:
-            self._programs[fits] = self._recipes.program(self.key, size_px)
+            self._programs[fits] = program_of(self._store, self.key, size_px)
         return self._programs[fits]
 
     def answers(self, source: Path | BinaryIO, each_item: bool) -> list[Judged]:

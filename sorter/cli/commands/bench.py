@@ -9,11 +9,11 @@ from sorter.cli.common import (
     ConfigOption,
     DataOption,
     JsonOption,
-    err,
-    out,
     print_json,
+    say,
     settings_from,
     table,
+    tell,
 )
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def bench(
 
     camera = settings_from(config).camera
     settings, scene = workload(camera.width_px, camera.height_px)
-    err.print("Teaching and warming up")
+    tell("Teaching and warming up")
     belt, replay = SimulatedBelt(scene), Replay(settings, teach(settings, scene, count=5))
 
     def step_ms() -> float:
@@ -68,10 +68,10 @@ def bench(
         print_json({"size": size, "stages_ms": stages_ms, **totals, "learned_per_s": learned_per_s})
         return
     rows = [*stages_ms.items(), ("whole frame", mean_ms), ("99th percentile", p99_ms)]
-    out.print(table(("stage", "ms"), [(name, round(ms, 3)) for name, ms in rows]))
-    out.print(f"\nAt {size} this machine sustains about {fps} frames a second.")
+    say(table(("stage", "ms"), [(name, round(ms, 3)) for name, ms in rows]))
+    say(f"\nAt {size} this machine sustains about {fps} frames a second.")
     if learned_per_s:
-        out.print(f"With learned features it judges about {learned_per_s:.1f} items a second.")
+        say(f"With learned features it judges about {learned_per_s:.1f} items a second.")
 
 
 def _learned_items_per_s(settings: "Settings", scene: "Scene") -> float | None:

@@ -4,7 +4,7 @@ import json
 
 import typer
 
-from sorter.cli.common import JsonOption, out, print_json
+from sorter.cli.common import JsonOption, print_json, say
 
 app = typer.Typer()
 
@@ -21,6 +21,6 @@ def cameras(as_json: JsonOption = False) -> None:
             continue
         keys = (f"{key}: {json.dumps(value)}" for key, value in camera.settings.items())
         problem = f" ({camera.problem})" if camera.problem else ""
-        out.print(f"{camera.name}{problem}\n  camera: {{{', '.join(keys)}}}")
+        say(f"{camera.name}{problem}\n  camera: {{{', '.join(keys)}}}")
     if not found and not as_json:
-        out.print("No camera is attached. A phone will do: camera: {kind: stream, url: ...}")
+        say("No camera is attached. A phone will do: camera: {kind: stream, url: ...}")

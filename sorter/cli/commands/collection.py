@@ -13,14 +13,14 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     complain,
-    data_folder,
-    out,
     print_json,
     print_rows,
+    say,
 )
 from sorter.cli.stored_data import existing_data, reading_history
 from sorter.cli.teaching import print_report
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 app = typer.Typer()
 _FORMATS = ["%Y-%m-%d", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%dT%H:%M:%S"]
@@ -69,7 +69,7 @@ def index(
     if as_json:
         print_json(counts)
     else:
-        out.print(", ".join(f"{count} {name}" for name, count in counts.items()))
+        say(", ".join(f"{count} {name}" for name, count in counts.items()))
     raise typer.Exit(int(not (counts["added"] or counts["moved"] or counts["skipped"])))
 
 
@@ -95,7 +95,7 @@ def forget(
     if as_json:
         print_json({"removed": removed})
     else:
-        out.print(f"{removed} removed")
+        say(f"{removed} removed")
 
 
 @app.command()
@@ -214,23 +214,21 @@ def report(
         shares = "accepted {accepted_share:.1%}, defects {defect_share:.1%}, "
         shares = "" if period["accepted_share"] is None else shares.format_map(period)
         name, done = period["period"] or "no lot", f"sorted as taught (yield) {period['yield']:.1%}"
-        out.print(f"{name}: {period['items']} items, {shares}{done}")
+        say(f"{name}: {period['items']} items, {shares}{done}")
         for name, count in period["classes"].items():
             size = period["sizes"].get(name)
             mean = f", about {size['mean_length_mm']} x {size['mean_width_mm']} mm" if size else ""
-            out.print(f"{count:>9}  {name}{mean}")
+            say(f"{count:>9}  {name}{mean}")
             steps = size["lengths"] if size else []
             for step in steps:
                 bar = "#" * -(-30 * step["items"] // max(other["items"] for other in steps))
-                out.print(
-                    f"{step['from_mm']:>17} to {step['to_mm']:<6} mm {step['items']:>8} {bar}"
-                )
+                say(f"{step['from_mm']:>17} to {step['to_mm']:<6} mm {step['items']:>8} {bar}")
         for name, count in period["grades"].items():
-            out.print(f"{count:>9}  graded {name}")
+            say(f"{count:>9}  graded {name}")
         for name, count in period["reasons"].items():
-            out.print(f"{count:>9}  rejected, {name}")
+            say(f"{count:>9}  rejected, {name}")
     if period is None and not as_json:
-        out.print(f"No item was recorded then, in {folder}.")
+        say(f"No item was recorded then, in {folder}.")
 
 
 @app.command("mend-history")
@@ -242,6 +240,6 @@ def mend_history(data: DataOption = None, as_json: JsonOption = False) -> None:
     if as_json:
         print_json({"damaged": damaged and str(damaged), "items": items, "pictures": pictures})
     elif damaged:
-        out.print(f"Saved {items} items and {pictures} pictures. The old file is {damaged}.")
+        say(f"Saved {items} items and {pictures} pictures. The old file is {damaged}.")
     else:
-        out.print(f"The history is sound, with {items} items and {pictures} pictures.")
+        say(f"The history is sound, with {items} items and {pictures} pictures.")

@@ -10,12 +10,12 @@ from sorter.cli.common import (
     ConfigOption,
     DataOption,
     JsonOption,
-    data_folder,
-    out,
     print_json,
+    say,
     settings_from,
 )
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 from sorter.service.control import ask
 
 app = typer.Typer()
@@ -34,7 +34,7 @@ def check(
         if as_json:
             print_json(finding._asdict())
         else:
-            out.print(f"{'ok' if finding.ok else 'WRONG':<7}{finding.check:<10}{finding.message}")
+            say(f"{'ok' if finding.ok else 'WRONG':<7}{finding.check:<10}{finding.message}")
     raise typer.Exit(int(not all(finding.ok for finding in findings)))
 
 
@@ -45,7 +45,7 @@ def calibrate(data: DataOption = None) -> None:
     machine = ask(folder, "machine")
     gates = [gate["name"] for gate in machine["gates"]]
     ask(folder, "pause")
-    out.print("Sorting is paused. Run the belt by its own switch. Enter alone skips a step.")
+    say("Sorting is paused. Run the belt by its own switch. Enter alone skips a step.")
 
     def step(question: str, command: str, key: str | None, **arguments: object) -> None:
         while answer := typer.prompt(f"\n{question}", "", show_default=False).strip():
@@ -59,10 +59,10 @@ def calibrate(data: DataOption = None) -> None:
                         continue
                     done = ask(folder, command, **arguments, **number, sure=True)
             except SorterError as error:
-                out.print(f"Not yet: {error}")
+                say(f"Not yet: {error}")
             else:
                 for name, value in done["changed"].items():
-                    out.print(f"{name} is now {value}")
+                    say(f"{name} is now {value}")
                 return
 
     step("Run one item past the camera. Its length in mm", "calibrate_scale", "length_mm")
@@ -74,7 +74,7 @@ def calibrate(data: DataOption = None) -> None:
             step(question, "calibrate_delay", "behind_mm")
         else:
             step(question, "calibrate_lag", "behind_mm", gate=gate)
-    out.print("\nSorting stays paused until `sorter resume`.")
+    say("\nSorting stays paused until `sorter resume`.")
 
 
 @app.command("test-fire")
@@ -128,4 +128,4 @@ def password(
     if as_json:
         print_json({"token": token})
     else:
-        out.print(f"The password is set. The read-only token for scrapers, shown once:\n{token}")
+        say(f"The password is set. The read-only token for scrapers, shown once:\n{token}")

@@ -14,14 +14,14 @@ from sorter.cli.common import (
     JsonOption,
     VideoOption,
     complain,
-    data_folder,
-    err,
-    out,
     print_json,
+    say,
     start_logging,
     table,
+    tell,
 )
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
@@ -72,7 +72,7 @@ def demo(
             settings, catalogue, program = _from_photos(photos, data_folder(data))
         scene = Scene.from_settings(settings, seed=seed, items=items)
         if program is None:
-            err.print(f"Teaching {', '.join(scene.kinds)} from {trial.TAUGHT_ITEMS} items each")
+            tell(f"Teaching {', '.join(scene.kinds)} from {trial.TAUGHT_ITEMS} items each")
             program = trial.teach(settings, scene, catalogue)
         tell, counted = parts.enter_context(progress("Sorting")), 0
 
@@ -141,7 +141,7 @@ def _from_photos(folder: Path, data: Path) -> tuple[Settings, dict[str, Kind], P
             # The photos were not taken on this belt, nor from this height.
             program = replace(recipes.program(key, None, may_use_size=False), belt=None, routes=())
             kinds = known
-            err.print(f"Sorting with {program.recipe}")
+            tell(f"Sorting with {program.recipe}")
     strangers = [kind for kind in catalogue if kind not in kinds]
     share = 0.1 if strangers else 0
     simulator = {"kinds": kinds, "strangers": strangers, "stranger_share": share}
@@ -165,7 +165,7 @@ def _with_console(
     with tempfile.TemporaryDirectory() as scratch:
         folder = data or Path(scratch)
         if taught and Recipes(folder).store.active() is None:
-            err.print("Teaching")
+            tell("Teaching")
             examples, belt = show_examples(settings, Scene.from_settings(settings))
             Recipes(folder).add_examples(examples, belt=belt)
         serve(folder, settings)
@@ -183,8 +183,8 @@ def _print_bins(score: Score, settings: Settings) -> None:
         rejected, right = score.bins[kind, reject_bin], sum(score.bins[kind, b] for b in own)
         name = (route.bin or "(the end)") if route else "(reject)"
         rows.append((kind, name, total, right, total - right - rejected, rejected))
-    out.print(table(("kind", "its bin", "placed", "in its bin", "wrong bin", "reject bin"), rows))
-    out.print(
+    say(table(("kind", "its bin", "placed", "in its bin", "wrong bin", "reject bin"), rows))
+    say(
         f"\n{score.right_bin} of {score.placed} in the right bin, {score.wrong_bin} in a wrong, "
         f"{score.rejected} needlessly rejected; {score.missed} missed, "
         f"{score.counted_twice} counted twice."
@@ -195,4 +195,4 @@ def _print_bins(score: Score, settings: Settings) -> None:
         )
     )
     for items, count in sorted(score.boxes.items()):
-        out.print(f"{count} boxes held {items} items.")
+        say(f"{count} boxes held {items} items.")

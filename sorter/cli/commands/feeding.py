@@ -5,7 +5,8 @@ from typing import Annotated
 import typer
 
 from sorter.cli.commands.operate import print_status
-from sorter.cli.common import DataOption, JsonOption, data_folder, out, print_json
+from sorter.cli.common import DataOption, JsonOption, print_json, say
+from sorter.core.folders import data_folder
 from sorter.service.control import ask
 
 app = typer.Typer()
@@ -19,7 +20,7 @@ def trigger(data: DataOption = None, as_json: JsonOption = False) -> None:
         print_json(item)
         return
     what = item["class"] or f"rejected, {item['reason']} ({item['detail']})"
-    out.print(f"{what}, for {item['bin']}" if item["bin"] else what)
+    say(f"{what}, for {item['bin']}" if item["bin"] else what)
 
 
 @app.command()

@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.common import DataOption, JsonOption, data_folder, out, print_json, table
+from sorter.cli.common import DataOption, JsonOption, print_json, say, table
 from sorter.cli.teaching import ActivateOption
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 app = typer.Typer()
 
@@ -40,17 +41,15 @@ def strictness(
         if as_json:
             print_json(one.fields())
             continue
-        out.print(
-            f"{one.label}: {one.good} good, {one.flawed} flawed and {one.recent} recent items"
-        )
+        say(f"{one.label}: {one.good} good, {one.flawed} flawed and {one.recent} recent items")
         rows = [
             (f"{step:g}{' (now)' * (step == one.strictness)}",
              *("not measured" if share is None else f"{share:.0%}" for share in shares))
             for step, *shares in one.settings
         ]  # fmt: skip
-        out.print(table(("strictness", "good lost", "flawed passed", "recent rejected"), rows))
+        say(table(("strictness", "good lost", "flawed passed", "recent rejected"), rows))
     if not as_json:
-        out.print("Choose with `sorter recipe set --class CLASS --strictness S`.")
+        say("Choose with `sorter recipe set --class CLASS --strictness S`.")
 
 
 @app.command()
@@ -87,4 +86,4 @@ def weigh(
         print_json({"recipe": recipe.title, "weighed": count, "mean_error": error})
     else:
         expected = "Weigh more to see the error." if error is None else f"Expect {error:.0%} error."
-        out.print(f"{recipe.title} knows {count} weights of {label}. {expected}")
+        say(f"{recipe.title} knows {count} weights of {label}. {expected}")

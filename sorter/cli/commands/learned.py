@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from sorter.cli.common import JsonOption, out, print_json
+from sorter.cli.common import JsonOption, print_json, say
 
 app = typer.Typer()
 commands = typer.Typer(help="The model behind `sorter teach --learned`.", no_args_is_help=True)
@@ -37,7 +37,7 @@ def fetch(
     """Put the model's weights (88 MB) on this machine."""
     from sorter.recognition.learned import weights
 
-    out.print(f"{weights.fetch(source)} is ready.")
+    say(f"{weights.fetch(source)} is ready.")
 
 
 @commands.command()
@@ -49,5 +49,5 @@ def status(as_json: JsonOption = False) -> None:
     if as_json:
         print_json({"model": weights.MODEL, "folder": str(folder), "problem": problem})
     else:
-        out.print(with_remedy(problem) if problem else f"{weights.MODEL} is ready, in {folder}.")
+        say(with_remedy(problem) if problem else f"{weights.MODEL} is ready, in {folder}.")
     raise typer.Exit(int(problem is not None))

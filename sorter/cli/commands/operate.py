@@ -11,15 +11,15 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     RegionOption,
-    data_folder,
     line_settings,
-    out,
     print_json,
     print_rows,
+    say,
     settings_from,
 )
 from sorter.cli.stored_data import existing_data
 from sorter.cli.teaching import ActivateOption, print_fields, print_report
+from sorter.core.folders import data_folder
 from sorter.service.control import ask, sole_use
 
 app = typer.Typer()
@@ -74,7 +74,7 @@ def changes(
             write_state(folder, state.model_copy(update={"calibration": (), "undos": ()}))
     print_rows(rows, as_json, "The settings are those of the file.")
     if forget and rows and not as_json:
-        out.print("These are forgotten.")
+        say("These are forgotten.")
 
 
 @app.command()
@@ -125,13 +125,13 @@ def print_status(fields: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(fields)
         return
-    out.print(fields["message"])
+    say(fields["message"])
     for warning in fields["warnings"]:
-        out.print(f"Note: {warning}.")
+        say(f"Note: {warning}.")
     for remedy in fields["remedies"]:
         shell = (remedy["button"] or {}).get("shell")
         if advice := f"{remedy['advice']} {f'See `{shell}`.' if shell else ''}".strip():
-            out.print(advice)
+            say(advice)
     speed = fields["speed_mm_s"]
     lines = {
         "items": f"{fields['counted']} since the start, {fields['items_per_min']:.0f} a minute",
@@ -153,4 +153,4 @@ def print_status(fields: dict[str, Any], as_json: bool) -> None:
     }
     for name, text in lines.items():
         if text:
-            out.print(f"{name:<11}{text}")
+            say(f"{name:<11}{text}")

@@ -13,14 +13,14 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     complain,
-    data_folder,
     line_settings,
-    out,
     print_json,
     print_rows,
+    say,
 )
 from sorter.cli.teaching import ActivateOption
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 app = typer.Typer()
 
@@ -38,7 +38,7 @@ def token(
     if as_json:
         print_json({"token": new})
     elif new:
-        out.print(f"The operating token, shown once. A new password ends it:\n{new}")
+        say(f"The operating token, shown once. A new password ends it:\n{new}")
 
 
 @app.command()
@@ -89,8 +89,8 @@ def backup(
     if as_json:
         print_json({"file": str(file), "files": list(contents.sizes)})
     else:
-        out.print(f"The station is in {file} ({file.stat().st_size / 1e6:.1f} MB).")
-        out.print("It holds any passwords and keys of the settings, so only you may read it.")
+        say(f"The station is in {file} ({file.stat().st_size / 1e6:.1f} MB).")
+        say("It holds any passwords and keys of the settings, so only you may read it.")
 
 
 @app.command()
@@ -113,10 +113,10 @@ def restore(
     if as_json:
         print_json({"data": str(folder), "settings": settings, "replaced": kept and str(kept)})
         return
-    out.print(f"The station of {contents.made.astimezone():%Y-%m-%d %H:%M} is in {folder}.")
-    out.print(f"Its settings are in {settings}." if settings else "The backup holds no settings.")
+    say(f"The station of {contents.made.astimezone():%Y-%m-%d %H:%M} is in {folder}.")
+    say(f"Its settings are in {settings}." if settings else "The backup holds no settings.")
     if kept:
-        out.print(f"What it replaced is in {kept}; remove that once all is well.")
+        say(f"What it replaced is in {kept}; remove that once all is well.")
 
 
 @app.command()

@@ -12,15 +12,15 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     complain,
-    data_folder,
     line_settings,
-    out,
     print_json,
     print_rows,
+    say,
 )
 from sorter.cli.stored_data import existing_data
 from sorter.cli.teaching import ActivateOption, known_line, print_report
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 app, group = typer.Typer(), typer.Typer(no_args_is_help=True)
 app.add_typer(group, name="recipe", help="List, switch, change, export and import recipes.")
@@ -105,7 +105,7 @@ def draft(
         print_json({"recipe": key and key.title, "active": use, "differences": lines})
         return
     state = "in force" if use else "discarded" if discard else "the draft"
-    out.print("\n".join([f"{key.title} is {state}." if key else f"{name} has no draft.", *lines]))
+    say("\n".join([f"{key.title} is {state}." if key else f"{name} has no draft.", *lines]))
 
 
 @group.command()
@@ -120,7 +120,7 @@ def preview(
     changes, checked = bin_changes(folder, line_settings(config, folder), key)
     print_rows([change.fields() for change in changes], as_json, "No item would change bin.")
     if not as_json:
-        out.print(f"The latest {checked} items were checked.")
+        say(f"The latest {checked} items were checked.")
 
 
 @group.command()
@@ -139,7 +139,7 @@ def export(
     if as_json:
         print_json({"recipe": key.title, "file": str(file), "fingerprint": store.fingerprint(key)})
     else:
-        out.print(f"{key.title} is in {file}")
+        say(f"{key.title} is in {file}")
 
 
 @group.command("import")
@@ -169,4 +169,4 @@ def _print_active(title: str, as_json: bool) -> None:
     if as_json:
         print_json({"recipe": title, "active": True})
     else:
-        out.print(f"{title} is in force.")
+        say(f"{title} is in force.")

@@ -7,10 +7,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.common import ConfigOption, DataOption, JsonOption, complain, data_folder
+from sorter.cli.common import ConfigOption, DataOption, JsonOption, complain
 from sorter.cli.stored_data import existing_data
 from sorter.cli.teaching import ActivateOption, StrictnessOption, known_line, print_report
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 if TYPE_CHECKING:
     from sorter.store.manifest import Manifest

@@ -19,14 +19,14 @@ from sorter.cli.common import (
     RegionOption,
     VideoOption,
     complain,
-    data_folder,
     line_settings,
-    out,
     print_json,
+    say,
     settings_from,
     start_logging,
 )
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 
 if TYPE_CHECKING:
     from sorter.core.items import ItemResult
@@ -60,7 +60,7 @@ def run(
         print_json({"summary": summary})
     else:
         outcomes = ", ".join(f"{count} {name}" for name, count in summary["outcomes"].items())
-        out.print(f"{summary['counted']} items in {summary['frames']} frames: {outcomes}.")
+        say(f"{summary['counted']} items in {summary['frames']} frames: {outcomes}.")
     if damage:
         raise damage
 

@@ -6,9 +6,10 @@ from typing import Annotated
 import typer
 
 from sorter.cli.commands.learned import with_remedy
-from sorter.cli.common import DataOption, JsonOption, complain, data_folder, out, print_json, table
+from sorter.cli.common import DataOption, JsonOption, complain, print_json, say, table
 from sorter.cli.teaching import ActivateOption, StrictnessOption, print_report
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 from sorter.core.methods import Method
 
 app = typer.Typer()
@@ -91,7 +92,7 @@ def classify(
             print_json({"file": name, **verdict.fields(), **more})
         else:
             name += f" at {box.x + box.width // 2},{box.y + box.height // 2}" if box else ""
-            out.print(f"{name}: {verdict.label or f'rejected, {verdict.reason}: {verdict.detail}'}")
+            say(f"{name}: {verdict.label or f'rejected, {verdict.reason}: {verdict.detail}'}")
     raise typer.Exit(int(unread > 0))
 
 
@@ -137,8 +138,8 @@ def evaluate(
             continue
         lines = [(label, sum(row), *row) for label, row in (*rows.items(), ("all", total))]
         shares = "%", 100, *(f"{100 * count / sum(total):.1f}" for count in total)
-        out.print(table((method, "tested", "right", "wrong", "rejected"), [*lines, shares]))
+        say(table((method, "tested", "right", "wrong", "rejected"), [*lines, shares]))
     if not as_json:
-        out.print(f"Confusion matrices: {picture}")
+        say(f"Confusion matrices: {picture}")
         if problem := weights.problem():
-            out.print(with_remedy(f"Not compared: {problem}"))
+            say(with_remedy(f"Not compared: {problem}"))

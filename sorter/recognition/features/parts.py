@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.core.jit import kernel
+from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Floats, Ints
 from sorter.recognition.features.patch import SIDE, Patch, neighbourhoods
 
@@ -40,16 +40,27 @@ def _untouched(parts: Parts, patch: Patch, reach_cells: float) -> Parts:
     return Parts(parts.numbers[is_kept], parts.cells[is_kept])
 
 
+@inlined
+def _nearest(values: Floats, wanted: float) -> int:
+    """Loading a kernel that calls `argmin` or its like has Numba import SciPy, if there is one."""
+    best, least = 0, math.inf
+    for i in range(len(values)):
+        if abs(values[i] - wanted) < least:
+            best, least = i, abs(values[i] - wanted)
+    return best
+
+
 @kernel
 def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Floats, Ints]:
     """Lightness, colour, their change from the surroundings, roughness, and depth in the item."""
-    least = min(np.float32(_INSIDE), np.float32(0.9) * mask[1].max())  # a thin item is all rim
+    deepest = _nearest(mask[1], 1.0)
+    least = min(np.float32(_INSIDE), np.float32(0.9) * mask[1, deepest])  # a thin item is all rim
     cells, count = np.empty(mask.shape[1], np.int32), 0
     for y in range(side):
         for x in range(y % _STRIDE, side, _STRIDE):
             cells[count] = y * side + x
             count += mask[1, y * side + x] > least
-    cells[count] = mask[1].argmax()
+    cells[count] = deepest
     out = np.empty((max(count, 1), 10), np.float32)
     for i in range(len(out)):
         at, row = cells[i], out[i]
@@ -65,8 +76,12 @@ def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Fl
 @kernel
 def _rim(mask: Floats, side: int) -> tuple[Floats, Ints]:
     """How the edge bends at three scales, and how far out along and across the item it is."""
-    off = np.abs(mask[1] - np.float32(0.5))
-    cells = np.flatnonzero(off <= max(_ON_EDGE, off.min()))[: 6 * side].astype(np.int32)
+    cells, count, middle = np.empty(mask.shape[1], np.int32), 0, np.float32(0.5)
+    most = max(_ON_EDGE, abs(mask[1, _nearest(mask[1], 0.5)] - middle))
+    for i in range(len(cells)):
+        cells[count] = i
+        count += abs(mask[1, i] - middle) <= most
+    cells = cells[: min(count, 6 * side)]
     out, half = np.empty((len(cells), 5), np.float32), (side - 1) / 2
     for i, at in enumerate(cells):
         for k in range(3):

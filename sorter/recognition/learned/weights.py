@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sorter.core.errors import SorterError
+from sorter.core.folders import data_folder
 from sorter.store.atomic import make_folder, replacing, write_atomically
 
 REPOSITORY, REVISION = "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056"
@@ -22,7 +23,6 @@ OTHER_MODEL = "the recipe was taught with a learned model that this version does
 NO_DOWNLOAD = "the model for learned features could not be downloaded"
 
 _LIBRARIES = "huggingface_hub", "onnx", "onnxruntime", "safetensors"
-_SERVICE_DATA = Path("/var/lib/sorter")
 _GRAPH_VERSION = 1  # raise with any change to graph.py
 
 
@@ -30,9 +30,7 @@ def folder() -> Path:
     """One for the machine, whatever data folder is in use."""
     if given := os.environ.get("SORTER_MODELS"):
         return Path(given)
-    if _SERVICE_DATA.is_dir():
-        return _SERVICE_DATA / "models"
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local/share") / "sorter/models"
+    return data_folder(None) / "models"
 
 
 def weights_file() -> Path:

@@ -1,0 +1,12 @@
+"""What a recipe says about finding its items."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from sorter.core.pictures import BeltReference, Cutout
+
+
+class TaughtGoods(NamedTuple):
+    belt: BeltReference | None = None
+    smallest_share: float | None = None  # its diameter, over the longer side of the frame
+    is_one_item: Callable[[Cutout], bool] | None = None  # given if any class has a waist
