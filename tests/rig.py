@@ -111,7 +111,11 @@ class Rig:
             return {}
 
     def switch(self, fault, is_on):
-        (self.folder / fault).touch() if is_on else (self.folder / fault).unlink()
+        if is_on:  # whole at once, with the time in it
+            (self.folder / "switching").write_text(str(time.monotonic()))
+            (self.folder / "switching").rename(self.folder / fault)
+        else:
+            (self.folder / fault).unlink()
 
     def history(self, pin):
         return pin_history(self.folder, pin)

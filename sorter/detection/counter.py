@@ -44,6 +44,7 @@ class _Progress:
     partners: tuple[Track, ...] = ()  # the other bulges of a taught item with a waist
     was_seen: bool = False
     is_done: bool = False
+    neighbour_area: float = 0.0  # the most that was seen to touch it, or to hide in it
     audited_area: float = 0.0
 
 
@@ -108,9 +109,11 @@ class Counter:
         pieces = [t.blob for t in tracks if t.is_seen]
         blob = joined(pieces) if len(pieces) > 1 else track.blob
         past_px = flow.along(blob.x, blob.y)
-        is_crowded = track.host is not None or any(
-            other.host is track and self._goods.is_item(other) for other in self._progress
-        )
+        guests = [other for other in self._progress if other.host is track]
+        is_crowded = track.host is not None or any(map(self._goods.is_item, guests))
+        for other in (*guests, *self._clump_of(track)):
+            if other is not track:
+                progress.neighbour_area = max(progress.neighbour_area, other.blob.area)
         is_clear = track.is_seen and track.whole and not is_crowded
         if is_clear and (past_px >= 0 or not progress.views):
             progress.views.append((track.blob.area, view(pieces)))
@@ -127,7 +130,8 @@ class Counter:
         # Its best view may be from before something joined it, and says nothing of that.
         judged_area = ranked[0][0] if ranked else track.blob.area
         joined_area = track.blob.area - judged_area
-        has_joined = joined_area > _UNCOUNTED * max(self._goods.usual_area, judged_area)
+        least_area = _UNCOUNTED * max(self._goods.usual_area, judged_area)
+        has_joined = joined_area > least_area and progress.neighbour_area > least_area
         own = blob._replace(area=blob.area - joined_area) if has_joined and is_crowded else blob
         was_there = sighting.time_s <= self.start_s
         if is_late or was_there or not self._counted.add(own, flow, position_px):

@@ -27,7 +27,7 @@ from sorter.gates.wiring import Wiring
 log = logging.getLogger(__name__)
 
 DIED = "the gate process stopped, and is being restarted"
-_BEAT_S = 0.03
+BEAT_S = 0.03
 _SILENT_BEATS = 5  # counted in beats, so that a stall of our own is not blamed on the gates
 _START_S = 20.0
 _RETRY_S = 1.0
@@ -175,14 +175,9 @@ class ProcessGates:
                     self.fault = str(error)
                     self._closing.wait(_RETRY_S)
                 continue
-            signals = self.signals()
-            with self._guard:
-                self._channel.send("beat", time.monotonic(), *signals[:3])
-                if self._wiring.lamps:
-                    is_busy = signals.is_busy or not signals.is_ready
-                    self._channel.send("lamps", is_busy, signals.full_pins)
+            self._beat()
             silent_beats += 1
-            next_beat_s = time.monotonic() + _BEAT_S
+            next_beat_s = time.monotonic() + BEAT_S
             while self._channel.is_open and (left_s := next_beat_s - time.monotonic()) > 0:
                 if self._listen(left_s):
                     silent_beats = 0
@@ -190,6 +185,14 @@ class ProcessGates:
                 self._bury()
                 if not self._closing.wait(_STOPPING_S):
                     log.warning("%s", DIED)
+
+    def _beat(self) -> None:
+        signals = self.signals()
+        with self._guard:
+            self._channel.send("beat", time.monotonic(), *signals[:3])
+            if self._wiring.lamps:
+                is_busy = signals.is_busy or not signals.is_ready
+                self._channel.send("lamps", is_busy, signals.full_pins)
 
     def _listen(self, timeout_s: float) -> bool:
         """Whether any news came."""

@@ -29,7 +29,7 @@ _NEWS_S, _ENCODER_NEWS_S = 0.04, 0.005
 _PRIORITY = 50
 
 
-class _Keeper:
+class Keeper:
     def __init__(self, wiring: Wiring, pins: Pins, channel: Channel) -> None:
         self._wiring, self._pins, self._channel = wiring, pins, channel
         self._inputs = Inputs(wiring, pins)
@@ -39,27 +39,30 @@ class _Keeper:
         self._signals = {wiring.ready: False, wiring.fault: False}
         self._edges: list[tuple[int, float, float]] = []
         self._trusted_until_s = math.inf  # infinite while the outputs are parked
+        has_inputs = wiring.encoder_pin is not None or wiring.buttons
+        self._news_s, self._news_every_s = 0.0, _ENCODER_NEWS_S if has_inputs else _NEWS_S
         self.is_stopping = False
 
+    @property
+    def wake_s(self) -> float:
+        return min(self._schedule.next_s(), self._trusted_until_s, self._news_s)
+
     def run(self) -> None:
-        channel, schedule = self._channel, self._schedule
-        interval_s = _NEWS_S
-        if self._wiring.encoder_pin is not None or self._wiring.buttons:
-            interval_s = _ENCODER_NEWS_S
-        news_s = 0.0
-        while channel.is_open and not self.is_stopping:
-            wake_s = min(schedule.next_s(), self._trusted_until_s, news_s)
-            if select.select([channel.socket], [], [], max(0, wake_s - time.monotonic()))[0]:
-                for message in channel.receive():
-                    self._obey(*message)
-            if time.monotonic() >= self._trusted_until_s:
-                self._lamps.park()
-                self.park(True, _FINISH_AFTER_SILENCE_S)
-            schedule.run()
-            now_s = time.monotonic()
-            if now_s >= news_s or self._edges:
-                news_s = now_s + interval_s
-                self.tell(now_s)
+        while self._channel.is_open and not self.is_stopping:
+            wait_s = max(0, self.wake_s - time.monotonic())
+            self.turn(bool(select.select([self._channel.socket], [], [], wait_s)[0]))
+
+    def turn(self, has_mail: bool = True) -> None:
+        for message in self._channel.receive() if has_mail else ():
+            self._obey(*message)
+        if time.monotonic() >= self._trusted_until_s:
+            self._lamps.park()
+            self.park(True, _FINISH_AFTER_SILENCE_S)
+        self._schedule.run()
+        now_s = time.monotonic()
+        if now_s >= self._news_s or self._edges:
+            self._news_s = now_s + self._news_every_s
+            self.tell(now_s)
 
     def park(self, is_fault: bool, finish_s: float = FINISH_S) -> None:
         self._trusted_until_s = math.inf
@@ -123,7 +126,7 @@ def main() -> None:
         os.sched_setscheduler(0, os.SCHED_FIFO, os.sched_param(_PRIORITY))
     try:
         with contextlib.closing(Pins(wiring)) as pins:
-            keeper = _Keeper(wiring, pins, channel)
+            keeper = Keeper(wiring, pins, channel)
             for number in (signal.SIGTERM, signal.SIGHUP, signal.SIGABRT):
                 signal.signal(number, lambda *_: setattr(keeper, "is_stopping", True))
             gc.freeze()

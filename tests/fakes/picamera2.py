@@ -1,6 +1,6 @@
-"""The lowest layer of the camera: a Module 3 above a belt of discs, on the real clock.
+"""The lowest layer of the camera: a Module 3 above a belt of discs.
 
-The belt's position follows the monotonic clock, so it runs on across restarts. An empty file in
+The belt's position follows the monotonic clock, so it runs on across restarts. A file in
 the folder FAKE_PI switches each fault on: hang, gone, busy, stuck, deadlock, repeat, dark, black,
 covered, jam. Others change the scene or the camera: green, pale, plain, module-1, usb, short,
 old-picamera2.
@@ -157,7 +157,7 @@ class Picamera2:
         if _is("pale"):  # three times as bright as the sensor's white, at the belt's exposure
             rgb[is_disc] = np.minimum(gain * np.array([420, 400, 340]), 252)
         if _is("jam"):
-            since_s = time.time() - (Path(os.environ["FAKE_PI"]) / "jam").stat().st_mtime
+            since_s = time.monotonic() - float((Path(os.environ["FAKE_PI"]) / "jam").read_text())
             stuck_x = min(since_s * SPEED_PX_S - RADIUS_PX, 0.35 * width)
             rgb[np.hypot(x - stuck_x, y - 0.75 * height) < RADIUS_PX] = 210, 200, 40
         if _is("dark") or _is("covered"):

@@ -3,6 +3,7 @@ import shutil
 import pytest
 
 from tests.rig import Rig
+from tests.virtual import VirtualRig
 
 
 @pytest.fixture(scope="session")
@@ -29,3 +30,11 @@ def untaught(tmp_path):
 def rig(untaught, taught_red):
     shutil.copytree(taught_red, untaught.data, ignore=shutil.ignore_patterns("history*"))
     return untaught
+
+
+@pytest.fixture
+def virtual(tmp_path, taught_red, monkeypatch):
+    rig = VirtualRig(tmp_path, monkeypatch)
+    shutil.copytree(taught_red, rig.data, ignore=shutil.ignore_patterns("history*"))
+    yield rig
+    rig.kill()

@@ -12,24 +12,11 @@ from tests.rig import GATE, LAMP, READY, wait_for
 ONCE, TWICE = [0, 1, 0], [0, 1, 0, 1, 0]
 
 
-@pytest.mark.parametrize(
-    ("fault", "cause"),
-    [
-        ("hang", "ribbon cable"),
-        ("gone", "no camera was found"),
-        ("repeat", "repeats one frame"),
-        ("dark", "lights have failed"),
-        ("covered", "lens is covered"),
-        ("jam", "stuck in view"),
-    ],
-)
-def test_a_fault_of_sight_rests_the_outputs_is_named_and_clears_by_itself(rig, fault, cause):
+def test_a_camera_that_hangs_rests_the_outputs_and_is_opened_again(rig):
     rig.start().whole_pulse()
-    rig.switch(fault, True)
-    wait_for(lambda: cause in (rig.status()["fault"] or "") and rig.levels(LAMP)[-1])
-    assert (rig.levels(READY)[-1], rig.levels(GATE)[-1]) == (0, 0)
-    time.sleep(1.2)
-    rig.switch(fault, False)
+    rig.switch("hang", True)
+    wait_for(lambda: "ribbon cable" in (rig.status()["fault"] or "") and rig.levels(LAMP)[-1])
+    rig.switch("hang", False)
     rig.whole_pulse()
     rig.stop()
     rig.assert_whole_history(ready=TWICE, lamp=ONCE)
@@ -49,7 +36,8 @@ def test_outputs_rest_within_250_ms_of_a_kill_or_a_freeze(rig, victim, number):
         rig.process.wait()
         rig.start()  # as systemd would, with goods on the belt
     elif victim == "main":
-        time.sleep(1)
+        rig.next_edge(LAMP, 1, struck_s)
+        time.sleep(1)  # a frozen process knows only the real clock
         os.kill(pid, signal.SIGCONT)
     rig.whole_pulse()
     status = rig.status()

@@ -1,13 +1,10 @@
 import json
 import socket
 import time
-from dataclasses import replace
 
 import pytest
 
-from sorter.core.errors import SorterError
-from sorter.teaching.recipes import Recipes
-from tests.rig import GATE, LAMP, LOW_GATE, PAUSE, READY, SETTINGS, wait_for
+from tests.rig import GATE, LOW_GATE, READY, wait_for
 
 
 def test_a_fresh_station_waits_with_ready_off_and_counts_items_as_untaught(untaught):
@@ -64,17 +61,6 @@ def test_a_pause_outlasts_a_restart_and_only_then_may_a_gate_be_test_fired(rig):
     rig.whole_pulse()
 
 
-def test_the_pause_input_stops_the_gates_until_it_opens(rig):
-    rig.start().whole_pulse()
-    (rig.folder / f"input-{PAUSE}").write_text("0")
-    wait_for(lambda: "pause input" in rig.status()["message"])
-    time.sleep(1.2)
-    (rig.folder / f"input-{PAUSE}").unlink()
-    rig.whole_pulse()
-    rig.stop()
-    rig.assert_whole_history(ready=[0, 1, 0, 1, 0], lamp=[0])
-
-
 def test_a_new_class_and_a_rollback_take_effect_while_it_runs(rig):
     rig.switch("green", True)
     rig.start()
@@ -85,48 +71,6 @@ def test_a_new_class_and_a_rollback_take_effect_while_it_runs(rig):
     rig.sorter("recipe", "rollback")
     wait_for(lambda: rig.status()["recipe"] == "default@1")
     assert rig.levels(GATE) == [0]
-
-
-def test_a_recipe_from_another_sensor_mode_is_refused(rig):
-    rig.configure(camera=SETTINGS["camera"] | {"fps": 60})  # only the cropped mode is that fast
-    rig.start(health="fault")
-    wait_for(lambda: "mode 2304x1296" in rig.status()["fault"] and rig.levels(LAMP)[-1])
-    assert rig.levels(READY) == [0]
-
-
-def test_calibration_finds_scale_and_distance_and_gives_way_to_a_later_edit(rig):
-    rig.configure(belt={"mm_per_px": 0.8})
-    rig.start().ask("pause")
-    wait_for(lambda: rig.status()["counted"])
-    assert rig.ask("calibrate_scale", length_mm=39)["question"]
-    rig.ask("calibrate_scale", length_mm=39, sure=True)
-    assert rig.ask("machine")["mm_per_px"] == pytest.approx(1, abs=0.04)
-
-    counted = rig.status()["counted"]
-    wait_for(lambda: rig.status()["counted"] > counted + 1)
-    with pytest.raises(SorterError, match="the belt is running"):
-        rig.ask("calibrate_distance", gate="a", sure=True)
-    time.sleep((0.8 - time.monotonic()) % 1)
-    run_mm = 300 * (time.monotonic() % 1)
-    rig.switch("stopped", True)
-    wait_for(lambda: abs(rig.status()["speed_mm_s"]) < 1)
-    rig.ask("calibrate_distance", gate="a", sure=True)
-    rig.switch("stopped", False)
-    rig.ask("calibrate_lag", gate="a", behind_mm=6)
-    gate = rig.ask("machine")["gates"][0]
-    assert gate["distance_mm"] == pytest.approx(run_mm, abs=30)
-    assert gate["lag_ms"] == pytest.approx(20, abs=2)
-
-    rig.ask("set_region", box=[40, 0, 280, 160])
-    moved = rig.ask("machine")["gates"][0]
-    assert moved["distance_mm"] == pytest.approx(gate["distance_mm"] - 20, abs=1)
-    with pytest.raises(SorterError, match="gate a, lag"):
-        rig.ask("calibrate_lag", gate="a", behind_mm=-500)
-    assert "mm_per_px is now" in rig.sorter("calibrate", input="many\n40,0\n\n\n\n\n")
-    rig.stop()
-    rig.configure(belt={"mm_per_px": 0.9})
-    machine = rig.start(health="paused").ask("machine")
-    assert (machine["mm_per_px"], machine["gates"][0]) == (0.9, moved)
 
 
 def test_the_camera_lock_is_kept_with_the_recipe_and_settling_makes_a_new_version(rig):
@@ -141,21 +85,15 @@ def test_the_camera_lock_is_kept_with_the_recipe_and_settling_makes_a_new_versio
     wait_for(lambda: rig.ask("machine")["camera"]["exposure_us"] == 4000)
 
 
-def test_a_replaced_belt_becomes_the_reference_once_an_operator_says_so(rig):
-    recipes = Recipes(rig.data)
-    recipe = recipes.store.load(recipes.store.active())
-    darker = replace(recipe.belt, rgb=recipe.belt.rgb // 3)
-    recipes.save(replace(recipe, belt=darker), "taught on another belt")
-    rig.start()
-    wait_for(lambda: "unlike the taught one" in str(rig.status()["warnings"]))
-    rig.sorter("pause")
-    rig.sorter("new-belt")
-    wait_for(lambda: rig.status()["recipe"] == "default@3" and not rig.status()["warnings"])
-    rig.sorter("resume")
-    rig.whole_pulse()
-
-
 def test_check_names_a_numpy_that_numba_refuses(untaught):
     (untaught.folder / "numba.py").write_text("raise ImportError('Numba needs NumPy 2.5 or less')")
     untaught.env["PYTHONPATH"] += f":{untaught.folder}"
     assert "Numba and NumPy do not fit" in untaught.sorter("check", ok=False)
+
+
+def test_calibrating_and_a_new_belt_work_from_the_command_line(rig):
+    rig.start().sorter("pause")
+    wait_for(lambda: rig.status()["counted"])
+    assert "mm_per_px is now" in rig.sorter("calibrate", input="many\n40,0\n\n\n\n\n")
+    rig.sorter("new-belt")
+    wait_for(lambda: rig.status()["recipe"] == "default@2")

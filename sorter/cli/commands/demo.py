@@ -74,7 +74,7 @@ def demo(
         if program is None:
             tell(f"Teaching {', '.join(scene.kinds)} from {trial.TAUGHT_ITEMS} items each")
             program = trial.teach(settings, scene, catalogue)
-        tell, counted = parts.enter_context(progress("Sorting")), 0
+        advance, counted = parts.enter_context(progress("Sorting")), 0
 
         def watch(frame: Any, step: Any, line: Any) -> None:
             nonlocal counted
@@ -82,7 +82,7 @@ def demo(
                 film.add(frame, line.outlines())
             if step.decided:
                 counted += len(step.decided)
-                tell(min(counted, items), items)
+                advance(min(counted, items), items)
 
         result = trial.sort(settings, scene, program, catalogue, watch=watch)
     if as_json:

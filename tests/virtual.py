@@ -1,0 +1,146 @@
+"""The station, its camera and both ends of the gate link in one thread, on a virtual clock.
+
+Only the clock, the camera's driver and the pins are faked. To sleep is to let the station run.
+"""
+
+import socket
+import sys
+import threading
+import time
+from concurrent.futures import Future
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+from sorter.cameras.factory import open_camera
+from sorter.core.errors import SorterError
+from sorter.core.settings.loading import load_settings
+from sorter.gates import link
+from sorter.gates.channel import Channel
+from sorter.gates.pins import Pins
+from sorter.gates.process import Keeper
+from sorter.gates.wiring import wiring_of
+from sorter.history.recorder import Recorder
+from sorter.service.camera_source import CameraSource
+from sorter.station.calibration import calibrated
+from sorter.station.controls import Controls, run_command
+from sorter.station.live import Station
+from sorter.station.recipe_loader import RecipeLoader
+from sorter.store.state import read_state
+from tests.rig import FAKES, GATE, LAMP, LOW_GATE, READY, Rig, wait_for
+
+
+class _Gates(link.ProcessGates):
+    """Its process and its thread are turns, which the clock gives them."""
+
+    pid, is_alive, next_beat_s = 0, True, 0.0
+
+    def _start(self):
+        self._channel, theirs = map(Channel, socket.socketpair())
+        self.pins = Pins(wiring := replace(self._wiring, mock=True))
+        self.keeper, self._theirs = Keeper(wiring, self.pins, theirs), theirs
+
+    def _keep_in_thread(self):
+        pass
+
+    def _close(self):
+        self._closing.set()
+        self.keeper.park(is_fault=False)
+        self.keeper.finish()
+        self._listen(0)
+        for part in (self.pins, self._channel.socket, self._theirs.socket):
+            part.close()
+
+    def turn(self):
+        if time.monotonic() >= self.next_beat_s:
+            self._beat()
+            self.next_beat_s = time.monotonic() + link.BEAT_S
+        self.keeper.turn()
+        self._listen(0)
+
+
+class _Camera(CameraSource):
+    def _opened_in_a_thread(self, wanted):
+        opening = Future()
+        try:
+            opening.set_result(open_camera(self._settings, wanted))
+        except SorterError as error:
+            opening.set_exception(error)
+        return opening
+
+
+class VirtualRig(Rig):
+    def __init__(self, folder, monkeypatch):
+        super().__init__(folder)
+        self._now_s, self._edges, self._parts = 1000.0, [], ExitStack()
+        self._gates, self._is_turning, self._real_sleep = None, False, time.sleep
+        monkeypatch.setenv("FAKE_PI", str(folder))
+        monkeypatch.syspath_prepend(FAKES)
+        monkeypatch.delitem(sys.modules, "picamera2", raising=False)
+        monkeypatch.setattr(time, "monotonic", lambda: self._now_s)
+        monkeypatch.setattr(time, "sleep", self._sleep)
+
+    def start(self, health="sorting"):
+        written, state = load_settings(self.config), read_state(self.data)
+        settings = calibrated(written, state.calibration)
+        recorder = self._parts.enter_context(closing(Recorder(self.data, settings.history)))
+        self._gates = gates = _Gates(wiring_of(settings))
+        for pin in (GATE, LOW_GATE, READY, LAMP):
+            self._edges.append((pin, self.pin(pin).state, self._now_s))
+        gates.on_edge = lambda *edge: self._edges.append(edge)
+        self._station = Station(self.data, written, state, gates, recorder)
+        self._loader = RecipeLoader(self._station)
+        self._loader.refresh()
+        self._source = _Camera(self._station, self._loader.taught_lock)
+        self._parts.callback(self._source.close)
+        gates.signals, self._loaded_s = self._station.signals, self._now_s
+        wait_for(lambda: self.status()["health"] == health)
+        return self
+
+    def stop(self):
+        if self._gates:
+            self._station.line.finish()
+            gates, self._gates = self._gates, None
+            gates.close()
+            self._station.handle(None)
+        self._parts.close()
+
+    kill = stop
+
+    def ask(self, command, /, **arguments):
+        return run_command(Controls(self._station), command, arguments)
+
+    def pin(self, number):
+        return self._gates.pins._factory.pin(number)
+
+    def history(self, pin):
+        changes = []
+        for number, level, time_s in self._edges:
+            if number == pin and (not changes or changes[-1][1] != level):
+                changes.append((time_s, int(level)))
+        return changes
+
+    def _sleep(self, seconds):
+        if threading.current_thread() is not threading.main_thread():
+            self._real_sleep(seconds)
+            return
+        until_s, gates = self._now_s + seconds, self._gates
+        while gates and self._now_s < until_s:
+            if self._is_turning:  # the camera waits for its frame
+                wake_s = min(gates.keeper.wake_s, gates.next_beat_s, until_s)
+                self._now_s = max(self._now_s, wake_s)
+                gates.turn()
+            else:
+                self._turn()
+        self._now_s = max(self._now_s, until_s)
+
+    def _turn(self):
+        self._is_turning = True
+        try:
+            for item in self._station.handle(self._source.read(self._loader.taught_lock)).decided:
+                self._source.note(item)
+            self._sleep(0.001)
+        finally:
+            self._is_turning = False
+        if self._now_s > self._loaded_s + 0.3:
+            self._loader.refresh()
+            self._loaded_s = self._now_s
