@@ -4,26 +4,18 @@ import atexit
 import gc
 import os
 import sys
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from sorter.cli.commands import (
-    bench,
-    cameras,
-    collection,
-    commission,
-    demo,
-    feeding,
-    grading,
-    learned,
-    operate,
-    plant,
-    recipe,
-    run,
-    teach,
-)
+from sorter.cli.commands.learned import with_remedy
 from sorter.core.errors import SorterError, StuckError
+
+_GROUPS = (
+    "demo", "run", "teach", "grading", "learned", "operate", "feeding", "commission", "cameras",
+    "collection", "bench", "recipe", "plant",
+)  # fmt: skip
 
 
 def _print_version(is_asked: bool) -> None:
@@ -34,7 +26,8 @@ def _print_version(is_asked: bool) -> None:
         raise typer.Exit
 
 
-def build_app() -> typer.Typer:
+def build_app(wanted: str | None = None) -> typer.Typer:
+    """If a command is `wanted`, perhaps with no others, which is quicker."""
     app = typer.Typer(
         help="Sort items on a conveyor belt by how they look.",
         no_args_is_help=True,
@@ -50,22 +43,14 @@ def build_app() -> typer.Typer:
     ) -> None:
         pass
 
-    for module in (
-        demo,
-        run,
-        teach,
-        grading,
-        learned,
-        operate,
-        feeding,
-        commission,
-        cameras,
-        collection,
-        bench,
-        recipe,
-        plant,
-    ):
-        app.add_typer(module.app)
+    groups = []
+    for name in _GROUPS:
+        groups.append(group := import_module(f"sorter.cli.commands.{name}").app)
+        if wanted in (c.name or c.callback.__name__ for c in group.registered_commands):
+            groups = [group]
+            break
+    for group in groups:
+        app.add_typer(group)
     return app
 
 
@@ -76,12 +61,12 @@ def main() -> None:
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
     try:
-        build_app()(prog_name="sorter")
+        build_app(*sys.argv[1:2])(prog_name="sorter")
     except StuckError as error:  # a normal exit would wait for the same driver
         print(f"sorter: {error}", file=sys.stderr, flush=True)
         os._exit(1)
     except SorterError as error:
-        sys.exit(f"sorter: {learned.with_remedy(str(error))}")
+        sys.exit(f"sorter: {with_remedy(str(error))}")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"sorter: {where}{error.strerror or error}")

@@ -10,13 +10,38 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.core.caching import FunctionCache, NullCache
+from numba.core.caching import CompileResultCacheImpl, FunctionCache, NullCache
+from numba.core.environment import Environment
 from numba.core.runtime import rtsys
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Enough for sums to vectorise, while infinities and NaNs keep their meaning.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz"}
+
+
+class _LeanEntries(CompileResultCacheImpl):  # type: ignore[misc]
+    """Numba stores the module of every helper that a kernel calls, and imports each on loading.
+
+    That is much of its compiler, and SciPy. Compiled code needs only the helpers' constants.
+    """
+
+    def reduce(self, compiled: Any) -> tuple[Any, ...]:
+        def lean(helper: Any) -> Any:
+            copy = Environment({"__name__": __name__})
+            copy.consts[:], copy.env_name = helper.consts, helper.env_name
+            return copy
+
+        return tuple(
+            tuple(lean(e) if isinstance(e, Environment) else e for e in part)
+            if type(part) is tuple
+            else part
+            for part in super().reduce(compiled)
+        )
+
+
+class _Files(FunctionCache):  # type: ignore[misc]
+    _impl_class = _LeanEntries
 
 
 class _ForgivingCache(NullCache):  # type: ignore[misc]
@@ -27,7 +52,7 @@ class _ForgivingCache(NullCache):  # type: ignore[misc]
 
     @cached_property
     def _files(self) -> FunctionCache:
-        return FunctionCache(self._function)
+        return _Files(self._function)
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         try:
@@ -49,6 +74,12 @@ def kernel(function: Function) -> Function:
     compiled = numba.njit(nogil=True, fastmath=_FAST_MATH, error_model="numpy")(function)
     compiled._cache = _ForgivingCache(function)
     return cast(Function, compiled)
+
+
+def is_cached(compiled: Any) -> bool:
+    with contextlib.suppress(Exception):  # as in loading
+        return bool(compiled._cache._files._cache_file._load_index())
+    return False
 
 
 def inlined(function: Function) -> Function:

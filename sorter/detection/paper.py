@@ -247,7 +247,8 @@ def _measure(
             variance = sums[3 + channel] / boxes[region, 4] - mean * mean
             sums[channel], sums[3 + channel] = mean + 1 / 3, math.sqrt(max(variance, 0.0))
         x, y, right, bottom, _, first_x = boxes[region]
-        places[n] = region, left + x, top + y, np.int64(right - x), np.int64(bottom - y)
+        places[n, 0], places[n, 1], places[n, 2] = region, left + x, top + y
+        places[n, 3], places[n, 4] = right - x, bottom - y
         sums[7], sums[6] = trace_boundary(bits, int(first_x), int(y))
         sums[8] = 4 * math.pi * sums[6] / max(sums[7], 1) ** 2
     return places, features

@@ -54,8 +54,8 @@ def _hole_width(boxes: Ints, widest: float, largest: float) -> int:
     spots, count = np.empty((_MOST_HOLES, 5)), 0
     for left, top, right, bottom, area, _ in boxes:
         if 3 <= area < largest and min(right - left, bottom - top) <= widest and count < len(spots):
-            spots[count, :2] = (left + right) / 2, (top + bottom) / 2
-            spots[count, 2:] = right - left, bottom - top, np.int64(area)
+            spots[count, 0], spots[count, 1] = (left + right) / 2, (top + bottom) / 2
+            spots[count, 2], spots[count, 3], spots[count, 4] = right - left, bottom - top, area
             count += 1
     in_rows, widths = 0, 0.0
     dxs, dys, squares = np.empty(count, np.float32), np.empty(count, np.float32), np.empty(count)

@@ -17,7 +17,7 @@ from sorter.history.vectors import Ids
 from sorter.recognition import ranking, scene
 from sorter.recognition.features import describe
 from sorter.recognition.learned import network, weights
-from sorter.recognition.mknn import Mknn
+from sorter.recognition.mknn import Mknn, for_neighbours
 from sorter.store.history import reading, schema
 from sorter.store.manifest import Manifest
 from sorter.store.photos import clean_name
@@ -64,13 +64,10 @@ def for_voting(
     examples: Sequence[Cutout],
     is_whole: bool,
 ) -> Floats:
-    """Stored pictures and then taught ones, scaled so that neighbours lie about 1 apart.
-
-    Beside that, MKNN adds its 0.5.
-    """
+    """Stored pictures and then taught ones, as MKNN wants them."""
     vectors = collection.scenes if is_whole else collection.items
     points = np.vstack([vectors.features(db, ids), *map(describe, examples)])
-    points = points * np.sqrt(vectors.weights / vectors.weights.sum())
+    points = for_neighbours(points, vectors.weights)
     if weights.is_ready() and len(examples) <= _MOST_NEW:
         learned = embeddings.of_stored(db, "scene" if is_whole else "item", ids, _MOST_NEW)
         if len(learned) == len(ids):

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from sorter.core.items import Reason, Verdict
+from sorter.core.pictures import Floats
 
 K = 3
 H = 3
@@ -17,6 +18,13 @@ _BLOCK_CELLS = 2_000_000  # bounds the memory of the distance table
 
 Doubles = NDArray[np.float64]
 Flags = NDArray[np.bool_]
+
+
+def for_neighbours(features: Floats, weights: Floats | None = None) -> Floats:
+    """Scaled so that neighbours of one class lie about 1 apart, beside which MKNN adds its 0.5."""
+    weights = np.ones(features.shape[-1], np.float32) if weights is None else weights
+    scaled: Floats = features * np.sqrt(weights / weights.sum())
+    return scaled
 
 
 class Knn:

@@ -66,19 +66,16 @@ def scores(points: Floats, liked: int, disliked: int) -> Floats:
 
 def group(vectors: Packed, weights: Floats) -> list[Places]:
     """Average linkage, up to a distance that suits how tightly these vectors bunch."""
+    from scipy.cluster.hierarchy import fcluster, linkage  # slow to load, and seldom needed
+
     if len(vectors) < 2:
         return [np.arange(1)] if len(vectors) else []
     apart = np.array([distances(vectors, v, weights) for v in unpack(vectors)])
-    np.fill_diagonal(apart, np.inf)
-    limit = float(np.clip(1.7 * np.median(apart.min(axis=1)), 0.7, 1.2))
-    members = {i: [i] for i in range(len(vectors))}
-    while apart.min() <= limit:
-        one, other = map(int, np.unravel_index(apart.argmin(), apart.shape))
-        sizes = len(members[one]), len(members[other])
-        apart[one] = apart[:, one] = (sizes[0] * apart[one] + sizes[1] * apart[other]) / sum(sizes)
-        apart[other] = apart[:, other] = np.inf
-        members[one] += members.pop(other)
-    return sorted((np.array(sorted(m)) for m in members.values()), key=len, reverse=True)
+    limit = float(np.clip(1.7 * np.median(np.partition(apart, 1)[:, 1]), 0.7, 1.2))
+    tree = linkage(apart[np.triu_indices_from(apart, 1)], "average")
+    numbers = fcluster(tree, limit, "distance")
+    groups = [np.flatnonzero(numbers == number) for number in dict.fromkeys(numbers.tolist())]
+    return sorted(groups, key=len, reverse=True)
 
 
 def smallest(values: NDArray[np.floating[Any]], top: int) -> Places:

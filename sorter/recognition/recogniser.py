@@ -17,7 +17,7 @@ from sorter.recognition.default_training import CombinedTraining
 from sorter.recognition.features import FEATURE_VERSION, LENGTH, LENGTH_WITHOUT_SIZE, describe
 from sorter.recognition.learned import network
 from sorter.recognition.metric import Doubles, Taught
-from sorter.recognition.mknn import Mknn
+from sorter.recognition.mknn import Mknn, for_neighbours
 from sorter.recognition.paper import PaperClassifier
 
 MODEL_VERSION = f"{FEATURE_VERSION}.5"  # raise the second part with any change to learning
@@ -116,9 +116,3 @@ def paper_features(cutout: Cutout, side_px: int) -> Doubles:
     zoom = cutout.scale * side_px / max(cutout.frame_size_px)
     features[6:8] *= zoom**2, zoom
     return features
-
-
-def for_neighbours(features: Floats) -> Floats:
-    """Scaled so that neighbours of one class lie about 1 apart, beside which MKNN adds its 0.5."""
-    scaled: Floats = features / np.float32(features.shape[-1] ** 0.5)
-    return scaled

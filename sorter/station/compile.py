@@ -1,24 +1,61 @@
 """Fills the kernel cache, so that no later start or command has to. The installer runs it."""
 
+import contextlib
+import os
+import subprocess
+import sys
+
 import numpy as np
 
+from sorter.core.items import Example
+from sorter.core.jit import is_cached
 from sorter.core.methods import Method
-from sorter.detection import stills
-from sorter.history.search import WEIGHTS
+from sorter.core.pictures import Frame
+from sorter.core.settings.belt import BeltSettings
+from sorter.detection import following, stills
+from sorter.detection.detector import Detector
+from sorter.detection.perspective import Perspective
 from sorter.line.warm_up import warm_up
 from sorter.recognition import ranking
 from sorter.recognition.features import describe
+from sorter.recognition.recogniser import train
+
+
+def is_compiled() -> bool:
+    return is_cached(following.advance)
 
 
 def compile_kernels() -> None:
+    """Numba compiles one at a time, so a second process starts on those that come last."""
+    with contextlib.ExitStack() as parts:
+        if (os.cpu_count() or 1) > 1 and not is_compiled():
+            helper = subprocess.Popen([sys.executable, "-P", "-m", __spec__.name, "--helper"])
+            parts.enter_context(helper)
+        warm_up(Method.PAPER)
     warm_up(Method.COMBINED)
-    warm_up(Method.PAPER)
+    _photos()
+
+
+def _tracking() -> None:
+    frame = Frame.from_rgb(0, 0, np.full((64, 64, 3), 200, np.uint8))
+    motion = Detector(BeltSettings(direction="right"), frame, None, False).motion
+    motion.tracker.update(frame, 1.0, (0.0, 0.0), False, (0.0, 0.0), 0.0)
+    assert motion.flow
+    Perspective(motion.flow).run_px(motion.tracker.rows)
+
+
+def _photos() -> None:
     photo = np.full((64, 64, 3), 200, np.uint8)
     photo[20:44, 20:44] = 180, 40, 30
     stills.has_plain_backdrop(photo)
-    features = describe(stills.find_item(photo) or stills.whole_picture(photo))
-    ranking.distances(ranking.pack(features[None]), features, WEIGHTS)
+    features = describe(cutout := stills.find_item(photo) or stills.whole_picture(photo))
+    train([Example("square", "1", cutout)]).recogniser.decide([cutout])
+    ranking.distances(ranking.pack(features[None]), features, np.ones_like(features))
 
 
 if __name__ == "__main__":
-    compile_kernels()
+    if "--helper" in sys.argv:
+        _tracking()
+        _photos()
+    else:
+        compile_kernels()

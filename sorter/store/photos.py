@@ -5,6 +5,7 @@ import functools
 import io
 import os
 import stat
+import threading
 import unicodedata
 import warnings
 from dataclasses import dataclass
@@ -26,10 +27,12 @@ EMPTY_FOLDER = "_empty"
 
 # EPS starts Ghostscript, and IPTC may wrap an EPS. Pillow names the others but cannot decode them.
 _BARRED_FORMATS = {"EPS", "IPTC", "BUFR", "GRIB", "HDF5", "MPEG", "WMF"}
+_IDENTIFYING = threading.Lock()  # Pillow loads its plugins as needed, and two threads can miss one
 _LITTER = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN")
 
 # Pillow warns of odd metadata and of large pictures. The first is harmless, the second refused.
 warnings.filterwarnings("ignore", module=r"PIL\.")
+pillow_heif.register_heif_opener(thumbnails=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,7 +52,7 @@ def load_photo(
     Only a JPEG that is not progressive can be reduced without first being held whole.
     """
     try:
-        with _opened(source) as file, Image.open(file, formats=_formats()) as image:
+        with _opened(source) as file, _identified(file) as image:
             return _decode(image, longest_side_px, most_held_megapixels)
     except UnidentifiedImageError:
         problem = "not a picture in a known format"
@@ -67,9 +70,10 @@ def list_photos(folder: Path, with_subfolders: bool = True) -> list[Path]:
     """Every photo in and below a folder, sorted, without what file managers leave behind."""
     if not folder.is_dir():
         raise SorterError(f"{folder}: not a folder")
-    formats = _formats()
-    suffixes = {s for s, kind in Image.registered_extensions().items() if kind in formats}
-    suffixes.add(".mpo")  # opened as JPEG
+    suffixes = Image.registered_extensions()
+    readable = set(Image.ID) - _BARRED_FORMATS
+    known = {s for s, kind in suffixes.items() if kind in readable}
+    known.add(".mpo")  # opened as JPEG
     photos: list[Path] = []
     waiting = [(folder, frozenset([folder.resolve()]))]
     while waiting:
@@ -83,7 +87,7 @@ def list_photos(folder: Path, with_subfolders: bool = True) -> list[Path]:
                     # A link may lead back up.
                     if with_subfolders and (real := path.resolve()) not in above:
                         waiting.append((path, above | {real}))
-                elif path.suffix.lower() in suffixes:
+                elif path.suffix.lower() in known:
                     photos.append(path)
     return sorted(photos)
 
@@ -121,12 +125,12 @@ def printable(file_name: str) -> str:
     return os.fsencode(file_name).decode(errors="backslashreplace")
 
 
-@functools.cache
-def _formats() -> tuple[str, ...]:
-    pillow_heif.register_heif_opener(thumbnails=False)
-    Image.preinit()  # the common formats are then tried first
-    Image.init()
-    return tuple(name for name in Image.ID if name not in _BARRED_FORMATS)
+def _identified(file: BinaryIO) -> Image.Image:
+    with _IDENTIFYING:
+        image = Image.open(file)
+    if image.format in _BARRED_FORMATS:  # only its header has been read
+        raise UnidentifiedImageError
+    return image
 
 
 def _opened(source: Path | BinaryIO) -> contextlib.AbstractContextManager[BinaryIO]:

@@ -73,6 +73,8 @@ def loaded(settings, taught, name, clients, seconds, learned=None):
     with tempfile.TemporaryDirectory() as folder, contextlib.ExitStack() as parts:
         rig = Rig(Path(folder))
         parts.callback(rig.kill)
+        if not learned:  # or a search would load the network, if this machine has it
+            rig.env["SORTER_MODELS"] = str(rig.folder / "none")
         rig.config.write_text(settings.model_dump_json(exclude_unset=True, by_alias=True))
         Recipes(rig.data).add_examples(taught[0], belt=taught[1])
         if learned:

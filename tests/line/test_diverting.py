@@ -38,8 +38,8 @@ def test_only_the_jets_under_a_bad_bean_fire(beans, direction):
     if direction != "right":  # the simulator's lamp turns with its belt
         settings = shipped("lanes.yaml")
         beans = teach(settings, Scene.from_settings(settings, direction=direction))
-    bad, good, status = sort_beans(beans, shipped("lanes.yaml"), direction=direction)
-    assert bad == 1 and good < 0.07 and status.faults == []
+    bad, good, status = sort_beans(beans, shipped("lanes.yaml"), direction=direction, items=500)
+    assert bad == 1 and good < 0.06 and status.faults == []
 
 
 def test_jets_wired_in_the_wrong_order_make_the_score_fall(beans):

@@ -56,9 +56,13 @@ def demo(
     from sorter.simulator import trial
     from sorter.simulator.fruit import GOODS
     from sorter.simulator.scene import Scene
+    from sorter.station.compile import compile_kernels, is_compiled
 
     if photos and machine:
         raise SorterError("--photos cannot be combined with --machine")
+    if not is_compiled():
+        tell("Compiling, which happens once and takes about 20 seconds")
+        compile_kernels()
     if console:
         if photos or video:
             raise SorterError("--console cannot be combined with --photos or --video")

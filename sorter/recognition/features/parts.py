@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sorter.core.jit import inlined, kernel
+from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Ints
 from sorter.recognition.features.patch import SIDE, Patch, neighbourhoods
 
@@ -40,20 +40,10 @@ def _untouched(parts: Parts, patch: Patch, reach_cells: float) -> Parts:
     return Parts(parts.numbers[is_kept], parts.cells[is_kept])
 
 
-@inlined
-def _nearest(values: Floats, wanted: float) -> int:
-    """Loading a kernel that calls `argmin` or its like has Numba import SciPy, if there is one."""
-    best, least = 0, math.inf
-    for i in range(len(values)):
-        if abs(values[i] - wanted) < least:
-            best, least = i, abs(values[i] - wanted)
-    return best
-
-
 @kernel
 def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Floats, Ints]:
     """Lightness, colour, their change from the surroundings, roughness, and depth in the item."""
-    deepest = _nearest(mask[1], 1.0)
+    deepest = mask[1].argmax()
     least = min(np.float32(_INSIDE), np.float32(0.9) * mask[1, deepest])  # a thin item is all rim
     cells, count = np.empty(mask.shape[1], np.int32), 0
     for y in range(side):
@@ -76,12 +66,8 @@ def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Fl
 @kernel
 def _rim(mask: Floats, side: int) -> tuple[Floats, Ints]:
     """How the edge bends at three scales, and how far out along and across the item it is."""
-    cells, count, middle = np.empty(mask.shape[1], np.int32), 0, np.float32(0.5)
-    most = max(_ON_EDGE, abs(mask[1, _nearest(mask[1], 0.5)] - middle))
-    for i in range(len(cells)):
-        cells[count] = i
-        count += abs(mask[1, i] - middle) <= most
-    cells = cells[: min(count, 6 * side)]
+    off = np.abs(mask[1] - np.float32(0.5))
+    cells = np.flatnonzero(off <= max(_ON_EDGE, off.min()))[: 6 * side].astype(np.int32)
     out, half = np.empty((len(cells), 5), np.float32), (side - 1) / 2
     for i, at in enumerate(cells):
         for k in range(3):
