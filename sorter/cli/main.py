@@ -57,16 +57,26 @@ def build_app(wanted: str | None = None) -> typer.Typer:
 def main() -> None:
     # The matrices are small, and a spinning BLAS pool would take the core the gates need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # Imports make many objects and no garbage, and collecting at the exit frees nothing of use.
+    # Imports make many objects and no garbage, and taking them apart at the exit is of no use.
     gc.set_threshold(200_000)
-    atexit.register(gc.freeze)
+    statuses: list[int] = []
+    atexit.register(lambda: _exit(*statuses) if statuses else None)  # it runs after all the others
     try:
         build_app(*sys.argv[1:2])(prog_name="sorter")
+    except SystemExit as end:
+        statuses += [end.code] if isinstance(end.code, int) else []
+        raise
     except StuckError as error:  # a normal exit would wait for the same driver
-        print(f"sorter: {error}", file=sys.stderr, flush=True)
-        os._exit(1)
+        print(f"sorter: {error}", file=sys.stderr)
+        _exit(1)
     except SorterError as error:
         sys.exit(f"sorter: {with_remedy(str(error))}")
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         sys.exit(f"sorter: {where}{error.strerror or error}")
+
+
+def _exit(status: int) -> None:
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
 
 DEFAULT_NAME = "default"
 MOST_EXAMPLES = 20_000

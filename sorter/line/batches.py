@@ -7,7 +7,7 @@ from typing import Literal, TypedDict
 from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
 from sorter.core.settings.batches import BatchSettings
-from sorter.core.settings.several import listed
+from sorter.core.several import listed
 from sorter.line.routing import Destination
 from sorter.store.boxes import Ledger, StoredBox
 

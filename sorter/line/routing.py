@@ -8,9 +8,9 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Reason, Size, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import ClassOptions, known_name
+from sorter.core.routes import Route
 from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
-from sorter.core.settings.routes import Route
 from sorter.recognition import grading
 
 if TYPE_CHECKING:  # `sorter check` needs routes even where Numba does not load

@@ -12,7 +12,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, HttpUrl, SecretStr, model_validator
 
 from sorter.core.errors import SorterError
-from sorter.core.settings.base import Section
+from sorter.core.section import Section
 from sorter.core.settings.loading import read_yaml, validated
 from sorter.core.tls import client_context
 

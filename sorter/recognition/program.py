@@ -11,7 +11,7 @@ from sorter.core.items import Example, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock, Cutout, Floats
 from sorter.core.recipes import ClassOptions
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
 from sorter.detection.splitting import has_waist
 from sorter.detection.taught import TaughtGoods
 from sorter.recognition.default_method import CombinedRecogniser

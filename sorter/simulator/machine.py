@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
+from sorter.core.routes import Route
 from sorter.core.settings import Settings
 from sorter.core.settings.outputs import GateSettings
-from sorter.core.settings.routes import Route
 from sorter.simulator.feeder import Placed
 
 ASTRAY = "(astray)"  # where an item falls from a gate that is moving, or that points at no bin

@@ -12,8 +12,8 @@ from sorter.core.errors import SorterError
 from sorter.core.items import Reason
 from sorter.core.pictures import Box
 from sorter.core.plain import without_keys
+from sorter.core.section import Name
 from sorter.core.settings import Settings
-from sorter.core.settings.base import Name
 from sorter.station import calibration
 from sorter.station.commands import Commands, Fields
 from sorter.station.doubts import doubts_about

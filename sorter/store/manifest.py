@@ -13,8 +13,8 @@ from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, Box, CameraLock, Cutout
 from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe
-from sorter.core.settings.base import Name, Section
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
+from sorter.core.section import Name, Section
 from sorter.store.cutouts import cutout_from_png, cutout_to_png, from_png, to_png
 from sorter.store.photos import clean_name
 

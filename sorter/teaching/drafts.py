@@ -6,7 +6,7 @@ from functools import reduce
 from typing import Any, TypeVar
 
 from sorter.core.plain import spoken
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
 from sorter.store.manifest import Manifest, StoredExample, StoredOptions
 from sorter.teaching.edits import with_name
 

@@ -8,8 +8,8 @@ from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock
 from sorter.core.plain import without_keys
 from sorter.core.recipes import known_name
+from sorter.core.routes import Route
 from sorter.core.settings import Settings
-from sorter.core.settings.routes import Route
 from sorter.store.manifest import Manifest, Rename, StoredExample, StoredOptions
 from sorter.store.photos import clean_name
 

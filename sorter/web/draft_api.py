@@ -7,8 +7,8 @@ from pydantic import Field
 
 from sorter.core.errors import SorterError
 from sorter.core.recipes import MOST_STRICTNESS
-from sorter.core.settings.base import Section
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
+from sorter.core.section import Section
 from sorter.history import labelling, weighing
 from sorter.recognition.learned import weights
 from sorter.station.controls import Fields

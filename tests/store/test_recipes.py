@@ -9,7 +9,7 @@ import pytest
 from sorter.core.errors import SorterError
 from sorter.core.pictures import BeltReference, Box, CameraLock
 from sorter.core.recipes import Recipe
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
 from sorter.store import recipes as store_module
 from sorter.store.recipe_files import export_recipe, import_recipe
 from sorter.teaching import edits

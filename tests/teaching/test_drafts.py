@@ -7,8 +7,8 @@ import pytest
 
 from sorter.core.errors import SorterError
 from sorter.core.recipes import Recipe
+from sorter.core.routes import Route
 from sorter.core.settings import Settings
-from sorter.core.settings.routes import Route
 from sorter.store.manifest import Pictures
 from sorter.store.recipe_files import export_recipe, import_recipe
 from sorter.teaching import edits

@@ -5,8 +5,9 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from sorter.core.routes import Route
+from sorter.core.section import Section
 from sorter.core.settings import problems
-from sorter.core.settings.base import Section
 from sorter.core.settings.batches import BatchSettings
 from sorter.core.settings.belt import BeltSettings
 from sorter.core.settings.camera import CameraSettings
@@ -14,10 +15,9 @@ from sorter.core.settings.console import ConsoleSettings
 from sorter.core.settings.history import HistorySettings
 from sorter.core.settings.outputs import GateSettings, SignalSettings
 from sorter.core.settings.plant import ModbusSettings, MqttSettings
-from sorter.core.settings.routes import Route
-from sorter.core.settings.several import Angles, Names, listed
 from sorter.core.settings.simulator import SimulatorSettings
 from sorter.core.settings.stop import StopSettings
+from sorter.core.several import Angles, Names, listed
 
 
 class Settings(Section):

@@ -4,7 +4,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from sorter.core.settings.base import Name, Section
+from sorter.core.section import Name, Section
 from sorter.core.settings.stream_url import Url
 
 LONGEST_DELAY_MS = 750

@@ -2,7 +2,7 @@
 
 from pydantic import Field
 
-from sorter.core.settings.base import Section
+from sorter.core.section import Section
 
 
 class HistorySettings(Section):

@@ -8,9 +8,9 @@ import yaml
 from pydantic import BaseModel, ValidationError
 
 from sorter.core.errors import SorterError
+from sorter.core.routes import Route
+from sorter.core.section import Section
 from sorter.core.settings import Settings
-from sorter.core.settings.base import Section
-from sorter.core.settings.routes import Route
 
 Model = TypeVar("Model", bound=BaseModel)
 

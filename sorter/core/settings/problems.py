@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from sorter.core.settings.routes import Route
+from sorter.core.routes import Route
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from sorter.core.settings.base import Section
+from sorter.core.section import Section
 from sorter.core.settings.outputs import GateSettings
 
 START_SLACK_S = 0.04  # how late an output may start; the next one allows for it

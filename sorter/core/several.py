@@ -5,7 +5,7 @@ from typing import Annotated, Any, TypeVar
 from pydantic import Field, ValidationError, ValidatorFunctionWrapHandler, WrapValidator
 
 from sorter.core.plain import reason
-from sorter.core.settings.base import Name, Pin
+from sorter.core.section import Name, Pin
 
 _Value = TypeVar("_Value")
 _LIST = Field(min_length=1, max_length=28)  # as many as there are pins
