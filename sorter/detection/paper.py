@@ -223,7 +223,7 @@ def _measure(
     chosen = np.flatnonzero(boxes[:, 4] >= min_area)
     places, features = np.empty((len(chosen), 5), np.int32), np.zeros((len(chosen), 9))
     # Runs are too short for vectors to pay, so a region's pixels are lined up first.
-    lined_up = np.empty(4 * _BATCH_PX + rows.shape[1] + 64, np.uint8)
+    lined_up = np.empty(4 * (_BATCH_PX + rows.shape[1]) + 64, np.uint8)
     pixels = rows.ravel()
     row_starts = np.searchsorted(runs[:, 0], boxes[chosen, 1])
     for n, region in enumerate(chosen):

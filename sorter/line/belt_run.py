@@ -9,8 +9,10 @@ from sorter.line.sweeps import Doubt
 
 _KEPT_S = 40.0  # the longest pulse and lag
 _RAMP_S = 0.15  # the quickest that a belt is taken to stop or start
+_GRIP_MM_S2 = 6000.0  # at any harder stop, goods slide on
 _NOTICING_S = 0.1  # how long a change of speed takes to be measured
 _VARIED = 0.7  # of the top speed
+_SLOWING = 0.95  # of the speed two looks ago
 _REMEMBERED_S = 600.0
 
 
@@ -24,11 +26,12 @@ class BeltRun:
     def __init__(self) -> None:
         self._past: deque[BeltNow] = deque()
         self._top_mm_s, self._top_s, self._slow_s = 0.0, -math.inf, -math.inf
-        self.now = BeltNow(0, 0, 0)
+        self.now, self._is_slowing = BeltNow(0, 0, 0), False
 
     def add(self, now: BeltNow) -> None:
         self.now, past = now, self._past
         past.append(now)
+        self._is_slowing = len(past) > 2 and now.speed_mm_s < _SLOWING * past[-3].speed_mm_s
         while past[0].time_s < now.time_s - _KEPT_S:
             past.popleft()
         if now.speed_mm_s >= self._top_mm_s or now.time_s - self._top_s > _REMEMBERED_S:
@@ -51,14 +54,23 @@ class BeltRun:
             after = before
         return after.position_mm + after.speed_mm_s * (time_s - after.time_s)
 
-    def doubt(self, gate: GateSettings) -> Doubt:
-        """An edge cannot be called back, and the belt may stop or start before it takes effect."""
-        speed_mm_s = max(self.now.speed_mm_s, 0.0)
-        has_varied = self.now.time_s - self._slow_s < _REMEMBERED_S
-        blind_s = gate.lag_ms / 1000 + _NOTICING_S * has_varied
-        ramped_s = blind_s - _RAMP_S / 2 if blind_s > _RAMP_S else blind_s**2 / (2 * _RAMP_S)
-        short_mm = speed_mm_s * ramped_s
-        if gate.kind == "servo":  # a flap is given room for its whole travel in any case
-            short_mm = max(short_mm - speed_mm_s * gate.lag_ms / 1000, 0)
-        over_mm = min((self._top_mm_s - speed_mm_s) * blind_s, self._top_mm_s * ramped_s)
-        return Doubt(short_mm, over_mm * has_varied)
+    def doubt(self, gate: GateSettings, unseen_s: float) -> Doubt:
+        """An edge cannot be called back, and the belt may stop or start before it takes effect.
+
+        `unseen_s` is how long before an edge the belt may begin to stop, with no look to show it.
+        """
+        speed_mm_s, top_mm_s = max(self.now.speed_mm_s, 0.0), self._top_mm_s
+        has_varied = self._is_slowing or self.now.time_s - self._slow_s < _REMEMBERED_S
+        lag_s, ramp_s = gate.lag_ms / 1000, max(_RAMP_S, top_mm_s / _GRIP_MM_S2)
+
+        def lost_s(blind_s: float) -> float:
+            return blind_s - ramp_s / 2 if blind_s > ramp_s else blind_s**2 / (2 * ramp_s)
+
+        blind_s = lag_s + _NOTICING_S * has_varied
+        # A flap is given room for its whole travel in any case.
+        given_s = lag_s if gate.kind == "servo" else 0.0
+        short_mm, sudden_mm = (
+            speed_mm_s * max(lost_s(time_s) - given_s, 0) for time_s in (blind_s, lag_s + unseen_s)
+        )
+        over_mm = min((top_mm_s - speed_mm_s) * blind_s, top_mm_s * lost_s(blind_s))
+        return Doubt(short_mm, over_mm * has_varied, sudden_mm)

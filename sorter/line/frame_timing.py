@@ -11,7 +11,8 @@ def with_timing(doubt: Doubt, camera: CameraSettings, jitter_s: float, speed_mm_
     """Until a stream's delay is calibrated, any pulse may be late by the longest delay."""
     is_unknown = camera.kind == "stream" and camera.delay_ms is None
     late_s = jitter_s + is_unknown * LONGEST_DELAY_MS / 1000
-    return Doubt(doubt.short_mm + speed_mm_s * jitter_s, doubt.over_mm + speed_mm_s * late_s)
+    short_mm, over_mm = doubt.short_mm + speed_mm_s * jitter_s, doubt.over_mm + speed_mm_s * late_s
+    return doubt._replace(short_mm=short_mm, over_mm=over_mm)
 
 
 def may_miss(gate: GateSettings, body: Body, jitter_s: float, speed_mm_s: float) -> bool:

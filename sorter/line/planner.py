@@ -21,6 +21,7 @@ from sorter.line.sweeps import Body, Doubt, Window, clear_window, is_swept
 from sorter.line.volleys import Volleys
 
 _LOOKAHEAD_S = 0.08  # a frame this late still finds its pulses already with the gates
+_UNSEEN_LOOKS = 1.5  # the one just made shows little of a stop that has only begun
 _REVISION_S = 0.0003
 _CRAWL_MM_S = 0.5  # slower is stopped
 _SHORTEST_PULSE_S = 0.002
@@ -70,7 +71,7 @@ class Planner:
         self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
         self._nearest_mm = min((g.distance_mm - g.width_mm for g in settings.gates), default=0.0)
         self._lead_s = max((_lead_s(gate) for gate in settings.gates), default=0.0)
-        self._ahead_s = _LOOKAHEAD_S
+        self._ahead_s, self._unseen_s = _LOOKAHEAD_S, 0.0
 
     @property
     def in_flight(self) -> int:
@@ -121,6 +122,7 @@ class Planner:
             bodies.popleft()
         speed_mm_s = max(belt.speed_mm_s, 0.0)
         ahead_s = self._ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
+        self._unseen_s = self._clock() - belt.time_s + _UNSEEN_LOOKS * frame_s
         neighbours = None
         for flight in self._flights[:]:
             reached_mm = belt.position_mm + speed_mm_s * (ahead_s + flight.lead_s)
@@ -164,7 +166,8 @@ class Planner:
         body, old, now_s = flight.body, flight.pulse, self._clock()
         has_started = old is not None and old.on_s <= now_s
         is_ejected = flight.destination == self._ejector
-        doubt = Doubt() if self._is_steady or is_ejected else self._run.doubt(flight.gate)
+        is_sure = self._is_steady or is_ejected
+        doubt = Doubt() if is_sure else self._run.doubt(flight.gate, self._unseen_s)
         if self._camera.kind == "stream":
             if not has_started and may_miss(flight.gate, body, self.jitter_s, belt.speed_mm_s):
                 self._end(flight, Outcome.CONFLICT, TOO_UNEVEN)

@@ -18,6 +18,7 @@ class Doubt(NamedTuple):
 
     short_mm: float = 0.0
     over_mm: float = 0.0
+    sudden_mm: float = 0.0  # less, at a first stop, which may graze a neighbour's outer quarter
 
 
 @dataclass(slots=True, eq=False)
@@ -81,17 +82,19 @@ def clear_window(
     for other in neighbours:
         after_mm = other.back_mm + beyond_mm + doubt.short_mm
         before_mm = other.front_mm - beyond_mm - doubt.over_mm
-        if after_mm <= start_mm or before_mm >= stop_mm or not _is_in_lane(gate, other):
+        wary_mm = max(after_mm, other.back_mm + beyond_mm + doubt.sudden_mm)
+        if wary_mm <= start_mm or before_mm >= stop_mm or not _is_in_lane(gate, other):
             continue
         is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
         if other is body or is_gone or (other.bin == body.bin and not body.is_boxed):
             continue
         is_ahead = other.middle_mm < middle_mm
+        after_mm = max(after_mm, wary_mm - _CLEARANCE_MM - (other.back_mm - other.front_mm) / 4)
         room_mm = middle_mm - after_mm if is_ahead else before_mm - middle_mm
         if room_mm < least_mm and not at_any_cost:
             return None
         if is_ahead:
-            start_mm = middle_mm - max(room_mm, least_mm)
+            start_mm = min(wary_mm, middle_mm - least_mm)
         else:
             stop_mm = middle_mm + max(room_mm, least_mm)
     most_mm = _MOST_LOPSIDED * min(middle_mm - start_mm, stop_mm - middle_mm)

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from sorter.core.pictures import Box, Frame
+from sorter.core.pictures import Box, Cutout, Frame
 from sorter.detection.paper import PaperMeter, find_item, nine_features
 
 
@@ -59,3 +59,10 @@ def test_subtraction_matches_numpy_frame_after_frame_on_any_belt(seed):
         meter.measure(Frame.from_rgb(0, 0, rgb))
         mask = np.unpackbits(meter._finder.bits, axis=1, bitorder="little")
         assert np.array_equal(mask[2:72, 2:92], expected) and mask.sum() == expected.sum()
+
+
+@pytest.mark.parametrize("size", [(1, 3000), (3001, 1), (2047, 3), (1999, 2), (229, 229)])
+def test_a_mask_may_fill_a_picture_of_any_shape(size):
+    rgb = np.full((size[1], size[0], 3), (200, 100, 100), np.uint8)
+    features = nine_features(Cutout(rgb, np.ones(rgb.shape[:2], np.uint8), 1.0, size))
+    assert features[:7] == pytest.approx([0.5, 0.25, 0.25, 0, 0, 0, rgb.size / 3], abs=1e-3)

@@ -79,8 +79,7 @@ def test_counting_goes_on_after_the_clock_jumps_back():
 
 
 def test_a_detector_that_finds_nothing_is_found_out(trial, monkeypatch):
-    find = Foreground.find
-    monkeypatch.setattr(Foreground, "find", lambda *args: find(*args)[:0])
+    monkeypatch.setattr(Foreground, "_real", lambda _, rows: rows[:0])
     _, status = trial(items=20)
     assert status.counted == 0 and status.faults == [UNSEEN]
 
