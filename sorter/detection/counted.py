@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sorter.detection.blobs import Blob
 from sorter.detection.direction import Flow
 
-_GROWTH = 0.12  # of their area: how much larger counted items may seem further on
+_GROWTH = 0.08  # of their area: how much larger counted items may seem further on
 
 
 class _Place(NamedTuple):
@@ -33,7 +33,7 @@ class CountedPlaces:
         for old in places:
             if math.dist((at_px, across_px), old[:2]) < min(old.radius_px, radius_px):
                 return False
-        places.append(_Place(at_px, across_px, radius_px, blob.area))
+        places.append(_Place(at_px, across_px, radius_px, flow.area_at_the_middle(blob)))
         return True
 
     def uncounted_area(self, blobs: Sequence[Blob], flow: Flow, position_px: float) -> float:
@@ -50,4 +50,4 @@ class CountedPlaces:
                 for back, front, low, high in boxes
             )
         )
-        return sum(blob.area for blob in blobs) - (1 + _GROWTH) * counted
+        return sum(flow.area_at_the_middle(blob) for blob in blobs) - (1 + _GROWTH) * counted

@@ -18,7 +18,7 @@ _FIRST_VIEW = 0.06  # of the view: how near the middle an item's front is for it
 _LAST_CHANCE = 0.25  # of the view: how far past the middle an item may still be counted
 _USUAL_AREA = 0.15  # a view further than this from the track's median area was badly cut
 _MOST_BULGES = 3  # of one item
-_UNCOUNTED, _GROWN = 0.3, 1.25  # of the usual item, and of a track's own area
+_UNCOUNTED, _GROWN = 0.25, 1.2  # of the usual item, and of a track's own area
 _FRAGMENT = 0.5  # of an item's area
 _FRAGMENT_GAP = 0.6  # of its diameter
 

@@ -21,6 +21,7 @@ class Flow:
         self.sign = -1 if backwards else 1
         self.length_px = view[2 + self.axis]
         self.middle_px = view[self.axis] + self.length_px / 2
+        self.slope = 0.0  # the share by which things seem faster, for each pixel from the middle
 
     def along(self, x: float, y: float) -> float:
         return self.sign * ((y if self.axis else x) - self.middle_px)
@@ -32,6 +33,9 @@ class Flow:
         """Its back and its front."""
         one, other = self.along(blob.left, blob.top), self.along(blob.right, blob.bottom)
         return (one, other) if self.sign > 0 else (other, one)
+
+    def area_at_the_middle(self, blob: Blob) -> float:
+        return float(blob.area / (1 + self.slope * self.sign * self.along(blob.x, blob.y)) ** 1.5)
 
     def shift(self, along_px: float) -> tuple[float, float]:
         return (0.0, self.sign * along_px) if self.axis else (self.sign * along_px, 0.0)

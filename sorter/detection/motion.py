@@ -60,9 +60,9 @@ class Motion:
             self._direction.update(tracker.journeys)
             if self._direction.flow is not flow:
                 self._set_flow(self._direction.flow)
-            if self._perspective and self._grain:
+            if self.flow and self._perspective and self._grain:
                 items_px = self._perspective.run_px(tracker.rows)
-                self._grain.straighten(self._perspective.slope)
+                self._grain.straighten(self.flow.slope)
 
         grain, encoder = self._grain_check, self._encoder_check
         encoder_px = self._encoder_run(encoder_mm)

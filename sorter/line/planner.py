@@ -306,17 +306,19 @@ class Planner:
         stop_mm = run.position_mm(report.off_s + lag_s * (gate.kind != "servo")) + gate.width_mm / 2
         return start_mm - gate.distance_mm, stop_mm - gate.distance_mm
 
-    def _has_hit(self, flight: _Flight, report: PulseReport) -> bool:
+    def _has_hit(self, flight: _Flight, report: PulseReport, is_square: bool = False) -> bool:
         body, (start_mm, stop_mm) = flight.body, self._swept_mm(flight, report)
         hit_mm = (max(start_mm, body.front_mm) + min(stop_mm, body.back_mm)) / 2
-        tolerance_mm = _OFF_CENTRE * (body.back_mm - body.front_mm) + _MEASURING_MM
+        tolerance_mm = _OFF_CENTRE * (body.back_mm - body.front_mm)
+        tolerance_mm = tolerance_mm / 2 if is_square else tolerance_mm + _MEASURING_MM
         return abs(hit_mm - body.middle_mm) <= tolerance_mm
 
     def _settle(self, flight: _Flight, report: PulseReport, may_retry: bool) -> None:
         body = flight.body
         if self._has_hit(flight, report):
             self._flights.remove(flight)
-            if surely_hits(body, self._camera, self.jitter_s, self._run.now.speed_mm_s):
+            is_timed = surely_hits(body, self._camera, self.jitter_s, self._run.now.speed_mm_s)
+            if is_timed and self._has_hit(flight, report, is_square=True):
                 body.gone_at_mm = flight.gate.distance_mm
             self._finish(flight, *(flight.ending or (Outcome.FIRED, "")))
         elif may_retry and self._swept_mm(flight, report)[1] < body.middle_mm:  # it stopped short
