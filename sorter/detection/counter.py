@@ -18,7 +18,8 @@ _FIRST_VIEW = 0.06  # of the view: how near the middle an item's front is for it
 _LAST_CHANCE = 0.25  # of the view: how far past the middle an item may still be counted
 _USUAL_AREA = 0.15  # a view further than this from the track's median area was badly cut
 _MOST_BULGES = 3  # of one item
-_UNCOUNTED, _GROWN = 0.25, 1.2  # of the usual item, and of a track's own area
+_JOINED, _UNCOUNTED = 0.3, 0.25  # of the usual item
+_GROWN = 1.2  # of a track's own area
 _FRAGMENT = 0.5  # of an item's area
 _FRAGMENT_GAP = 0.6  # of its diameter
 
@@ -130,7 +131,7 @@ class Counter:
         # Its best view may be from before something joined it, and says nothing of that.
         judged_area = ranked[0][0] if ranked else track.blob.area
         joined_area = track.blob.area - judged_area
-        least_area = _UNCOUNTED * max(self._goods.usual_area, judged_area)
+        least_area = _JOINED * max(self._goods.usual_area, judged_area)
         has_joined = joined_area > least_area and progress.neighbour_area > least_area
         own = blob._replace(area=blob.area - joined_area) if has_joined and is_crowded else blob
         was_there = sighting.time_s <= self.start_s

@@ -8,7 +8,8 @@ from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Ints
 from sorter.detection.blobs import Doubles
 
-_VOTERS = 8
+_VOTERS, _LEAST_VOTERS = 8, 5
+_SNUG = 0.87  # a fit that leaves no doubt
 
 
 @inlined
@@ -41,34 +42,81 @@ def _merit(old: Doubles, new: Doubles, shifts: Doubles, slack: float) -> float:
     return total / weights
 
 
+@inlined
+def _shift_to(track: Doubles, blob: Doubles, slack: float, view_px: float) -> tuple[float, float]:
+    """NaN unless they are alike, and the belt could have taken one to the other."""
+    x = (blob[3] + blob[5] - track[3] - track[5]) / 2
+    y = (blob[4] + blob[6] - track[4] - track[6]) / 2
+    along, across = max(abs(x), abs(y)), min(abs(x), abs(y))
+    is_near = along < view_px / 3 and across < slack + 0.3 * along
+    return (x, y) if is_near and 0.6 < blob[7] / track[7] < 1.6 else (math.nan, math.nan)
+
+
+@kernel
+def _usual_fit(voters: Doubles, new: Doubles, dx: float, dy: float, slack: float) -> float:
+    fits = np.zeros(len(voters))
+    for i, track in enumerate(voters):
+        for blob in new:
+            fits[i] = max(fits[i], _fit(track, dx, dy, blob, slack))
+    return float(fits[np.argsort(fits)[len(fits) // 2]])
+
+
+@kernel
+def _truer_shift(
+    voters: Doubles, new: Doubles, dx: float, dy: float, slack: float, view_px: float
+) -> tuple[float, float]:
+    """Evenly spaced goods can be followed one place out, as a filmed wheel turns backwards.
+
+    Their small differences then fit far better at another shift. NaN if there is none.
+    """
+    near, far, found = _usual_fit(voters, new, dx, dy, slack), 0.0, (math.nan, math.nan)
+    for track in voters[: 3 if near < _SNUG else 0]:
+        for blob in new:
+            x, y = _shift_to(track, blob, slack, view_px)
+            fit = _usual_fit(voters, new, x, y, slack) if x == x else 0.0
+            if math.hypot(x - dx, y - dy) < 0.6 * math.sqrt(track[7]):
+                near = max(near, fit)
+            elif fit > far:
+                far, found = fit, (x, y)
+    return found if far > _SNUG > near and 1 - far < (1 - near) / 2 else (math.nan, math.nan)
+
+
 @kernel
 def match(
     old: Doubles, vx: int, moves: int, new: Doubles, elapsed_s: float, slack: float, view_px: float
-) -> tuple[Doubles, Ints, Ints, Ints]:
+) -> tuple[Doubles, Ints, Ints, Ints, bool]:
     """Rows start with a Blob's fields. A track's velocity and moves are in the columns named.
 
     Returns each track's expected shift; its blob, or else the blob that hides it; and for each
-    blob the track that it may have broken off. -1 is none.
+    blob the track that it may have broken off. -1 is none. Last, whether the tracks had been
+    following the wrong blobs, in which case their velocities are put right.
     """
     partners, hosts = np.full(len(old), -1, np.int32), np.full(len(old), -1, np.int32)
     parents, is_taken = np.full(len(new), -1, np.int32), np.zeros(len(new), np.bool_)
     shifts = old[:, vx : vx + 2] * elapsed_s
     if not (len(old) and len(new)):
-        return shifts, partners, hosts, parents
+        return shifts, partners, hosts, parents, False
+    largest, voters, count = np.argsort(-old[:, 7]), np.empty((_VOTERS, old.shape[1])), 0
+    for i in largest:
+        if count < _VOTERS and not old[i, 9] and 4 * old[i, 7] > old[largest[0], 7]:
+            for k in range(old.shape[1]):
+                voters[count, k] = old[i, k]
+            count += 1
+    x = y = math.nan
+    if count >= _LEAST_VOTERS:
+        x, y = voters[0, vx] * elapsed_s, voters[0, vx + 1] * elapsed_s
+        x, y = _truer_shift(voters[:count], new, x, y, slack, view_px)
+    has_slipped = x == x
+    for i in range(len(old) if has_slipped else 0):
+        shifts[i, 0], shifts[i, 1], old[i, vx], old[i, vx + 1] = x, y, x / elapsed_s, y / elapsed_s
     best = _merit(old, new, shifts, slack)
     if best < 0.3 or not old[:, moves].any():
         # Try the shifts from large tracks to like blobs; of near equals, the least surprising.
         trial = np.empty_like(shifts)
-        for track in old[np.argsort(-old[:, 7])[:_VOTERS]]:
+        for track in old[largest[:_VOTERS]]:
             for blob in new:
-                x = (blob[3] + blob[5] - track[3] - track[5]) / 2
-                y = (blob[4] + blob[6] - track[4] - track[6]) / 2
-                along, across = max(abs(x), abs(y)), min(abs(x), abs(y))
-                if (
-                    0.6 < blob[7] / track[7] < 1.6
-                    and along < view_px / 3
-                    and across < slack + 0.3 * along
-                ):
+                x, y = _shift_to(track, blob, slack, view_px)
+                if x == x:
                     trial[:, 0], trial[:, 1] = x, y
                     surprise = math.hypot(x - track[vx] * elapsed_s, y - track[vx + 1] * elapsed_s)
                     merit = _merit(old, new, trial, slack) - 1.5 * surprise / view_px
@@ -90,4 +138,4 @@ def match(
         i, j = divmod(pair, len(new))
         if partners[i] < 0 and not is_taken[j]:
             partners[i], hosts[i], is_taken[j] = j, -1, True
-    return shifts, partners, hosts, parents
+    return shifts, partners, hosts, parents, has_slipped

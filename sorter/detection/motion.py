@@ -20,7 +20,7 @@ class Motion:
 
     def __init__(self, belt: BeltSettings, foreground: Foreground, goods: Goods) -> None:
         self._belt, self._foreground, self._goods = belt, foreground, goods
-        view = foreground.grid.covered
+        self._view = view = foreground.grid.covered
         self.tracker = Tracker(foreground)
         self._direction = DirectionFinder(view, belt.direction)
         self._encoder_px: float | None = None
@@ -56,7 +56,8 @@ class Motion:
                 belt = flow.shift(odometer.speed_px_s / self._grain_check.ratio)
                 forward = flow.shift(1.0)
             least_weight = self._goods.least_weight
-            tracker.update(frame, elapsed_s, belt, odometer.is_known, forward, least_weight)
+            if tracker.update(frame, elapsed_s, belt, odometer.is_known, forward, least_weight):
+                self._direction = DirectionFinder(self._view, self._belt.direction)
             self._direction.update(tracker.journeys)
             if self._direction.flow is not flow:
                 self._set_flow(self._direction.flow)

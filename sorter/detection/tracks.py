@@ -70,10 +70,13 @@ class Tracker:
     def update(
         self, frame: Frame, elapsed_s: float, belt: Shift, is_known: bool, forward: Shift,
         least_weight: float,
-    ) -> None:  # fmt: skip
-        """Follow the foreground's last blobs. `belt` is its velocity as last known."""
+    ) -> bool:  # fmt: skip
+        """Follow the foreground's last blobs. `belt` is its velocity as last known.
+
+        True if the tracks turn out to have been following the wrong ones.
+        """
         old, found = self.rows, self._foreground.blobs
-        expected, partners, hosts, parents = match(
+        expected, partners, hosts, parents, has_slipped = match(
             old, _VX, _MOVES, found.rows, elapsed_s, self._slack_px, self._view_px
         )
         matches = self._shifts.measure(old, expected, partners), partners, hosts, parents
@@ -98,6 +101,7 @@ class Tracker:
             self.tracks.append(t)
             if has_arrived:
                 self.journeys.append((x, y, weight))
+        return has_slipped
 
     def expected_centres(self, elapsed_s: float) -> list[Shift]:
         return [

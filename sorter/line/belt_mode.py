@@ -63,7 +63,7 @@ class BeltMode:
         self._waiting: deque[_Waiting] = deque()
         self._concluded: list[Item] = []
         self._last_body: Body | None = None
-        self._lost_s, self._escapes = -math.inf, 0
+        self._lost_s, self._is_lost, self._escapes = -math.inf, False, 0
         self.detector: Detector | None = None
         self.encoder: tuple[float, float] | None = None  # a time, and the position then
         self.keep_measuring = False
@@ -123,6 +123,8 @@ class BeltMode:
             self._lose_position()
         odometer = detector.motion.odometer
         self._check(detector)
+        if self._is_lost and odometer.is_known:
+            self._find_again(detector, crossings)
         for crossing in crossings:
             self._decide(frame, crossing, detector)
         self._conclude()
@@ -203,8 +205,15 @@ class BeltMode:
         self._conclude(all_of_them=True)
         if self._planner.needs_position and self.detector and not self.detector.view_fault:
             self._lost_s = self.detector.time_s
-        self._last_body = None
+        self._last_body, self._is_lost = None, True
         self._planner.forget_places(POSITION_LOST)
+
+    def _find_again(self, detector: Detector, crossings: Sequence[Crossing]) -> None:
+        """What was counted without a place on the belt is in the way of what follows it."""
+        self._is_lost, crossing_now = False, {t for one in crossings for t in one.tracks}
+        for track in detector.motion.tracker.tracks:
+            if detector.counter.is_done(track) and track not in crossing_now:
+                self._planner.add_obstacle(self._body(track.blob, detector))
 
     def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> None:
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)

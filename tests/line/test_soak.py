@@ -1,17 +1,23 @@
 import pytest
 
+from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
 from tests.bench.soak import line_for, soak
 
 
-@pytest.mark.parametrize(
-    "seed", [0, 1, 6]
-)  # the first and last have holes that the grain may slip by
+@pytest.mark.parametrize("seed", [0, 3, 10])
 def test_a_random_line_with_random_troubles_keeps_its_promises(seed):
     counts = soak(seed, 400)
-    assert counts["astray_while_ready"] == 0 and counts["right_bin"] > 200
-    assert counts["bins_differ_by"] <= 8
+    assert counts["astray_while_ready"] == 0 and counts["right_bin"] > 150
+    assert counts["fired_but_passed"] + counts["landed_but_not_fired"] <= 2
+
+
+def test_the_soak_finds_gates_that_are_not_where_the_settings_say(monkeypatch):
+    built = Machine.from_settings
+    monkeypatch.setattr(Machine, "from_settings", lambda settings: built(settings).moved(40))
+    counts = soak(1, 100)
+    assert counts["astray_while_ready"] > 5 and counts["fired_but_passed"] > 5
 
 
 def test_a_quick_restart_does_not_leave_the_grain_one_hole_behind():

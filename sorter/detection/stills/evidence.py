@@ -105,9 +105,8 @@ def _covered_pattern(photo: Floats, bare: Floats, calm: Floats) -> Floats:
 
 def _pattern(photo: Floats, steepness: Floats) -> float:
     """How sharp the backdrop's own edges are. Its joints reach every side; no item does."""
-    broad = np.array(
-        [cv2.medianBlur(plane.clip(0, 255).astype(np.uint8), 9) for plane in photo], np.float32
-    )
+    rgb = cv2.merge(list(photo.clip(0, 255).astype(np.uint8)))
+    broad = np.array(cv2.split(cv2.medianBlur(rgb, 9)), np.float32)
     steepness = steepness - spread(_steepness(broad), 3)
     rows, columns = (max(side // 8, 1) for side in steepness.shape)
     sides = steepness[:rows], steepness[-rows:], steepness[:, :columns], steepness[:, -columns:]
