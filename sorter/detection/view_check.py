@@ -2,6 +2,7 @@
 
 import math
 
+import cv2
 import numpy as np
 
 from sorter.core.jit import kernel
@@ -29,6 +30,7 @@ class ViewCheck:
         self._since_s = 0.0
         self._is_black = False
         self._well_at: list[float] | None = None  # the gain at which all was last found well
+        self._taught_cells: Floats | None = None
         self.measure()
         self._usual = self._first = self._level()
         self._taught: Floats | None = None
@@ -36,13 +38,24 @@ class ViewCheck:
 
     def set_taught(self, taught: BeltReference | None) -> None:
         self._well_at = None
-        self._taught = None if taught is None else _median_level(taught.rgb) + _OFFSET
-        self._is_same_camera = taught is not None and taught.region == self._foreground.grid.region
+        self._taught = None if taught is None else _middle_half(_some(taught.rgb)) + _OFFSET
+        grid = self._foreground.grid
+        self._is_same_camera = taught is not None and taught.region == grid.region
+        self._taught_cells, before = None, self._level()
+        if taught and self._is_same_camera:
+            cells = cv2.resize(taught.rgb, (grid.columns, grid.rows), interpolation=cv2.INTER_AREA)
+            self._taught_cells = _some(np.asarray(cells, np.uint8)) + np.float32(_OFFSET)
+        self.measure()
+        self._usual, self._first = (v * self._level() / before for v in (self._usual, self._first))
 
     def measure(self) -> None:
         """After any jump of the model."""
         grid, model, self._well_at = self._foreground.grid, self._foreground.model, None
-        self._model_level = _median_level(model.mean[grid.inside].transpose(1, 2, 0))
+        cells = _some(model.mean[grid.inside].transpose(1, 2, 0))
+        if self._taught_cells is not None and self._taught is not None:
+            # Cell by cell, so that the belt's own pattern and its lamp have no say.
+            cells = (cells + _OFFSET) / self._taught_cells * self._taught - _OFFSET
+        self._model_level = _middle_half(cells)
         self._is_black = bool(
             grid.seen.max() < 3 * _BLACK_LEVEL > 3 * grid.seen[grid.inside].mean()
         )
@@ -113,9 +126,9 @@ def _is_near(
     return bool(low > 1 / most and high < most and high < most_tint * low)
 
 
-def _median_level(rgb: Floats | Pixels) -> Floats:
+def _some(rgb: Floats | Pixels) -> Floats:
     step = max(1, max(rgb.shape[:2]) // 24)
-    return _middle_half(np.array(rgb[step // 2 :: step, step // 2 :: step], np.float32, order="C"))
+    return np.array(rgb[step // 2 :: step, step // 2 :: step], np.float32, order="C")
 
 
 @kernel
