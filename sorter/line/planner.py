@@ -122,7 +122,8 @@ class Planner:
             bodies.popleft()
         speed_mm_s = max(belt.speed_mm_s, 0.0)
         ahead_s = self._ahead_s = self._clock() - belt.time_s + _LOOKAHEAD_S + 2 * frame_s
-        self._unseen_s = self._clock() - belt.time_s + _UNSEEN_LOOKS * frame_s
+        unseen_s = self._clock() - belt.time_s + _UNSEEN_LOOKS * frame_s
+        self._unseen_s += (0.1 if self._unseen_s else 1) * (unseen_s - self._unseen_s)
         neighbours = None
         for flight in self._flights[:]:
             reached_mm = belt.position_mm + speed_mm_s * (ahead_s + flight.lead_s)

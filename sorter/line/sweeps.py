@@ -82,21 +82,26 @@ def clear_window(
     for other in neighbours:
         after_mm = other.back_mm + beyond_mm + doubt.short_mm
         before_mm = other.front_mm - beyond_mm - doubt.over_mm
-        wary_mm = max(after_mm, other.back_mm + beyond_mm + doubt.sudden_mm)
-        if wary_mm <= start_mm or before_mm >= stop_mm or not _is_in_lane(gate, other):
+        sudden_mm = other.back_mm + beyond_mm + doubt.sudden_mm
+        # A pulse is also shortened, but not withheld, for one that lies crosswise and may turn.
+        length_mm, breadth_mm = (
+            other.back_mm - other.front_mm,
+            other.across_mm[1] - other.across_mm[0],
+        )
+        turn_mm = min(max(breadth_mm - length_mm, 0), length_mm) / 2
+        from_mm, to_mm = max(after_mm, sudden_mm) + turn_mm, before_mm - turn_mm
+        if from_mm <= start_mm or to_mm >= stop_mm or not _is_in_lane(gate, other):
             continue
         is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
         if other is body or is_gone or (other.bin == body.bin and not body.is_boxed):
             continue
-        is_ahead = other.middle_mm < middle_mm
-        after_mm = max(after_mm, wary_mm - _CLEARANCE_MM - (other.back_mm - other.front_mm) / 4)
-        room_mm = middle_mm - after_mm if is_ahead else before_mm - middle_mm
+        if other.middle_mm < middle_mm:
+            room_mm = middle_mm - max(after_mm, sudden_mm - _CLEARANCE_MM - length_mm / 4)
+            start_mm = min(from_mm, middle_mm - least_mm)
+        else:
+            room_mm, stop_mm = before_mm - middle_mm, max(to_mm, middle_mm + least_mm)
         if room_mm < least_mm and not at_any_cost:
             return None
-        if is_ahead:
-            start_mm = min(wary_mm, middle_mm - least_mm)
-        else:
-            stop_mm = middle_mm + max(room_mm, least_mm)
     most_mm = _MOST_LOPSIDED * min(middle_mm - start_mm, stop_mm - middle_mm)
     return max(start_mm, middle_mm - most_mm), min(stop_mm, middle_mm + most_mm)
 
