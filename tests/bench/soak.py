@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections import Counter
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import cv2
@@ -166,6 +167,13 @@ def soak(seed, items, tell=lambda *mishap: None):
     return ledger.counts
 
 
+def tell_of_a_stray(seed, kind, riding, landed, results):
+    if kind.startswith("astray"):
+        report(
+            seed=seed, mishap=kind, kind=riding.placed.kind, at_mm=riding.placed.at_mm, bin=landed
+        )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--items", type=int, default=1_000_000)
@@ -174,7 +182,7 @@ if __name__ == "__main__":
     args, total = parser.parse_args(), Counter()
     cv2.setNumThreads(1)
     for seed in range(args.seed, args.seed + args.items // args.each):
-        counts = soak(seed, args.each)
+        counts = soak(seed, args.each, partial(tell_of_a_stray, seed))
         total.update(counts)
         gc.collect()
         resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
