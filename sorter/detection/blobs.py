@@ -75,6 +75,7 @@ class BlobFinder:
         self.blobs: list[Blob] = []
         self.rows: Doubles = _NO_ROWS  # the same blobs, for the kernels
         self._hollowed: list[int] = []
+        self._numbered = 0, 0  # the first row that has any number, and that after the last
         self.changed_share = self.usual_area = 0.0
 
     def find(
@@ -127,7 +128,7 @@ class BlobFinder:
 
     def _label(self, evidence: Evidence) -> Doubles:
         self._regions.find(self._mask, diagonal=False)
-        _number(self._regions.runs, self.numbers)
+        self._numbered = _number(self._regions.runs, self.numbers, *self._numbered)
         self._hollowed = hollowed(self._regions.runs, self._regions.boxes).tolist()
         return self._measure(evidence, len(self._regions.boxes))
 
@@ -192,12 +193,13 @@ def _open(tone: Pixels, scratch: Pixels, marked: Pixels) -> int:
 
 
 @kernel
-def _number(runs: Ints, numbers: Ints) -> None:
+def _number(runs: Ints, numbers: Ints, top: int, bottom: int) -> tuple[int, int]:
     cells = numbers.ravel()
-    cells[:] = 0
+    cells[top * numbers.shape[1] : bottom * numbers.shape[1]] = 0
     for i in range(len(runs)):
         for x in range(runs[i, 1], runs[i, 2]):
             cells[np.uint64(runs[i, 0] * numbers.shape[1] + x)] = runs[i, 3] + 1
+    return (int(runs[0, 0]), int(runs[-1, 0]) + 1) if len(runs) else (0, 0)
 
 
 @kernel

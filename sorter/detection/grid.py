@@ -26,6 +26,7 @@ class Grid:
         self.shape = self.blank().shape
         self.inside = np.s_[..., MARGIN : MARGIN + self.rows, MARGIN : MARGIN + self.columns]
         self.seen: Pixels = np.zeros((3, *self.shape), np.uint8)
+        self.before = self.seen.copy()  # the sample before that
         # The pixel at the top left corner of cell (0, 0), which lies in the margin.
         self.left_px = region.x - MARGIN * self.cell_px
         self.top_px = region.y - MARGIN * self.cell_px
@@ -54,6 +55,7 @@ class Grid:
     def sample(self, frame: Frame) -> None:
         """Fill `seen` with the mean of eight pixels of each cell."""
         x, y = self.region[:2]
+        self.seen, self.before = self.before, self.seen
         _sample(frame.rows, frame.pixel_bytes, x, y, self.cell_px, self.columns, self.seen)
 
 

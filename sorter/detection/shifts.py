@@ -19,14 +19,13 @@ _MOST_STEPS = 6
 class Shifts:
     def __init__(self, foreground: Foreground) -> None:
         self._foreground = foreground
-        self._before = foreground.grid.seen.copy()
         self._gain_before = np.ones(3, np.float32)
 
     def measure(self, old: Doubles, expected: Doubles, partners: Ints) -> Doubles:
         """For each track that has a blob, the shift in pixels. Rows start with a Blob's fields."""
         foreground, grid = self._foreground, self._foreground.grid
         return _measure(
-            grid.seen, self._before, foreground.model.light.gain, self._gain_before,
+            grid.seen, grid.before, foreground.model.light.gain, self._gain_before,
             foreground.blobs.numbers, old, foreground.blobs.rows, expected, partners, grid.columns,
             grid.cell_px, grid.left_px, grid.top_px,
         )  # fmt: skip
@@ -89,7 +88,7 @@ def _measure(
     left_px: int,
     top_px: int,
 ) -> Doubles:
-    """Also keeps this frame and its gain for the next."""
+    """Also keeps this frame's gain for the next."""
     moved, relit = expected.copy(), gain / gain_before
     room = np.empty((16 * _SAMPLES_A_SIDE**2, 2), np.int32)
     for i, partner in enumerate(partners):
@@ -132,8 +131,5 @@ def _measure(
                 break
         by_x, by_y = _fraction(seen, before, relit, cells, dx, dy, columns)
         moved[i, 0], moved[i, 1] = (dx + by_x) * cell_px, (dy + by_y) * cell_px
-    now, then = seen.ravel(), before.ravel()
-    for i in range(len(now)):
-        then[i] = now[i]
     gain_before[0], gain_before[1], gain_before[2] = gain
     return moved

@@ -113,7 +113,8 @@ class BeltMode:
         detector, planner, purge = self.detector, self._planner, self._purge
         assert detector
         if detector.can_skip(frame.time_s, frame_s):
-            self._conclude()
+            if self._waiting:
+                self._conclude()
             return
         elapsed_s, odometer = frame.time_s - detector.time_s, detector.motion.odometer
         planner.jitter_s = frame.jitter_s

@@ -62,15 +62,16 @@ class BeltRun:
         speed_mm_s, top_mm_s = max(self.now.speed_mm_s, 0.0), self._top_mm_s
         has_varied = self._is_slowing or self.now.time_s - self._slow_s < _REMEMBERED_S
         lag_s, ramp_s = gate.lag_ms / 1000, max(_RAMP_S, top_mm_s / _GRIP_MM_S2)
-
-        def lost_s(blind_s: float) -> float:
-            return blind_s - ramp_s / 2 if blind_s > ramp_s else blind_s**2 / (2 * ramp_s)
-
         blind_s = lag_s + _NOTICING_S * has_varied
-        # A flap is given room for its whole travel in any case.
-        given_s = lag_s if gate.kind == "servo" else 0.0
-        short_mm, sudden_mm = (
-            speed_mm_s * max(lost_s(time_s) - given_s, 0) for time_s in (blind_s, lag_s + unseen_s)
+        lost_s = _lost_s(blind_s, ramp_s)
+        given_s = lag_s if gate.kind == "servo" else 0.0  # a flap has room for its travel anyway
+        return Doubt(
+            speed_mm_s * max(lost_s - given_s, 0),
+            min((top_mm_s - speed_mm_s) * blind_s, top_mm_s * lost_s) * has_varied,
+            speed_mm_s * max(_lost_s(lag_s + unseen_s, ramp_s) - given_s, 0),
         )
-        over_mm = min((top_mm_s - speed_mm_s) * blind_s, top_mm_s * lost_s(blind_s))
-        return Doubt(short_mm, over_mm * has_varied, sudden_mm)
+
+
+def _lost_s(blind_s: float, ramp_s: float) -> float:
+    """How much of this time's run a stop loses."""
+    return blind_s - ramp_s / 2 if blind_s > ramp_s else blind_s**2 / (2 * ramp_s)

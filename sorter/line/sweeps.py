@@ -79,15 +79,17 @@ def clear_window(
     if can_shorten:
         least_mm *= _LEAST_SHARE
     beyond_mm = reach_mm(gate, speed_mm_s)
+    low_mm = start_mm - beyond_mm - max(doubt.short_mm, doubt.sudden_mm)
+    high_mm = stop_mm + beyond_mm + doubt.over_mm
     for other in neighbours:
+        length_mm = other.back_mm - other.front_mm
+        if other.back_mm + length_mm < low_mm or other.front_mm - length_mm > high_mm:
+            continue
         after_mm = other.back_mm + beyond_mm + doubt.short_mm
         before_mm = other.front_mm - beyond_mm - doubt.over_mm
         sudden_mm = other.back_mm + beyond_mm + doubt.sudden_mm
         # A pulse is also shortened, but not withheld, for one that lies crosswise and may turn.
-        length_mm, breadth_mm = (
-            other.back_mm - other.front_mm,
-            other.across_mm[1] - other.across_mm[0],
-        )
+        breadth_mm = other.across_mm[1] - other.across_mm[0]
         turn_mm = min(max(breadth_mm - length_mm, 0), length_mm) / 2
         from_mm, to_mm = max(after_mm, sudden_mm) + turn_mm, before_mm - turn_mm
         if from_mm <= start_mm or to_mm >= stop_mm or not _is_in_lane(gate, other):
