@@ -61,7 +61,7 @@ def demo(
     if photos and machine:
         raise SorterError("--photos cannot be combined with --machine")
     if not is_compiled():
-        tell("Compiling, which happens once and takes about 20 seconds")
+        tell("Compiling, which happens once and takes half a minute")
         compile_kernels()
     if console:
         if photos or video:
