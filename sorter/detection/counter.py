@@ -48,6 +48,16 @@ class _Progress:
     neighbour_area: float = 0.0  # the most that was seen to touch it, or to hide in it
     audited_area: float = 0.0
 
+    def best_views(self, track: Track) -> tuple[tuple[Cutout, ...], float]:
+        """Those that agree, the best first, and the area of its blob."""
+        if not self.views:
+            return (), track.blob.area
+        usual_area = statistics.median(seen.area for _, _, seen in list(track.seen)[-9:])
+        ranked = self.views[::-1]
+        ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
+        best_area = ranked[0][0]
+        return tuple(v for area, v in ranked if abs(area / best_area - 1) <= _USUAL_AREA), best_area
+
 
 class Counter:
     def __init__(
@@ -121,15 +131,11 @@ class Counter:
         progress.was_seen |= track.is_seen
         if past_px < 0 or not (progress.views or track.is_seen or track.host):
             return None
-
         progress.is_done = True
         is_late = past_px > _LAST_CHANCE * flow.length_px + step_px
         sighting = _at_the_middle(track, blob, flow, step_px)
-        usual_area = statistics.median(seen.area for _, _, seen in list(track.seen)[-9:])
-        ranked = progress.views[::-1]
-        ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
+        best, judged_area = progress.best_views(track)
         # Its best view may be from before something joined it, and says nothing of that.
-        judged_area = ranked[0][0] if ranked else track.blob.area
         joined_area = track.blob.area - judged_area
         least_area = _JOINED * max(self._goods.usual_area, judged_area)
         has_joined = joined_area > least_area and progress.neighbour_area > least_area
@@ -138,11 +144,10 @@ class Counter:
         if is_late or was_there or not self._counted.add(own, flow, position_px):
             self.strays.append(track.blob)
             return None
-        if not ranked or (has_joined and not is_crowded):
+        if not best or (has_joined and not is_crowded):
             views = (view(pieces or [(track.host or track).blob]),)
             refusal = TOUCHING if is_crowded or has_joined else CUT_OFF
             return Crossing(tracks, blob, sighting, views, refusal)
-        best = tuple(v for area, v in ranked if abs(area / judged_area - 1) <= _USUAL_AREA)
         clump = [] if progress.partners else self._clump_of(track)
         if not 1 < sum(map(self._goods.is_item, clump)) <= _MOST_BULGES:
             return Crossing(tracks, blob, sighting, best, None)
