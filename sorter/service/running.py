@@ -27,7 +27,6 @@ from sorter.service.links import linked
 from sorter.service.notify import notify
 from sorter.station.boxes import keeping_boxes
 from sorter.station.calibration import calibrated
-from sorter.station.compile import compile_kernels, is_compiled
 from sorter.station.controls import Controls, run_command
 from sorter.station.live import STARTING, Station
 from sorter.station.recipe_loader import RecipeLoader
@@ -58,8 +57,6 @@ def serve(
         gates = parts.enter_context(contextlib.closing(ProcessGates(wiring_of(settings), data)))
         station = Station(data, written, state, gates, recorder)
         parts.enter_context(keeping_boxes(station))
-        if not is_compiled():
-            compile_kernels()
         warm_up()
         loader = RecipeLoader(station)
         loader.refresh()

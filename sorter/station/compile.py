@@ -29,8 +29,9 @@ def compile_kernels() -> None:
     """Numba compiles one at a time, so a second process starts on those that come last."""
     with contextlib.ExitStack() as parts:
         if (os.cpu_count() or 1) > 1 and not is_compiled():
-            helper = subprocess.Popen([sys.executable, "-P", "-m", __spec__.name, "--helper"])
-            parts.enter_context(helper)
+            command = [sys.executable, "-P", "-m", __spec__.name, "--helper"]
+            # Whatever it fails at is done again here, and reported then.
+            parts.enter_context(subprocess.Popen(command, stderr=subprocess.DEVNULL))
         warm_up(Method.PAPER)
     warm_up(Method.COMBINED)
     _photos()
