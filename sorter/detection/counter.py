@@ -80,7 +80,8 @@ class Counter:
         crossings, late_px, late = [], _LAST_CHANCE * flow.length_px + step_px, []
         for track, progress in self._progress.items():
             past_px = flow.along(track.blob.x, track.blob.y)
-            if past_px > late_px and track.blob.area > _GROWN * progress.audited_area:
+            is_past = past_px > late_px or (progress.is_done and flow.extent(track.blob)[0] > 0)
+            if is_past and track.blob.area > _GROWN * progress.audited_area:
                 late.append(track)
             if not track.travelled:
                 continue
