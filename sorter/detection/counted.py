@@ -9,6 +9,7 @@ from sorter.detection.blobs import Blob
 from sorter.detection.direction import Flow
 
 _GROWTH = 0.08  # of their area: how much larger counted items may seem further on
+_NEARLY = 0.97
 
 
 class _Place(NamedTuple):
@@ -42,12 +43,14 @@ class CountedPlaces:
             (*flow.extent(b), flow.across(b.left, b.top), flow.across(b.right, b.bottom))
             for b in blobs
         ]
-        counted = sum(
-            place.area
-            for place in self._places
+        counted, end_px = 0.0, flow.length_px / 2
+        for place in self._places:
+            along_px, radius_px = position_px - place.at_px, math.sqrt(place.area / math.pi)
+            centre_px = min(along_px, _NEARLY * end_px)  # of what is left of one that is leaving
             if any(
-                back <= position_px - place.at_px <= front and low <= place.across_px <= high
+                back <= centre_px <= front and low <= place.across_px <= high
                 for back, front, low, high in boxes
-            )
-        )
+            ):
+                in_view = 0.5 + (end_px - along_px) / (2 * radius_px)
+                counted += place.area * min(max(in_view, 0), 1)
         return sum(flow.area_at_the_middle(blob) for blob in blobs) - (1 + _GROWTH) * counted
