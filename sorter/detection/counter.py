@@ -67,13 +67,13 @@ class Counter:
         self._progress: dict[Track, _Progress] = {}
         self._counted = CountedPlaces()
         self.is_one_item: Callable[[Cutout], bool] | None = None
-        self.strays: list[Blob] = []  # past the middle without having been counted
+        self.strays: list[Blob] = []  # past the middle uncounted; emptied before each look
         self.next_px = math.inf  # how far from the middle the next is that may cross it
 
     def update(
         self, tracks: Sequence[Track], view: View, flow: Flow, position_px: float, step_px: float
     ) -> list[Crossing]:
-        self.strays, self.next_px = [], math.inf
+        self.next_px = math.inf
         if list(known := self._progress) != tracks:
             self._progress = {track: known.get(track) or _Progress() for track in tracks}
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
@@ -101,6 +101,12 @@ class Counter:
             if track.is_seen and is_large and not self._goods.is_bar(track.blob):
                 self._audit(track, flow, position_px, late_px)
         return crossings
+
+    def forget_places(self) -> None:
+        """Positions start afresh, so all that is past the middle is found to be in the way."""
+        self._counted = CountedPlaces()
+        for progress in self._progress.values():
+            progress.audited_area = 0.0
 
     def is_done(self, track: Track) -> bool:
         """Whether it has been counted, or never will be."""

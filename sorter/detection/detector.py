@@ -83,10 +83,13 @@ class Detector(BaseDetector):
         foreground.find(frame, elapsed_s, lambda: motion.tracker.expected_centres(elapsed_s))
         fault = self.view_check.fault(elapsed_s, self._taught is not None)
         is_clear = not fault and foreground.blobs.changed_share <= _MOST_CHANGED
+        flow = motion.flow
         motion.update(frame, elapsed_s, encoder_mm, wants_position, is_clear)
+        if motion.flow is not flow:
+            self.counter.forget_places()
         tracks, odometer = motion.tracker.tracks, motion.odometer
         step_px = odometer.speed_px_s * elapsed_s
-        crossings = []
+        crossings, self.counter.strays = [], []
         if tracks:
             goods.weigh(tracks)
             foreground.blobs.usual_area = goods.usual_area

@@ -124,7 +124,7 @@ class BeltMode:
             self._lose_position()
         odometer = detector.motion.odometer
         self._check(detector)
-        if self._is_lost and odometer.is_known:
+        if self._is_lost and odometer.is_known and detector.motion.flow:
             self._find_again(detector, crossings)
         for crossing in crossings:
             self._decide(frame, crossing, detector)

@@ -1,10 +1,12 @@
 """Each way in which the soak has seen an item reach a wrong bin, made frequent."""
 
+import itertools
 from functools import cache
 
 import numpy as np
 import pytest
 
+from sorter.detection.tracks import Tracker
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
 from tests.bench.soak import line_for
@@ -48,6 +50,17 @@ def test_evenly_spaced_goods_do_not_seem_to_ride_backwards(line, seed, gap_mm, t
     changes = {"items_per_s": 60, "min_gap_mm": gap_mm, "touching_share": touching, "seed": seed}
     trial = sort(settings, scene.changed(items=50, **changes), program)
     assert trial.status.direction == "right" and trial.score.missed <= 8 and not astray(trial.score)
+
+
+@pytest.mark.parametrize("encoder", [None, {"pin": 5, "mm_per_count": 0.5}])
+def test_the_line_goes_on_whenever_it_has_to_find_its_direction_again(monkeypatch, encoder):
+    settings, scene, program = taught(27)
+    belt = type(settings.belt)(mm_per_px=1, encoder=encoder)
+    update, looks = Tracker.update, itertools.count(1)
+    monkeypatch.setattr(Tracker, "update", lambda *args: update(*args) or next(looks) % 23 == 0)
+    scene = scene.changed(items=200, touching_share=0.5)
+    score = sort(settings.model_copy(update={"belt": belt}), scene, program).score
+    assert astray(score) == 0 and score.missed < 60
 
 
 def worst_slip_mm(settings, scene, program, from_s=0.0):
