@@ -15,8 +15,7 @@ import pytest
 from PIL import Image, ImageDraw
 
 import sorter as package
-from sorter.cameras import faults
-from sorter.detection.view_check import DARK
+from sorter.core import faults
 from tests.stream_servers import Server
 
 PAGE = (Path(__file__).parents[1] / "docs/python.md").read_text()
@@ -121,11 +120,11 @@ def test_a_slow_loop_loses_no_item_of_a_camera_and_hears_of_faults(recipe):
     pictures, heard, found = belt(66) + [np.zeros((160, 320, 3), np.uint8)] * 20, [], []
     with Server("http", pictures, FPS / 2) as server:
         settings = {"camera": {"kind": "stream", "url": server.url, "fps": FPS / 2}}
-        with pytest.raises(package.SorterError, match=faults.HUNG):
+        with pytest.raises(package.SorterError, match=faults.CAMERA_HUNG.cause):
             for item in package.items(recipe=recipe, settings=settings, on_fault=heard.append):
                 found.append(item.verdict.nearest)
                 time.sleep(1)
-    assert found[:4] == ["red", "green"] * 2 and DARK in heard
+    assert found[:4] == ["red", "green"] * 2 and faults.DARK.cause in heard
 
 
 def test_closing_the_iterator_ends_its_thread():

@@ -13,6 +13,7 @@ from typing import Any
 from sorter.api.recipe import AnyPath, Recipe
 from sorter.cameras.factory import open_camera
 from sorter.core.errors import SorterError
+from sorter.core.faults import cause_of
 from sorter.core.items import Size, Verdict
 from sorter.core.pictures import CameraLock, Pixels
 from sorter.core.settings import Settings
@@ -90,8 +91,8 @@ def _log_fault(fault: str | None) -> None:
 def _news(steps: Iterable[tuple[Step, Line]]) -> Generator[News, None, None]:
     fault = None
     for step, line in steps:
-        if line.fault != fault:
-            yield (fault := line.fault)
+        if cause_of(line.fault) != fault:
+            yield (fault := cause_of(line.fault))
         for item in step.decided:
             status = line.status()
             yield Item(

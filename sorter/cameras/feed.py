@@ -12,9 +12,9 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from sorter.cameras.faults import HUNG, RESIZED
 from sorter.cameras.files import MAX_SIDE_PX, MIN_SIDE_PX
 from sorter.core.errors import SorterError
+from sorter.core.faults import CAMERA_HUNG, RESIZED, FaultError
 from sorter.core.pictures import Pixels
 
 FIRST_FRAME_S, FRAME_S = 10.0, 2.0
@@ -128,10 +128,12 @@ class Feed:
 
     def _check_size(self, width_px: int, height_px: int) -> None:
         if not all(MIN_SIDE_PX <= side <= MAX_SIDE_PX for side in (width_px, height_px)):
-            raise SorterError(f"{HUNG} of {MIN_SIDE_PX} to {MAX_SIDE_PX} pixels a side")
+            raise FaultError(
+                CAMERA_HUNG, f"each side must be {MIN_SIDE_PX} to {MAX_SIDE_PX} pixels"
+            )
         self.size_px = self.size_px or (width_px, height_px)
         if self.size_px != (width_px, height_px):
-            raise SorterError(RESIZED)
+            raise FaultError(RESIZED)
 
     def _run(self, open_input: Callable[[], InputContainer]) -> None:
         try:

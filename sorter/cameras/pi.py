@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.exposure import spare_highlights
 from sorter.cameras.pi_controls import (
     adopted,
@@ -18,14 +18,15 @@ from sorter.cameras.pi_controls import (
     settled,
     steadied,
 )
+from sorter.core import faults
 from sorter.core.errors import SorterError, StuckError
-from sorter.core.pictures import MALFORMED, CameraLock, Frame
+from sorter.core.faults import FaultError
+from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 
-NO_PICAMERA2 = "picamera2 is not installed"
-_HUNG = f"{faults.HUNG}: check its ribbon cable"
-_MISSING = (
-    f"{faults.MISSING}: check the ribbon cable with the power off, and that this user is in the "
+_HUNG = faults.CAMERA_HUNG.with_detail("check its ribbon cable")
+_MISSING = faults.CAMERA_MISSING.with_detail(
+    "check the ribbon cable with the power off, and that this user is in the "
     "group video. For a webcam, set camera.kind to usb"
 )
 _FORMAT = "XBGR8888"  # despite its name: R, G, B and padding in memory
@@ -61,7 +62,7 @@ class PiCamera:
             request, metadata = self._capture(max(_FRAME_S, 3 * period_s))
             mapped = self._picamera2.MappedArray(request, "main", reshape=False, write=False)
             if not _holds(metadata, self.lock):
-                raise SorterError(faults.UNHELD)
+                raise FaultError(faults.EXPOSURE_UNHELD)
             buffer = self._held.enter_context(mapped).array
         # The sensor stamps the end of the first row's exposure.
         time_s = metadata["SensorTimestamp"] / 1e9 - metadata.get("ExposureTime", 0) / 2e6
@@ -70,7 +71,7 @@ class PiCamera:
         self._index, self._time_s = self._index + 1 + dropped, time_s
         width_px, height_px = self.lock.size_px
         if buffer.size < height_px * self._stride:
-            raise SorterError(MALFORMED)
+            raise FaultError(faults.MALFORMED)
         rows = buffer[: height_px * self._stride].reshape(height_px, self._stride)
         return Frame(self._index, time_s, rows, width_px, 4, dropped)
 
@@ -96,9 +97,9 @@ class PiCamera:
         picamera, number = self._picamera2.Picamera2, self._settings.camera.number
         found = picamera.global_camera_info()
         if number >= len(found):
-            raise SorterError(_MISSING)
+            raise FaultError(_MISSING)
         if "/usb" in found[number]["Id"]:  # its frames would be JPEG or YUYV, whatever is asked
-            raise SorterError(faults.NOT_A_PI_CAMERA)
+            raise FaultError(faults.NOT_A_PI_CAMERA)
         self._acquire()
         try:
             tuning = picamera.load_tuning_file(f"{self._camera.camera_properties['Model']}.json")
@@ -159,7 +160,7 @@ class PiCamera:
         )
         main = camera.camera_configuration()["main"]
         if main["format"] != _FORMAT:
-            raise SorterError(MALFORMED)
+            raise FaultError(faults.MALFORMED)
         self._stride = main["stride"]
         return CameraLock(
             camera.camera_properties["Model"], tuple(sensor["output_size"]), tuple(main["size"])
@@ -178,7 +179,7 @@ class PiCamera:
                 return float(metadata["LensPosition"])
             if state == _AF_FAILED:
                 break
-        self.warning = faults.UNFOCUSED
+        self.warning = problems.UNFOCUSED
         return None
 
     def _hold(self, lock: CameraLock) -> None:
@@ -208,9 +209,10 @@ def import_picamera2() -> Any:
                 "picamera2 cannot load, because pip has replaced the NumPy it was built for; "
                 f"run install.sh again, which keeps apt's NumPy ({error})"
             ) from error
-        raise SorterError(
-            f"{NO_PICAMERA2}: on a Pi, install.sh brings it. Elsewhere set camera.kind to usb for "
-            f"a webcam, or to simulated ({error})"
+        raise FaultError(
+            faults.NO_PICAMERA2,
+            "on a Pi, install.sh brings it. Elsewhere set camera.kind to usb for "
+            f"a webcam, or to simulated ({error})",
         ) from error
     logging.getLogger("picamera2").setLevel(logging.ERROR)
     return picamera2
@@ -229,11 +231,11 @@ def _explained() -> Iterator[None]:
     try:
         yield
     except TimeoutError as error:
-        raise SorterError(_HUNG) from error
+        raise FaultError(_HUNG) from error
     except IndexError as error:
-        raise SorterError(_MISSING) from error
+        raise FaultError(_MISSING) from error
     except (RuntimeError, OSError) as error:
         cause = str(error.__cause__ or error.__context__ or error)  # the second before 0.3.35
         if "busy" in cause.lower() or "acquire" in cause.lower():
-            raise faults.busy("/dev/media") from error
-        raise SorterError(f"{faults.FAILED}: {cause}") from error
+            raise problems.busy("/dev/media") from error
+        raise FaultError(faults.CAMERA_FAILED, cause) from error

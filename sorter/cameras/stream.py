@@ -6,10 +6,12 @@ import math
 import av
 from av.container import InputContainer
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.feed import FRAME_S, UNBUFFERED, Arrival, Feed
 from sorter.cameras.stream_clock import PacedClock, StampedClock
+from sorter.core import faults
 from sorter.core.errors import SorterError
+from sorter.core.faults import FaultError
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 from sorter.core.settings.camera import CameraSettings
@@ -52,7 +54,7 @@ class StreamCamera:
 
     @property
     def warning(self) -> str | None:
-        return faults.UNEVEN if self._is_timed and self._jitter_s > self._uneven_s else None
+        return problems.UNEVEN if self._is_timed and self._jitter_s > self._uneven_s else None
 
     def read(self) -> Frame:
         (picture, arrival, dropped), self._first = self._first or self._feed.read(), None
@@ -61,7 +63,7 @@ class StreamCamera:
             self._even_at_s = arrival.arrived_s
         elif arrival.arrived_s - self._even_at_s > _PATIENCE_S:
             # Frames may be queued on the way. Only a new connection surely has the known delay.
-            raise SorterError(faults.BEHIND)
+            raise FaultError(faults.STREAM_BEHIND)
         self._time_s = max(time_s, self._time_s + _LEAST_STEP_S)
         self._index += 1 + dropped
         rgb = self._feed.rgb(picture, self.lock.size_px)
@@ -79,13 +81,13 @@ class StreamCamera:
     def _explain(self, error: Exception) -> SorterError:
         where = self._url.shown
         if isinstance(error, av.HTTPUnauthorizedError | av.HTTPForbiddenError):
-            return SorterError(f"{faults.LOGIN_REFUSED} ({where})")
+            return FaultError(faults.LOGIN_REFUSED, f"check those for {where}")
         if self._feed.size_px:
-            return SorterError(f"{faults.HUNG}: its stream at {where} has stopped")
+            return FaultError(faults.CAMERA_HUNG, f"its stream at {where} has stopped")
         # FFmpeg gives EIO both for a name that is not found and for a web page.
         if isinstance(error, OSError | av.ExitError) and error.errno != errno.EIO:
-            return SorterError(f"{faults.NO_ANSWER} at {where}: check that it is on and sending")
-        return SorterError(f"{faults.NOT_A_STREAM}: check {where} and what follows it")
+            return FaultError(faults.STREAM_SILENT, f"check that {where} is on and sending")
+        return FaultError(faults.NOT_A_STREAM, f"check {where} and what follows it")
 
 
 def _fitted(sent_px: tuple[int, int], settings: CameraSettings) -> tuple[int, int]:

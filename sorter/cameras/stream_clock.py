@@ -6,9 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from sorter.cameras.faults import BEHIND
 from sorter.cameras.feed import Arrival
-from sorter.core.errors import SorterError
+from sorter.core.faults import STREAM_BEHIND, FaultError
 
 _MEMORY_S, _PACE_S = 2.0, 10.0
 _DRIFT = 2e-4  # the most that two quartz clocks differ
@@ -55,7 +54,7 @@ class StampedClock:
         self._least_s = min(self._least_s + _DRIFT * (now_s - self._least_at_s), offset_s)
         self._least_at_s = now_s
         if offset_s - self._least_s > _MOST_BEHIND_S:  # only a new connection empties the sender
-            raise SorterError(BEHIND)
+            raise FaultError(STREAM_BEHIND)
         return stamp_s + offset_s, max(self._offsets.add(now_s, offset_s)) - self._least_s
 
 

@@ -7,11 +7,13 @@ from collections.abc import Iterator
 import av
 from av.container import InputContainer
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.feed import UNBUFFERED, Feed
 from sorter.cameras.usb_controls import WebcamControls
 from sorter.cameras.v4l2 import Device, choose_webcam
+from sorter.core import faults
 from sorter.core.errors import SorterError, StuckError
+from sorter.core.faults import FaultError
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 
@@ -40,7 +42,7 @@ class UsbCamera:
                 lock = controls.settle(self.lock)
             self.lock = controls.hold(lock)
         loose = ", ".join(controls.loose)
-        self.warning = f"{faults.UNLOCKED}: {loose}" if loose else None
+        self.warning = f"{problems.UNLOCKED}: {loose}" if loose else None
         self._index = -1
 
     def read(self) -> Frame:
@@ -72,10 +74,10 @@ class UsbCamera:
     def _explain(self, error: Exception) -> SorterError:
         number = getattr(error, "errno", None)
         if number == errno.EBUSY:
-            return faults.busy(str(self._webcam.path))
+            return problems.busy(str(self._webcam.path))
         if number in (errno.ENODEV, errno.ENOENT) or isinstance(error, TimeoutError | EOFError):
-            return SorterError(f"{faults.HUNG}: check its USB cable")
-        return SorterError(f"{faults.FAILED}: {getattr(error, 'strerror', None) or error}")
+            return FaultError(faults.CAMERA_HUNG, "check its USB cable")
+        return FaultError(faults.CAMERA_FAILED, str(getattr(error, "strerror", None) or error))
 
     @contextlib.contextmanager
     def _closed_on_error(self) -> Iterator[None]:

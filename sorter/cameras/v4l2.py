@@ -9,8 +9,7 @@ from enum import IntEnum
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sorter.cameras.faults import AMBIGUOUS, FORBIDDEN, MISSING
-from sorter.core.errors import SorterError
+from sorter.core.faults import CAMERA_FORBIDDEN, CAMERA_MISSING, SEVERAL_WEBCAMS, FaultError
 
 DEVICES = Path("/dev")
 # Each request, with the layout of its argument.
@@ -22,7 +21,7 @@ _S_CTRL = 0xC008561C, "Ii"
 _CAPTURE, _NEEDS_MEDIA_CONTROLLER = 1, 0x20000000
 _DISABLED_OR_READ_ONLY = 0x5
 _PI_DRIVERS = b"bcm2835", b"unicam", b"rp1-cfe", b"pispbe"
-_NO_PERMISSION = f"{FORBIDDEN}: this user is not in the group video"
+_NO_PERMISSION = CAMERA_FORBIDDEN.with_detail("this user is not in the group video")
 
 
 class Control(IntEnum):
@@ -94,7 +93,7 @@ def find_webcams() -> list[Webcam]:
                 driver, card, *_, abilities = device.call(_QUERYCAP)
                 formats = tuple(_formats(device))
         except PermissionError:
-            found.append(Webcam(path, path.name, (*names, str(path)), problem=_NO_PERMISSION))
+            found.append(Webcam(path, path.name, (*names, str(path)), problem=_NO_PERMISSION.cause))
         except OSError:  # unplugged just now
             continue
         else:
@@ -119,12 +118,12 @@ def choose_webcam(name: str | None) -> Webcam:
         return usable[0]
     names = ", ".join(webcam.names[0] for webcam in usable or webcams)
     if usable:
-        raise SorterError(f"{AMBIGUOUS}: set camera.device to one of {names}")
+        raise FaultError(SEVERAL_WEBCAMS, f"set camera.device to one of {names}")
     if any(webcam.problem for webcam in fitting or webcams):
-        raise SorterError(_NO_PERMISSION)
+        raise FaultError(_NO_PERMISSION)
     if webcams:
-        raise SorterError(f"{MISSING} by the name {name!r}: plug it in, or choose from {names}")
-    raise SorterError(f"{MISSING}: plug the webcam in")
+        raise FaultError(CAMERA_MISSING, f"plug in {name!r}, or choose from {names}")
+    raise FaultError(CAMERA_MISSING, "plug the webcam in")
 
 
 def _formats(device: Device) -> Iterator[bytes]:

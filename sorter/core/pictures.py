@@ -6,9 +6,7 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from sorter.core.errors import SorterError
-
-MALFORMED = "the camera gives frames that are not whole RGB pictures"
+from sorter.core.faults import MALFORMED, FaultError
 
 Pixels = NDArray[np.uint8]
 Floats = NDArray[np.float32]
@@ -48,7 +46,7 @@ class Frame:
             and 0 < self.width_px * self.pixel_bytes <= rows.shape[1]
             and len(rows)
         ):
-            raise SorterError(MALFORMED)
+            raise FaultError(MALFORMED)
         # Numba compiles read-only and writable arrays separately, so give it one kind.
         rows = rows.view()
         rows.flags.writeable = False

@@ -5,14 +5,12 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
+from sorter.core.faults import TOO_SMALL, UNSEEN, Fault
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Pixels
 from sorter.detection.blobs import Blob
 from sorter.detection.grid import Grid
 from sorter.detection.regions import square
-
-UNSEEN = "things move through the view that cannot be told apart as items"
-TOO_SMALL = "things too small to count are passing"
 
 _LOOK_S = 0.2
 _MEMORY_LOOKS = 10
@@ -32,7 +30,7 @@ class BlindCheck:
         self.explained = self.unexplained = self.specks = 0.0
         self._is_blind = self._has_specks = False
 
-    def fault(self, minds_specks: bool) -> str | None:
+    def fault(self, minds_specks: bool) -> Fault | None:
         return (
             UNSEEN if self._is_blind else TOO_SMALL if self._has_specks and minds_specks else None
         )

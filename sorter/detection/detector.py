@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from sorter.core.faults import DARK, ENCODER, JAM, Fault
 from sorter.core.pictures import Frame
 from sorter.core.settings.belt import BeltSettings
 from sorter.detection.base import BaseDetector
@@ -15,10 +16,6 @@ from sorter.detection.jams import Jams
 from sorter.detection.motion import Motion
 from sorter.detection.taught import TaughtGoods
 from sorter.detection.tracks import Track
-from sorter.detection.view_check import DARK
-
-JAM = "an item is stuck in view while the belt runs"
-ENCODER = "the encoder does not follow the belt"
 
 _LONGEST_PAUSE_S, _LONGEST_RUN = 0.052, 0.07  # between two looks; the second is of the view
 _PATIENCE_RUN = 0.12  # of the view: how far the belt runs before what stays becomes belt
@@ -54,7 +51,7 @@ class Detector(BaseDetector):
         self.foreground.largest_hole_px2 = math.inf if least_px is None else 0.6 * least_px**2
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> Fault | None:
         """Why what it says cannot be trusted now."""
         if self.view_fault:
             return self.view_fault
@@ -125,7 +122,7 @@ class Detector(BaseDetector):
         moved = np.where(points - low < near, low, np.where(high - points < near, high, moved))
         return tuple(map(tuple, moved.astype(int).tolist()))
 
-    def _learn(self, elapsed_s: float, fault: str | None) -> None:
+    def _learn(self, elapsed_s: float, fault: Fault | None) -> None:
         foreground, model, check = self.foreground, self.foreground.model, self.view_check
         held = [track for track in self.motion.tracker.tracks if track.is_held]
         riding = [track.blob for track in held]

@@ -8,6 +8,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from sorter.core.faults import DARK, Fault
 from sorter.core.pictures import Cutout, Frame, Pixels
 from sorter.core.settings.belt import BeltSettings
 from sorter.detection.base import BaseDetector
@@ -17,7 +18,7 @@ from sorter.detection.evidence import UNIT
 from sorter.detection.stills import Backdrop, PhotoItems, whole_picture
 from sorter.detection.taught import TaughtGoods
 from sorter.detection.things import Thing, colours_of, find_things
-from sorter.detection.view_check import DARK, ViewCheck
+from sorter.detection.view_check import ViewCheck
 
 _COVERED = 0.6  # of the view has changed
 _LIKE_TAUGHT = 0.3  # at most this much has, if it is the taught view with an item in it
@@ -52,7 +53,7 @@ class RestDetector(BaseDetector):
         self.things: list[Thing] = []  # at the last look; one that has not moved is the same object
         self.hidden: list[Thing] = []  # by a hand, and perhaps still there
         self.is_covered = self.has_looked = False  # the second, since anything last moved
-        self.view_fault: str | None = None
+        self.view_fault: Fault | None = None
 
     def suits(self, taught: TaughtGoods | None) -> bool:
         return True

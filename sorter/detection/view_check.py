@@ -5,13 +5,10 @@ import math
 import cv2
 import numpy as np
 
+from sorter.core.faults import BLOCKED, DARK, OTHER_LIGHT, Fault
 from sorter.core.jit import kernel
 from sorter.core.pictures import BeltReference, Floats, Pixels
 from sorter.detection.foreground import Foreground
-
-DARK = "the picture is dark: the lights have failed, or the lens is covered"
-BLOCKED = "the belt is hidden: the lens is covered, or the camera or a lamp has moved"
-OTHER_LIGHT = "the light is too unlike that of teaching"
 
 _DIMMEST = 0.4  # of the usual light
 _MOST_TINT = 1.4  # between the most and the least changed channel
@@ -72,7 +69,7 @@ class ViewCheck:
         if not self._is_proven:
             self._first, self._is_proven = self._usual, True
 
-    def fault(self, elapsed_s: float, is_judging: bool) -> str | None:
+    def fault(self, elapsed_s: float, is_judging: bool) -> Fault | None:
         """`is_judging` says that there is a recipe, whose colours depend on the light."""
         self._since_s += elapsed_s
         if is_due := self._since_s > _LEVEL_S:

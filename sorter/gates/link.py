@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import GATES_DIED, OTHER, PIN_UNUSABLE, Fault, FaultError, fault_of
 from sorter.core.pulses import Pulse, PulseReport
 from sorter.gates.channel import Channel
 from sorter.gates.header import import_lgpio
@@ -26,7 +27,6 @@ from sorter.gates.wiring import Wiring
 
 log = logging.getLogger(__name__)
 
-DIED = "the gate process stopped, and is being restarted"
 BEAT_S = 0.03
 _SILENT_BEATS = 5  # counted in beats, so that a stall of our own is not blamed on the gates
 _START_S = 20.0
@@ -49,7 +49,7 @@ class ProcessGates:
         self._wiring, self._tally_folder = wiring, tally_folder
         self.signals: Callable[[], Signals] = Signals
         self.on_edge: Callable[[int, float, float], None] | None = None
-        self.fault: str | None = None
+        self.fault: Fault | None = None
         self.is_paused = False  # by the pause input
         self.presses: deque[int] = deque(maxlen=64)  # of buttons, by pin, for the line to take
         self._guard = threading.Lock()
@@ -158,10 +158,10 @@ class ProcessGates:
         with contextlib.suppress(OSError), self._process.stdin as pipe:
             pickle.dump(replace(self._wiring, tally_folder=self._tally_folder), pipe)
         self._channel = Channel(ours)
-        self._error = "the gate process did not start"
+        self._failure = OTHER.with_cause("the gate process did not start")
         if not self._listen(_START_S):
             self._bury()
-            raise SorterError(self._error)
+            raise FaultError(self._failure)
         self.fault = None
 
     def _keep(self) -> None:
@@ -172,7 +172,7 @@ class ProcessGates:
                     self._start()
                     silent_beats = 0
                 except (SorterError, OSError) as error:
-                    self.fault = str(error)
+                    self.fault = fault_of(error, OTHER)
                     self._closing.wait(_RETRY_S)
                 continue
             self._beat()
@@ -184,7 +184,7 @@ class ProcessGates:
             if silent_beats >= _SILENT_BEATS or not self._channel.is_open:
                 self._bury()
                 if not self._closing.wait(_STOPPING_S):
-                    log.warning("%s", DIED)
+                    log.warning("%s", GATES_DIED)
 
     def _beat(self) -> None:
         signals = self.signals()
@@ -200,7 +200,7 @@ class ProcessGates:
         has_news = False
         for kind, *values in self._channel.receive():
             if kind == "error":
-                self._error = values[0]
+                self._failure = PIN_UNUSABLE.with_cause(values[0])
                 continue
             if kind == "presses":
                 self.presses.extend(values)
@@ -220,7 +220,7 @@ class ProcessGates:
     def _bury(self) -> None:
         """The kernel keeps driving a dead process's outputs, so rest them from here."""
         with self._guard:
-            self.fault = self.fault or DIED
+            self.fault = self.fault or GATES_DIED
             now_s = time.monotonic()
             for number, on_s in self._unreported.items():  # one that was due may have begun
                 edges_s = (on_s, now_s) if on_s <= now_s else ()

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 from typing import Literal, TypedDict
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import BOXES_FULL, Fault
 from sorter.core.settings import Settings
 from sorter.core.settings.batches import BatchSettings
 from sorter.core.several import listed
 from sorter.line.routing import Destination
 from sorter.store.boxes import Ledger, StoredBox
 
-BOXES_FULL = "every box is full"
 DOUBTFUL = "a box may not hold what was counted into it"
 NO_ROOM = "every box was full"
 UNWEIGHED = "its box is filled by weight, and no weight of its class is known"
@@ -97,7 +97,7 @@ class Batches:
         self._boxes: list[_Box] = []
         self.next_ticket = 0
         self.on_change: Callable[[bool], None] | None = None
-        self.fault: str | None = None
+        self.fault: Fault | None = None
         self.lit_pins: tuple[int, ...] = ()
         self.configure(settings)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from sorter.core.clock import Clock
+from sorter.core.faults import ESCAPE
 from sorter.core.items import Item, ItemResult, Reason, Size, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Frame
@@ -18,9 +19,9 @@ from sorter.detection.tracks import Track
 from sorter.line.answers import LONGEST_WAIT_S, TOO_SLOW, Asked
 from sorter.line.belt_run import BeltNow
 from sorter.line.dust import DustCheck
-from sorter.line.faults import ESCAPE, LONGEST_GAP_S, WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
+from sorter.line.passing_faults import LONGEST_GAP_S, WARNING_S
 from sorter.line.placed import PLACED, PlacedCheck
 from sorter.line.planner import Planner
 from sorter.line.purge import Purge
@@ -33,6 +34,7 @@ POSITION_LOST = "the belt's position was lost"
 NO_MOTION = "pulses were cancelled because nothing showed the belt's motion"
 
 _ENCODER_DOUBT = 0.035
+_BLINDING_S = 3.0  # the longest from losing the view to the fault that says so
 
 
 @dataclass(slots=True)
@@ -195,8 +197,10 @@ class BeltMode:
     def _check(self, detector: Detector) -> None:
         if self._planner.escapes != self._escapes:
             self._escapes = self._planner.escapes
-            self._interlock.faults.note(ESCAPE)
-        self._interlock.check(detector.fault or self._dust.fault(detector.view_check.correction))
+            self._interlock.passing.note(ESCAPE)
+        self._interlock.check(detector.fault, self._dust.fault(detector.view_check.correction))
+        if detector.view_fault and detector.time_s - self._lost_s < _BLINDING_S:
+            self._lost_s = -math.inf  # the view was lost, and the belt is not to blame
 
     @property
     def _needs_position(self) -> bool:

@@ -7,11 +7,10 @@ from dataclasses import replace
 import cv2
 import numpy as np
 
+from sorter.core.faults import DUSTY, Fault
 from sorter.core.items import Verdict
 from sorter.core.pictures import Cutout, Floats
 from sorter.recognition.program import Decider
-
-DUSTY = "the belt has changed colour, but the light has not"
 
 _HARMLESS = 0.06  # a correction of light no larger than this share is never questioned
 _EVERY = 8  # items, while there is no suspicion
@@ -27,7 +26,7 @@ class DustCheck:
         self._items = 0
         self._is_dusty = False
 
-    def fault(self, correction: Callable[[], Floats]) -> str | None:
+    def fault(self, correction: Callable[[], Floats]) -> Fault | None:
         if self._is_dusty and _is_harmless(correction()):
             self._suspicion, self._is_dusty = 0.0, False
         return DUSTY if self._is_dusty else None

@@ -2,39 +2,48 @@
 
 from collections.abc import Callable
 
-from sorter.detection.blind_check import TOO_SMALL
-from sorter.line.batches import BOXES_FULL, Batches
-from sorter.line.faults import ESCAPE, Faults
+from sorter.core.faults import Fault, worst
+from sorter.line.batches import Batches
+from sorter.line.passing_faults import PassingFaults
 
-# These drop `ready`, but holding the gates would only let more items go wrong.
-_GATES_GO_ON = ESCAPE, TOO_SMALL, BOXES_FULL
+_MOST_LISTED = 50
 
 
 class Interlock:
-    """`stand_down(note)` is called for as long as they may not."""
+    """Holds the governing fault. `stand_down(note)` is called for as long as no gate may fire."""
 
     def __init__(self, batches: Batches, stand_down: Callable[[str], None]) -> None:
         self._batches, self._stand_down = batches, stand_down
-        self.faults = Faults()
-        self.fault: str | None = None
+        self.passing = PassingFaults()
+        self.raised: dict[str, None] = {}  # causes, in the order in which each first came
+        self.fault: Fault | None = None
         self.held_for: str | None = None
 
     @property
     def stopped_by(self) -> str | None:
-        return self.held_for or (None if self.fault in _GATES_GO_ON else self.fault)
+        """Why no gate may fire now."""
+        fault = self.fault
+        return self.held_for or (fault.cause if fault and fault.stops_gates else None)
 
     def hold(self, note: str | None) -> None:
         self.held_for = note
         if note is not None:
             self._stand_down(note)
 
-    def check(self, standing: str | None) -> None:
-        """Take the worst of this fault, those that passed a moment ago, and full boxes."""
-        self.set(self.faults.worst(standing) or self._batches.fault)
+    def check(self, *standing: Fault | None) -> None:
+        """Take the worst of these faults, those that passed a moment ago, and full boxes."""
+        passing = self.passing.standing
+        # Bad frames explain whatever is then seen in them, so they come first.
+        of_frames = (fault for fault in passing if fault.stops_gates)
+        self.set(worst(*of_frames, *standing, *passing, self._batches.fault))
 
-    def set(self, fault: str | None) -> None:
+    def set(self, fault: Fault | None) -> None:
         self.fault = fault
         if fault is not None:
-            self.faults.record(fault)
+            self.record(fault)
             if self.stopped_by is not None:
-                self._stand_down(fault)
+                self._stand_down(fault.cause)
+
+    def record(self, fault: Fault) -> None:
+        if len(self.raised) < _MOST_LISTED:
+            self.raised[fault.cause] = None

@@ -6,15 +6,16 @@ from collections.abc import Callable
 from sorter.cameras.repeats import RepeatCheck
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
+from sorter.core.faults import FROZEN, RESIZED, Fault, FaultError, cause_of
 from sorter.core.pictures import BeltReference, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
 from sorter.line.answers import OVERLOADED, Answers
 from sorter.line.batches import Batches
 from sorter.line.belt_mode import BeltMode
-from sorter.line.faults import FROZEN, LONGEST_GAP_S, WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge
+from sorter.line.passing_faults import LONGEST_GAP_S, WARNING_S
 from sorter.line.stop_mode import StopMode
 from sorter.line.views import LineStatus, Outline, Step
 from sorter.line.volleys import Volleys
@@ -53,7 +54,7 @@ class Line:
         return self._judge.program
 
     @property
-    def fault(self) -> str | None:
+    def fault(self) -> Fault | None:
         return self._interlock.fault
 
     @property
@@ -94,9 +95,9 @@ class Line:
         """With a note, go on counting but fire nothing. With None, fire again."""
         self._interlock.hold(note)
 
-    def note_fault(self, fault: str) -> None:
+    def note_fault(self, fault: Fault) -> None:
         """List a fault of the camera, the gates or the recipe beside the line's own."""
-        self._interlock.faults.record(fault)
+        self._interlock.record(fault)
 
     def relearn_belt(self) -> None:
         self._mode.relearn()
@@ -121,13 +122,13 @@ class Line:
     def step(self, frame: Frame) -> Step:
         self._totals.frames += 1
         self._totals.dropped_frames += frame.dropped_before
-        mode, faults = self._mode, self._interlock.faults
+        mode, faults = self._mode, self._interlock.passing
         if mode.detector is None:
             self._time_s = frame.time_s
             mode.start(frame)
             return self.collect()
         if frame.size_px != mode.detector.size_px:
-            raise SorterError("the camera changed the size of its frames")
+            raise FaultError(RESIZED)
         elapsed_s = frame.time_s - self._time_s
         if elapsed_s == 0 or (self._is_live and self._repeats.is_frozen(frame)):
             if self._clock() - self._fresh_s > _FAULT_AFTER_S:
@@ -188,8 +189,8 @@ class Line:
             direction=motion.flow.direction if motion and motion.flow else None,
             speed_px_s=speed_px_s,
             speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
-            fault=self.fault,
-            faults=list(self._interlock.faults.raised),
+            fault=cause_of(self.fault),
+            faults=list(self._interlock.raised),
             warning=self._warning(),
             recipe=self.program.recipe if self.program else None,
             mode=self._settings.mode,

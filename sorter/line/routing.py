@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from sorter.core.errors import SorterError
+from sorter.core.faults import ROUTES_UNFIT, FaultError
 from sorter.core.items import Reason, Size, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import ClassOptions, known_name
@@ -68,7 +68,7 @@ class Router:
         options: Mapping[str, ClassOptions] | None = None,
     ) -> None:
         if problems := list(settings.route_problems(recipe_routes)):
-            raise SorterError("the recipe's routes do not fit this line: " + "; ".join(problems))
+            raise FaultError(ROUTES_UNFIT, "; ".join(problems))
         self.unclaimed = destination_of(settings, settings.reject_route)
         self._options = options or {}
         self._by_weight = {gate for b in settings.batches if b.grams for gate in b.gates}

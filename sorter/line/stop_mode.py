@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
+from sorter.core.faults import BLOCKED, DARK, RESTLESS, STUCK, Fault
 from sorter.core.items import NO_ITEM, Item, ItemResult, Outcome, Reason, Size, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Floats, Frame
@@ -13,20 +14,17 @@ from sorter.core.settings import Settings
 from sorter.detection.counter import CUT_OFF
 from sorter.detection.rest import RestDetector, load_kernels
 from sorter.detection.things import Thing
-from sorter.detection.view_check import BLOCKED, DARK
 from sorter.line.answers import LONGEST_WAIT_S, Asked
 from sorter.line.batches import Claim
-from sorter.line.faults import WARNING_S
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
+from sorter.line.passing_faults import WARNING_S
 from sorter.line.routing import Destination
 from sorter.line.tipper import Tipper
 from sorter.line.views import Outline
 from sorter.line.volleys import Volleys
 from sorter.recognition.size import measure_size
 
-STUCK = "an item did not leave when it was tipped"
-RESTLESS = "the view does not come to rest"
 AT_THE_EDGE = "something reaches past the edge of the view, so it is not judged"
 TRIGGER_LOST = "a trigger came while the last was still being served, and was ignored"
 
@@ -191,11 +189,11 @@ class StopMode:
         if self._is_machine or not (detector := self.detector):
             return None
         if time_s - self._rested_s > _RESTLESS_S:
-            return RESTLESS
+            return RESTLESS.cause
         is_cut_off = not all(thing.is_whole for thing in detector.things)
         return AT_THE_EDGE if is_cut_off and detector.still_s > _PATIENCE_S else None
 
-    def _fault(self, detector: RestDetector) -> str | None:
+    def _fault(self, detector: RestDetector) -> Fault | None:
         if detector.view_fault:
             return detector.view_fault
         if self._is_machine and detector.is_covered and detector.still_s > _PATIENCE_S:

@@ -7,15 +7,15 @@ from collections import deque
 from concurrent.futures import Future, wait
 from dataclasses import replace
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.exposure import JUDGED_ITEMS, is_clipped
 from sorter.cameras.factory import LiveCamera, open_camera
 from sorter.core.errors import SorterError, StuckError
+from sorter.core.faults import FROZEN, OTHER, STARTING, Fault, FaultError, fault_of
 from sorter.core.items import Item
 from sorter.core.pictures import CameraLock, Frame
-from sorter.line.faults import FROZEN
 from sorter.simulator.live import LiveBelt, open_simulated_camera
-from sorter.station.live import STARTING, Station
+from sorter.station.live import Station
 
 _RETRY_S = 1.0
 _FROZEN_S = 2.0
@@ -43,7 +43,7 @@ class CameraSource:
             if self._camera is None or station.line.fault != FROZEN:
                 self._moving_s = now_s
             elif now_s - self._moving_s > _FROZEN_S:
-                raise SorterError(FROZEN)
+                raise FaultError(FROZEN)
             if self._camera:
                 is_other = taught != self._taught and _differ(taught, station.camera_lock)
                 is_changed = station.settings is not self._settings and self._take_settings()
@@ -57,7 +57,7 @@ class CameraSource:
         except StuckError:
             raise
         except SorterError as error:
-            self._stop(str(error))
+            self._stop(fault_of(error, OTHER))
             self._retry_s = time.monotonic() + _RETRY_S
             return None
 
@@ -66,7 +66,7 @@ class CameraSource:
         if self._station.lesson and item.views:
             self._clipped.append(is_clipped(item.views[0]))
             are_clipped = 2 * sum(self._clipped) > len(self._clipped)
-            self._station.warnings["clipping"] = faults.CLIPPED if are_clipped else None
+            self._station.warnings["clipping"] = problems.CLIPPED if are_clipped else None
 
     def close(self) -> None:
         camera, opening, self._camera, self._opening = self._camera, self._opening, None, None
@@ -76,7 +76,7 @@ class CameraSource:
         if camera:
             camera.close()
 
-    def _stop(self, fault: str) -> None:
+    def _stop(self, fault: Fault) -> None:
         self._station.camera_fault = fault
         self._station.warnings["camera"] = None
         self._station.handle(None)
@@ -87,7 +87,7 @@ class CameraSource:
         old, new = self._settings, self._station.settings
         is_unknown = new.camera.kind == "stream" and new.camera.delay_ms is None
         is_timed = any(gate.distance_mm for gate in new.gates)
-        self._station.warnings["delay"] = faults.UNCALIBRATED if is_unknown and is_timed else None
+        self._station.warnings["delay"] = problems.UNCALIBRATED if is_unknown and is_timed else None
         self._settings = new
         return old.camera != new.camera
 

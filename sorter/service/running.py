@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import RECIPE_UNUSABLE, STARTING
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
@@ -28,7 +29,7 @@ from sorter.service.notify import notify
 from sorter.station.boxes import keeping_boxes
 from sorter.station.calibration import calibrated
 from sorter.station.controls import Controls, run_command
-from sorter.station.live import STARTING, Station
+from sorter.station.live import Station
 from sorter.station.recipe_loader import RecipeLoader
 from sorter.station.resting import note_outputs
 from sorter.store.backup import note_settings_file
@@ -134,7 +135,7 @@ def _load_recipes(station: Station, loader: RecipeLoader, stop: threading.Event)
         try:
             loader.refresh()
         except Exception as error:  # were this thread to end, the line would keep a stale recipe
-            station.recipe_fault = f"the recipe cannot be loaded ({error!r})"
+            station.recipe_fault = RECIPE_UNUSABLE.with_detail(repr(error))
         if told != (message := station.status()["message"]) and not stop.is_set():
             told = message
             log.info("%s", message)

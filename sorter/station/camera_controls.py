@@ -4,11 +4,17 @@ import time
 
 from sorter.cameras.exposure import top_speed_px_s
 from sorter.core.errors import SorterError
-from sorter.detection.view_check import BLOCKED, DARK, OTHER_LIGHT
-from sorter.line.dust import DUSTY
-from sorter.line.faults import FROZEN
+from sorter.core.faults import (
+    BLOCKED,
+    DARK,
+    DUSTY,
+    FROZEN,
+    OTHER_LIGHT,
+    STARTING,
+    FaultError,
+    cause_of,
+)
 from sorter.station.commands import Commands, Fields
-from sorter.station.live import STARTING
 from sorter.station.picture_check import FRAMES, PictureCheck
 from sorter.store.manifest import Pictures
 from sorter.teaching.edits import camera_problem
@@ -31,7 +37,7 @@ class CameraControls(Commands):
             is_in_view = station.fault in (None, OTHER_LIGHT, DUSTY)
             belt = station.line.belt_reference(as_taught=False) if is_in_view else None
         if belt is None:
-            raise SorterError(station.fault or "the camera is starting")
+            raise FaultError(station.fault or STARTING)
         recipes, pictures = Recipes(station.data), Pictures()
         stored, name = pictures.of_belt(belt), recipes.store.find(None).name
         recipes.change(lambda recipe: recipe.but(belt=stored), "new belt", True, name, pictures)
@@ -55,8 +61,8 @@ class CameraControls(Commands):
 
     def check_picture(self) -> Fields:
         station = self._station
-        if station.camera_fault not in (None, STARTING):
-            raise SorterError(station.camera_fault)
+        if (fault := station.camera_fault) and fault != STARTING:
+            raise FaultError(fault)
         with station.guard:
             line = station.line.status()
             station.picture_checks.append(check := PictureCheck(line.region))
@@ -67,4 +73,4 @@ class CameraControls(Commands):
                 raise SorterError(station.fault or "the camera gives too few frames")
             view_fault = station.line.fault if station.line.fault in _BLIND else None
         speed_px_s = line.speed_px_s or top_speed_px_s(station.settings)
-        return check.report(station.camera_lock, speed_px_s, view_fault)._asdict()
+        return check.report(station.camera_lock, speed_px_s, cause_of(view_fault))._asdict()

@@ -11,21 +11,29 @@ from typing import Any
 
 from sorter.core import events
 from sorter.core.errors import SorterError
+from sorter.core.faults import (
+    FROZEN,
+    NO_FAULT_CODE,
+    STALLED,
+    STARTING,
+    Fault,
+    FaultError,
+    cause_of,
+    worst,
+)
 from sorter.core.items import Item, ItemResult
 from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates, Signals
 from sorter.gates.wiring import wiring_of
 from sorter.history.recorder import Recorder
-from sorter.line.faults import FROZEN
 from sorter.line.line import Line
 from sorter.line.views import Outline, Step
 from sorter.recognition.program import Program
 from sorter.station.calibration import calibrated, standing
 from sorter.station.lots import Lots
 from sorter.station.picture_check import PictureCheck
-from sorter.station.remedies import STALLED, fault_code, remedies
-from sorter.station.remedies import STARTING as STARTING
+from sorter.station.remedies import remedies
 from sorter.station.resting import note_outputs
 from sorter.store.state import State, write_state
 from sorter.teaching.lesson import Lesson
@@ -59,8 +67,8 @@ class Station:
         self.last_speed_mm_s: float | None = None  # when that item passed
         self.frame_size_px: tuple[int, int] | None = None
         self.camera_lock: CameraLock | None = None
-        self.camera_fault: str | None = STARTING
-        self.recipe_fault: str | None = None
+        self.camera_fault: Fault | None = STARTING
+        self.recipe_fault: Fault | None = None
         self.fingerprint: str | None = None  # of the recipe in force
         self.wants_settling = self._is_rewiring = False
         self.warnings: dict[str, str | None] = dict.fromkeys(("state", "recipe", "console"))
@@ -149,7 +157,12 @@ class Station:
 
     def _announce(self) -> None:
         program = self.line.program
-        now = self.fault, self.is_paused, program.recipe if program else None, self.state.lot
+        now = (
+            cause_of(self.fault),
+            self.is_paused,
+            program.recipe if program else None,
+            self.state.lot,
+        )
         if now != self._announced:
             for old, new, kind in zip(self._announced, now, _CHANGES, strict=True):
                 if new != old:
@@ -162,7 +175,7 @@ class Station:
                 self.events.publish(events.BoxChanged.of(box))
 
     def _hold_if_needed(self) -> None:
-        note = self._outer_fault or ("sorting is paused" if self.is_paused else None)
+        note = cause_of(self._outer_fault) or ("sorting is paused" if self.is_paused else None)
         if note != self._held_for:
             self._held_for = note
             self.line.hold(note)
@@ -180,8 +193,8 @@ class Station:
         return None if self._recorder.is_alive else "the history recorder has stopped"
 
     @property
-    def fault(self) -> str | None:
-        return self._outer_fault or (STALLED if self._is_stalled else self.line.fault)
+    def fault(self) -> Fault | None:
+        return worst(self._outer_fault, STALLED if self._is_stalled else None, self.line.fault)
 
     def signals(self) -> Signals:
         """Takes no lock, so that a frame loop that hangs is noticed."""
@@ -198,7 +211,7 @@ class Station:
             self._watched_s = time.monotonic()
             is_fresh = self.guard.wait_for(lambda: self._watched_s - self._picture_s < 1, 1.5)
             if not is_fresh or self._picture is None:
-                raise SorterError(self.fault or STALLED)
+                raise FaultError(self.fault or STALLED)
             return self._picture
 
     def status(self) -> dict[str, Any]:
@@ -223,9 +236,9 @@ class Station:
             "message": message,
             "ready": is_ready,
             "paused": self.is_paused,
-            "fault": fault,
+            "fault": cause_of(fault),
             "warnings": warnings,
-            "fault_code": fault_code(fault),
+            "fault_code": fault.code if fault else NO_FAULT_CODE,
             "remedies": remedies(fault, warnings),
             "items_per_min": recent * 60 / _RATE_S,
             "median_lateness_ms": 1000 * lateness_s[len(lateness_s) // 2] if lateness_s else None,
@@ -243,9 +256,9 @@ class Station:
         }
 
     @property
-    def _outer_fault(self) -> str | None:
+    def _outer_fault(self) -> Fault | None:
         gates_fault = None if self._is_rewiring else self.gates.fault
-        return gates_fault or self.camera_fault or self.recipe_fault
+        return worst(gates_fault, self.camera_fault, self.recipe_fault)
 
     @property
     def _is_stalled(self) -> bool:
@@ -253,7 +266,7 @@ class Station:
         patience_s = max(least_s, _STALL_FRAMES / self.settings.camera.fps)
         return time.monotonic() - self._frame_s > patience_s
 
-    def _health(self, fault: str | None, program: Program | None) -> tuple[str, str]:
+    def _health(self, fault: Fault | None, program: Program | None) -> tuple[str, str]:
         if fault:
             return "fault", f"Not sorting: {fault}."
         if self.is_paused:

@@ -1,6 +1,7 @@
 """Keeps a running line on the recipe that is in force, whoever changes it."""
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import RECIPE_UNUSABLE, TAUGHT_ELSEWHERE, FaultError, fault_of
 from sorter.core.methods import Method
 from sorter.core.pictures import CameraLock
 from sorter.core.recipes import known_name
@@ -34,7 +35,7 @@ class RecipeLoader:
             key = self._recipes.store.active()
         except (SorterError, OSError) as error:
             if station.line.program is None:
-                station.recipe_fault = str(error)
+                station.recipe_fault = fault_of(error, RECIPE_UNUSABLE)
             station.warnings["recipe"] = f"recipes cannot be read ({error})"
             return
         station.warnings["recipe"] = None
@@ -46,7 +47,7 @@ class RecipeLoader:
                 self._fingerprint = key and self._recipes.store.fingerprint(key)
                 self._program, self._prepared_for = program, (key, size_px)
             if problem := camera_problem(self.taught_lock, station.camera_lock):
-                raise SorterError(problem)
+                raise FaultError(TAUGHT_ELSEWHERE.with_cause(problem))
             if station.line.program is not self._program:
                 with station.guard:
                     station.line.load(self._program)
@@ -54,7 +55,7 @@ class RecipeLoader:
             self._check_routes(key)
             station.recipe_fault = None
         except (SorterError, OSError) as error:
-            station.recipe_fault = str(error)
+            station.recipe_fault = fault_of(error, RECIPE_UNUSABLE)
 
     def _check_routes(self, key: Key | None) -> None:
         station, store = self._station, self._recipes.store

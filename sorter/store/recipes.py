@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import RECIPES_DAMAGED, FaultError
 from sorter.core.pictures import BeltReference
 from sorter.core.recipes import Recipe, RecipeVersion, known_name
 from sorter.store.database import DamagedError, opened, transaction
@@ -34,7 +35,6 @@ _MIGRATIONS = (
 )
 _KEPT_MODELS = 24
 NOTHING_TAUGHT = "nothing is taught yet"
-DAMAGED = "the stored recipes are damaged"
 
 
 class Key(NamedTuple):
@@ -53,6 +53,10 @@ class Standing(NamedTuple):
     current: Key | None = None  # its version that was last in force
     draft: Key | None = None
     base: Key | None = None  # the version from which the draft differs
+
+
+class DamagedRecipesError(DamagedError, FaultError):
+    """The file of recipes is corrupt."""
 
 
 class StaleError(SorterError):
@@ -203,7 +207,7 @@ class RecipeStore:
     def check(self) -> None:
         """Raises if the file is damaged."""
         if self._rows("PRAGMA quick_check(1)") not in ([], [("ok",)]):
-            raise DamagedError(DAMAGED)
+            raise DamagedRecipesError(RECIPES_DAMAGED)
 
     def set_aside(self) -> Path:
         """Keep a damaged file under another name, so that a new one can start."""
@@ -244,9 +248,10 @@ class RecipeStore:
             with opened(self.path, _MIGRATIONS, "PRAGMA synchronous = EXTRA") as db:
                 yield db
         except DamagedError as error:
-            raise DamagedError(
-                f"{DAMAGED}: {error}. Restore a backup, import a recipe or teach again, which "
-                "keeps the damaged file under another name"
+            raise DamagedRecipesError(
+                RECIPES_DAMAGED,
+                f"{error}. Restore a backup, import a recipe or teach again, which "
+                "keeps the damaged file under another name",
             ) from error
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 
 from sorter.cameras.exposure import clipped_classes
-from sorter.cameras.faults import CLIPPED
+from sorter.cameras.problems import CLIPPED
 from sorter.core.items import Reason, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import Recipe

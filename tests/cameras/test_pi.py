@@ -10,11 +10,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.pi import PiCamera
 from sorter.cameras.repeats import RepeatCheck
+from sorter.core import faults
 from sorter.core.errors import SorterError
-from sorter.core.pictures import MALFORMED, CameraLock, Frame
+from sorter.core.pictures import CameraLock, Frame
 from sorter.core.settings import Settings
 from tests.rig import FAKES
 
@@ -109,7 +110,7 @@ def test_settling_dims_until_pale_goods_on_a_dark_belt_keep_their_colour(tmp_pat
 def test_a_failed_focus_is_reported_and_tried_again_at_the_next_start(tmp_path):
     (tmp_path / "plain").touch()
     with opened(replace(LOCK, lens_position=None)) as camera:
-        assert (camera.warning, camera.lock.lens_position) == (faults.UNFOCUSED, None)
+        assert (camera.warning, camera.lock.lens_position) == (problems.UNFOCUSED, None)
     (tmp_path / "plain").unlink()
     with opened(camera.lock) as camera:
         assert (camera.warning, camera.lock) == (None, replace(LOCK, lens_position=3.2))
@@ -133,7 +134,9 @@ def test_a_saved_exposure_that_no_longer_fits_a_frame_is_traded_for_gain():
         opened(exposure_us=30_000)
 
 
-@pytest.mark.parametrize(("switch", "cause"), [("usb", "kind to usb"), ("short", MALFORMED)])
+@pytest.mark.parametrize(
+    ("switch", "cause"), [("usb", "kind to usb"), ("short", faults.MALFORMED.cause)]
+)
 def test_malformed_frames_never_leave_the_camera(tmp_path, switch, cause):
     (tmp_path / switch).touch()
     with pytest.raises(SorterError, match=cause), opened() as camera:
@@ -151,7 +154,7 @@ def test_malformed_frames_never_leave_the_camera(tmp_path, switch, cause):
     ],
 )
 def test_no_frame_can_be_made_that_a_kernel_would_read_past(rows):
-    with pytest.raises(SorterError, match=MALFORMED):
+    with pytest.raises(SorterError, match=faults.MALFORMED.cause):
         Frame(0, 0, rows, 8, 4)
 
 
@@ -169,6 +172,6 @@ def test_a_busy_camera_is_explained_and_trying_it_leaks_nothing(tmp_path, versio
     (tmp_path / version).touch()
     before = len(os.listdir("/proc/self/fd"))  # noqa: PTH208
     for _ in range(10):
-        with pytest.raises(SorterError, match=faults.BUSY):
+        with pytest.raises(SorterError, match=faults.CAMERA_BUSY.cause):
             opened()
     assert len(os.listdir("/proc/self/fd")) < before + 5  # noqa: PTH208

@@ -7,11 +7,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from sorter.cameras import faults, stream
+from sorter.cameras import stream
 from sorter.cameras.factory import open_camera
 from sorter.cameras.feed import Arrival
 from sorter.cameras.repeats import RepeatCheck
 from sorter.cameras.stream_clock import PacedClock, StampedClock
+from sorter.core import faults
 from sorter.core.errors import SorterError
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
@@ -43,7 +44,7 @@ def test_frames_come_from_the_first_on_and_are_timed_before_the_delay(kind):
     with Server(kind, numbered(40), FPS, password=PASSWORD) as server:
         with opened(server.url, delay_ms=500) as camera:
             frames = [camera.read() for _ in range(20)]
-            with pytest.raises(SorterError, match=faults.HUNG):
+            with pytest.raises(SorterError, match=faults.CAMERA_HUNG.cause):
                 while True:
                     camera.read()
         errors_s = [f.time_s + 0.5 - server.start_s - number_of(f) / FPS for f in frames]
@@ -109,10 +110,10 @@ def test_each_failure_is_named_without_the_password(kind):
 
     with Server(kind, numbered(5), FPS, password=PASSWORD) as server:
         url = server.url
-        assert failure(url.replace("@Pw", "")).startswith(faults.LOGIN_REFUSED)
-        assert failure(url.replace("video", "x?pwd=s3cr")).startswith(faults.NOT_A_STREAM)
-        assert failure(url.replace("video", "")).startswith(faults.NOT_A_STREAM)
-    assert failure(url).startswith(faults.NO_ANSWER)
+        assert failure(url.replace("@Pw", "")).startswith(faults.LOGIN_REFUSED.cause)
+        assert failure(url.replace("video", "x?pwd=s3cr")).startswith(faults.NOT_A_STREAM.cause)
+        assert failure(url.replace("video", "")).startswith(faults.NOT_A_STREAM.cause)
+    assert failure(url).startswith(faults.STREAM_SILENT.cause)
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,10 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
-from sorter.cameras import exposure, faults, usb_controls, v4l2
+from sorter.cameras import exposure, problems, usb_controls, v4l2
 from sorter.cameras.factory import open_camera
 from sorter.cli.commands.cameras import app
+from sorter.core import faults
 from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock
 from sorter.core.settings import Settings
@@ -184,13 +185,13 @@ def test_a_saved_exposure_is_cut_to_the_frame(driver):
 def test_a_webcam_without_controls_works_and_says_what_drifts(driver):
     driver.controls = {}
     with opened(None) as camera:
-        assert camera.warning == f"{faults.UNLOCKED}: exposure, white balance"
+        assert camera.warning == f"{problems.UNLOCKED}: exposure, white balance"
         assert camera.read().size_px == (160, 120)
 
 
 def test_a_busy_or_unplugged_webcam_is_explained_and_left_as_it_is(driver):
     driver.error = errno.EBUSY
-    with pytest.raises(SorterError, match=faults.BUSY):
+    with pytest.raises(SorterError, match=faults.CAMERA_BUSY.cause):
         opened()
     assert driver.controls == FRESH
     driver.error = None
@@ -199,7 +200,7 @@ def test_a_busy_or_unplugged_webcam_is_explained_and_left_as_it_is(driver):
         while True:
             camera.read()
     (driver.folder / "video0").unlink()
-    with pytest.raises(SorterError, match=faults.MISSING):
+    with pytest.raises(SorterError, match=faults.CAMERA_MISSING.cause):
         opened()
 
 
@@ -208,11 +209,11 @@ def test_a_webcam_is_chosen_by_name_and_never_at_random(driver):
     driver.plug(14, "platform-isp", "bcm2835-isp", driver=b"bcm2835-isp")
     assert v4l2.choose_webcam(None).model == "C920"
     driver.plug(4, "usb-Laptop-video-index0", "Laptop")
-    with pytest.raises(SorterError, match=f"{faults.AMBIGUOUS}.*{NAME}"):
+    with pytest.raises(SorterError, match=f"{faults.SEVERAL_WEBCAMS.cause}.*{NAME}"):
         v4l2.choose_webcam(None)
     for name in ("laptop", "usb-Laptop-video-index0", str(driver.folder / "video4")):
         assert v4l2.choose_webcam(name).path.name == "video4"
-    with pytest.raises(SorterError, match=f"{faults.MISSING}.*Brio.*{NAME}"):
+    with pytest.raises(SorterError, match=f"{faults.CAMERA_MISSING.cause}.*Brio.*{NAME}"):
         v4l2.choose_webcam("Brio")
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import LEARNED_NOT_INSTALLED
 from sorter.recognition.learned import weights
 
 
@@ -11,6 +12,6 @@ def model(request, monkeypatch):
     try:
         return weights.MODEL if weights.is_ready() else weights.fetch()
     except SorterError as error:
-        if weights.NO_EXTRA in str(error) or weights.NO_DOWNLOAD in str(error):
+        if LEARNED_NOT_INSTALLED.cause in str(error) or weights.NO_DOWNLOAD in str(error):
             pytest.skip(str(error))
         raise

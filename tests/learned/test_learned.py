@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import MODEL_MISSING
 from sorter.core.items import Example, Reason
 from sorter.core.methods import Method
 from sorter.history import labelling
@@ -34,7 +35,7 @@ def test_the_network_matches_the_reference_implementation():
 def test_weights_come_from_a_folder_and_are_checked(tmp_path, monkeypatch):
     shutil.copyfile(weights.weights_file(), given := tmp_path / weights.FILE_NAME)
     monkeypatch.setenv("SORTER_MODELS", str(tmp_path / "station"))
-    assert weights.problem() == weights.NO_WEIGHTS
+    assert weights.problem() == MODEL_MISSING
     weights.fetch(tmp_path)
     graph, [kept] = weights.graph(), (tmp_path / "station").glob("*.graph*")
     kept.write_bytes(kept.read_bytes()[:-9])

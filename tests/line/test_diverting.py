@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import BOXES_FULL, ESCAPE
 from sorter.core.recipes import ClassOptions
-from sorter.line.batches import BOXES_FULL
-from sorter.line.faults import ESCAPE
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.machine import Machine
@@ -53,7 +52,8 @@ def test_jets_wired_in_the_wrong_order_make_the_score_fall(beans):
 def test_a_bad_bean_beside_every_lane_is_a_fault(beans):
     half = shipped("lanes.yaml", reject_gate=["jet 1", "jet 2", "jet 3", "jet 4"])
     *_, status = sort_beans(beans, half, items=60)
-    assert status.faults == [ESCAPE] and status.outcomes["conflict"] and status.outcomes["fired"]
+    assert status.faults == [ESCAPE.cause]
+    assert status.outcomes["conflict"] and status.outcomes["fired"]
 
 
 def test_staggered_lanes_serve_a_route_on_a_belt_that_runs_down(trial):

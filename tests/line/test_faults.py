@@ -5,18 +5,29 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from sorter.core.faults import (
+    BLOCKED,
+    BY_CODE,
+    CLOCK,
+    DARK,
+    DUSTY,
+    ENCODER,
+    FRAMES_LOST,
+    JAM,
+    OTHER_LIGHT,
+    TOO_SMALL,
+    UNSEEN,
+    cause_of,
+)
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
-from sorter.detection.blind_check import TOO_SMALL, UNSEEN
-from sorter.detection.detector import ENCODER, JAM
+from sorter.detection.detector import Detector
 from sorter.detection.foreground import Foreground
-from sorter.detection.view_check import BLOCKED, DARK, OTHER_LIGHT
-from sorter.line.dust import DUSTY
-from sorter.line.faults import CLOCK, FRAMES_LOST
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import machine_for, sort, teach
+from sorter.station.remedies import remedies
 from tests.lines import KINDS, small_line
 
 ENCODED = {"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}}
@@ -34,28 +45,55 @@ def during(kind):
 @pytest.mark.parametrize(
     ("changes", "fault"),
     [
-        (during("dark"), DARK),
-        (during("covered"), BLOCKED),
-        (during("jam"), JAM),
-        (during("jam") | {"lateral_spread": 1, "items_per_s": 3.2}, JAM),
-        (during("dust"), DUSTY),
-        ({"light_profile": [(2, 1), (6, 0.5), (12, 0.5), (12.1, 1)]}, OTHER_LIGHT),
+        (during("dark"), DARK.cause),
+        (during("covered"), BLOCKED.cause),
+        (during("jam"), JAM.cause),
+        (during("jam") | {"lateral_spread": 1, "items_per_s": 3.2}, JAM.cause),
+        (during("dust"), DUSTY.cause),
+        ({"light_profile": [(2, 1), (6, 0.5), (12, 0.5), (12.1, 1)]}, OTHER_LIGHT.cause),
     ],
     ids=["dark", "covered", "jam", "jam in the flow", "dust", "fading lamp"],
 )
 def test_a_fault_stands_as_long_as_its_cause(program, changes, fault):
     scene, faults = Scene.from_settings(small_line(), items=60, **changes), []
-    trial = sort(small_line(), scene, program, watch=lambda _, __, line: faults.append(line.fault))
+    trial = sort(
+        small_line(), scene, program, watch=lambda _, __, line: faults.append(cause_of(line.fault))
+    )
     assert trial.status.faults == [fault]
     assert set(faults[7 * 30 : 12 * 30]) == {fault} and not any(faults[13 * 30 :])
     assert trial.score.wrong_bin == 0 and trial.score.right_bin >= 28
+
+
+def test_a_fault_that_stops_the_gates_governs_one_that_does_not(program, monkeypatch):
+    monkeypatch.setattr(Detector, "fault", TOO_SMALL)
+    scene, fired = Scene.from_settings(small_line(), items=40, **during("dust")), []
+
+    def watch(frame, step, line):
+        if frame and 8 < frame.time_s < 12:
+            assert line.fault == DUSTY
+            fired.append(line.status().outcomes["fired"])
+
+    sort(small_line(), scene, program, watch=watch)
+    assert fired[0] == fired[-1] > 0
+
+
+@pytest.mark.parametrize("kind", ["covered", "dark"])
+def test_a_blind_camera_is_not_blamed_on_the_belt(trial, kind):
+    _, status = trial(faults=[{"kind": kind, "from_s": 4, "to_s": 6}], items=20)
+    assert status.outcomes["cancelled"] and status.warning is None
+
+
+def test_advice_follows_the_fault_alone():
+    [remedy] = remedies(BLOCKED, ["pulses were cancelled because nothing showed the belt's motion"])
+    assert remedy["cause"] == BLOCKED.cause and "Uncover the lens" in remedy["advice"]
+    assert not [fault for fault in BY_CODE.values() if "`" in fault.cause + fault.remedy.advice]
 
 
 @pytest.mark.parametrize("scale", [0.7, 0.85, 1.15, 1.3])
 @pytest.mark.parametrize("texture", [0, 5])
 def test_an_encoder_with_a_wrong_scale_fires_nothing(trial, scale, texture):
     score, status = trial(small_line(belt=ENCODED), encoder_scale=scale, texture=texture, items=20)
-    assert status.faults == [ENCODER] and score.wrong_bin == status.outcomes["fired"] == 0
+    assert status.faults == [ENCODER.cause] and score.wrong_bin == status.outcomes["fired"] == 0
 
 
 def test_an_encoder_that_is_slightly_off_is_warned_of(trial):
@@ -65,7 +103,7 @@ def test_an_encoder_that_is_slightly_off_is_warned_of(trial):
 
 def test_heavy_frame_loss_is_a_fault(trial):
     score, status = trial(dropped_share=0.75)
-    assert status.fault == FRAMES_LOST and score.wrong_bin == 0
+    assert status.fault == FRAMES_LOST.cause and score.wrong_bin == 0
 
 
 def test_counting_goes_on_after_the_clock_jumps_back():
@@ -75,19 +113,19 @@ def test_counting_goes_on_after_the_clock_jumps_back():
     while frame := belt.read():
         replay.step(frame if frame.index < 150 else replace(frame, time_s=frame.time_s - 500))
     status = replay.line.status()
-    assert (status.faults, status.fault) == ([CLOCK], None) and status.counted >= 39
+    assert (status.faults, status.fault) == ([CLOCK.cause], None) and status.counted >= 39
 
 
 def test_a_detector_that_finds_nothing_is_found_out(trial, monkeypatch):
     monkeypatch.setattr(Foreground, "_real", lambda _, rows: rows[:0])
     _, status = trial(items=20)
-    assert status.counted == 0 and status.faults == [UNSEEN]
+    assert status.counted == 0 and status.faults == [UNSEEN.cause]
 
 
 @pytest.mark.parametrize("item_mm", [3, 5, 7, 10, 14])
 def test_small_goods_never_pass_an_ejector_in_silence(trial, item_mm):
     score, status = trial(small_line(**EJECTOR), item_mm=item_mm, items=30, min_gap_mm=60)
-    assert score.missed == 0 or TOO_SMALL in status.faults
+    assert score.missed == 0 or TOO_SMALL.cause in status.faults
     assert item_mm < 10 or (score.missed, status.faults) == (0, [])
 
 
@@ -113,4 +151,4 @@ def test_a_start_in_the_dark_clears_when_the_lights_come_on():
             Frame.from_rgb(frame.index, frame.time_s, frame.rgb // np.uint8(1 + 60 * is_dark))
         )
     status = replay.line.status()
-    assert (status.faults[0], status.fault, status.counted) == (DARK, None, 10)
+    assert (status.faults[0], status.fault, status.counted) == (DARK.cause, None, 10)

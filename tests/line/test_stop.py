@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import BLOCKED, DARK, RESTLESS, STUCK
 from sorter.core.items import Reason
 from sorter.core.settings import Settings
-from sorter.detection.view_check import BLOCKED, DARK
 from sorter.line.placed import PLACED
 from sorter.line.replay import Replay
-from sorter.line.stop_mode import AT_THE_EDGE, RESTLESS, STUCK, TRIGGER_LOST
+from sorter.line.stop_mode import AT_THE_EDGE, TRIGGER_LOST
 from sorter.simulator.fruit import FRUIT
 from sorter.simulator.machine import ASTRAY, Machine
 from sorter.simulator.scene import Scene
@@ -78,7 +78,7 @@ def test_an_item_that_sticks_is_tipped_again_and_counted_once(tip):
 
 def test_an_item_that_does_not_leave_holds_the_feeder_until_it_is_taken_out(tip):
     score, status = tip(sticking_share=1, items=2)
-    assert (status.faults, status.fault, status.outcomes["cancelled"]) == ([STUCK], None, 2)
+    assert (status.faults, status.fault, status.outcomes["cancelled"]) == ([STUCK.cause], None, 2)
     assert status.counted == score.placed == 2 and status.bins == {}
 
 
@@ -100,7 +100,7 @@ def test_an_item_judged_during_a_pause_is_tipped_after_it(tip):
     assert (status.outcomes["cancelled"], status.outcomes["fired"], score.wrong_bin) == (1, 2, 0)
 
 
-@pytest.mark.parametrize(("kind", "fault"), [("dark", DARK), ("covered", BLOCKED)])
+@pytest.mark.parametrize(("kind", "fault"), [("dark", DARK.cause), ("covered", BLOCKED.cause)])
 def test_a_blind_tipper_says_so_and_then_goes_on(tip, kind, fault):
     score, status = tip(faults=[{"kind": kind, "from_s": 4, "to_s": 7}], items=5)
     assert fault in status.faults and status.fault is None
@@ -181,7 +181,7 @@ def test_a_desk_says_why_it_judges_nothing():
     assert table.counts(table.desk.wait(2)) == 0 and table.status.warning == AT_THE_EDGE
     for frame in (f for i in range(160) for f in table.desk.wait(0.07, hand=(20 + i % 9 * 12, 70))):
         table.replay.step(frame)
-    assert table.status.warning == RESTLESS
+    assert table.status.warning == RESTLESS.cause
 
 
 def test_a_belt_that_sees_things_put_down_hints_at_this_mode():

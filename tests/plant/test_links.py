@@ -20,12 +20,12 @@ import pytest
 import yaml
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import BY_CODE, NO_FAULT_CODE
 from sorter.core.settings import Settings
 from sorter.service.links import link_checks
 from sorter.service.moving import restore
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
-from sorter.station.remedies import FAULTS
 from sorter.store.credentials import renew_operating_token, set_password
 from sorter.store.recipes import Key
 from sorter.teaching.recipes import Recipes
@@ -187,7 +187,7 @@ def test_a_full_box_is_told_and_the_plc_acknowledges_it(boxing):
 def test_the_manual_has_every_fault_code():
     page = (ROOT / "docs" / "plant.md").read_text().partition("### Fault codes")[2]
     listed = re.findall(r"\| (\d+) \|", page.partition("###")[0])
-    assert sorted(map(int, listed)) == sorted([0, 1, *(remedy.code for remedy in FAULTS.values())])
+    assert sorted(map(int, listed)) == sorted([NO_FAULT_CODE, *BY_CODE])
 
 
 def test_only_those_named_may_write_and_only_where_there_is_something_to_write(rig, plc):

@@ -8,8 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from sorter.cameras import faults
+from sorter.cameras import problems
 from sorter.cameras.files import open_source
+from sorter.core import faults
 from sorter.core.pictures import Frame
 from sorter.drawing.video import AnnotatedVideo
 from sorter.simulator.belt import SimulatedBelt
@@ -51,14 +52,14 @@ def test_a_streamed_clip_gives_the_files_count_and_its_password_is_nowhere(untau
         rig.configure(camera=camera, console={"port": 0})
         rig.start(health="waiting")
         assert server.has_ended.wait(30)
-    wait_for(lambda: faults.NO_ANSWER in (rig.status()["fault"] or ""))
+    wait_for(lambda: faults.STREAM_SILENT.cause in (rig.status()["fault"] or ""))
     assert rig.status()["counted"] == counted["summary"]["counted"] > 2
-    assert faults.UNCALIBRATED in rig.status()["warnings"]
+    assert problems.UNCALIBRATED in rig.status()["warnings"]
 
     rig.ask("pause")
     rig.ask("calibrate_delay", behind_mm=20)
     assert rig.ask("machine")["delay_ms"] > 0
-    wait_for(lambda: faults.UNCALIBRATED not in rig.status()["warnings"])
+    wait_for(lambda: problems.UNCALIBRATED not in rig.status()["warnings"])
     with Server(kind, pictures, FPS, server.server_address[1], PASSWORD):
         wait_for(lambda: rig.status()["health"] == "paused")
     shown = [fetch(rig, path) for path in ("api/status", "api/machine", "metrics")]
@@ -80,10 +81,10 @@ def test_the_console_explains_a_camera_that_is_missing_or_busy_at_the_start(rig)
         rig.start(health="fault")
         for word in (b"READY=1", b"WATCHDOG=1"):  # or systemd would end it, console and all
             wait_for(lambda word=word: systemd.recv(999) == word)
-    assert faults.MISSING in json.loads(fetch(rig, "api/status"))["fault"]
+    assert faults.CAMERA_MISSING.cause in json.loads(fetch(rig, "api/status"))["fault"]
     rig.switch("gone", False)
-    wait_for(lambda: faults.BUSY in rig.status()["fault"])
-    assert faults.BUSY in rig.sorter("check", ok=False)
+    wait_for(lambda: faults.CAMERA_BUSY.cause in rig.status()["fault"])
+    assert faults.CAMERA_BUSY.cause in rig.sorter("check", ok=False)
     wait_for(lambda: rig.levels(LAMP)[-1])
     assert rig.levels(READY) == [0]
     rig.switch("busy", False)
@@ -95,11 +96,11 @@ def test_the_console_explains_a_camera_that_is_missing_or_busy_at_the_start(rig)
 def test_goods_that_clip_are_reported_in_the_lesson_and_mended_by_settling(rig):
     rig.switch("pale", True)
     rig.start()
-    assert faults.CLIPPED in rig.sorter("learn", "pale", "--items", 2)
-    assert faults.CLIPPED in rig.status()["warnings"]
+    assert problems.CLIPPED in rig.sorter("learn", "pale", "--items", 2)
+    assert problems.CLIPPED in rig.status()["warnings"]
     before = rig.ask("machine")["camera"]
     rig.ask("pause")
     rig.ask("settle_camera")
     after = rig.ask("machine")["camera"]
     assert after["exposure_us"] * after["analogue_gain"] <= before["exposure_us"]
-    assert faults.CLIPPED not in rig.status()["warnings"]
+    assert problems.CLIPPED not in rig.status()["warnings"]

@@ -6,7 +6,6 @@ from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
 from sorter.station.calibration import calibrated, overrides_for, with_changes
 from sorter.station.doubts import doubts_about
-from sorter.station.remedies import FAULTS, fault_code
 from sorter.store.state import State
 
 GATE = {"name": "a", "pin": 5, "distance_mm": 800}
@@ -64,9 +63,3 @@ def test_a_bad_value_is_refused_in_plain_words():
 def test_a_likely_slip_is_questioned(path, value, doubt):
     doubts = list(doubts_about(WRITTEN, with_changes(WRITTEN, {path: value}), (640, 480), 400))
     assert [doubt in text for text in doubts] == ([True] if doubt else [])
-
-
-def test_each_fault_has_its_own_code_and_no_shell_command():
-    assert [fault_code(text) for text in FAULTS] == [remedy.code for remedy in FAULTS.values()]
-    assert len({remedy.code for remedy in FAULTS.values()}) == len(FAULTS)
-    assert not [text for text, remedy in FAULTS.items() if "`" in text + remedy.advice]

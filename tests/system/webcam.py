@@ -11,9 +11,9 @@ from contextlib import closing
 
 import numpy as np
 
-from sorter.cameras import faults
 from sorter.cameras.factory import attached_cameras, open_camera
 from sorter.cameras.v4l2 import Control, Device, choose_webcam
+from sorter.core import faults
 from sorter.core.errors import SorterError
 from sorter.core.settings import Settings
 
@@ -50,7 +50,7 @@ def busy():
         open_camera(Settings(camera={"kind": "usb"}))
     except SorterError as error:
         print(error)
-        sys.exit(not (faults.BUSY in str(error) and "python" in str(error)))
+        sys.exit(not (faults.CAMERA_BUSY.cause in str(error) and "python" in str(error)))
     sys.exit("it was not busy")
 
 

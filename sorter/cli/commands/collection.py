@@ -20,6 +20,7 @@ from sorter.cli.common import (
 from sorter.cli.stored_data import existing_data, reading_history
 from sorter.cli.teaching import print_report
 from sorter.core.errors import SorterError
+from sorter.core.faults import MODEL_MISSING
 from sorter.core.folders import data_folder
 
 app = typer.Typer()
@@ -59,7 +60,7 @@ def index(
     from sorter.history.indexing import index_folder
     from sorter.recognition.learned import weights
 
-    if fetch and weights.problem() == weights.NO_WEIGHTS:
+    if fetch and weights.problem() == MODEL_MISSING:
         try:
             weights.fetch()
         except (SorterError, OSError) as error:

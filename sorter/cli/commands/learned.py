@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from sorter.cli.common import JsonOption, print_json, say
+from sorter.core import faults
 
 app = typer.Typer()
 commands = typer.Typer(help="The model behind `sorter teach --learned`.", no_args_is_help=True)
@@ -19,10 +20,10 @@ def with_remedy(message: str) -> str:
     from sorter.recognition.learned import weights
 
     remedies = {
-        weights.NO_EXTRA: _INSTALL,
+        faults.LEARNED_NOT_INSTALLED.cause: _INSTALL,
         weights.NO_DOWNLOAD: _OFFLINE,
-        weights.NO_WEIGHTS: "run `sorter learned fetch`",
-        weights.DAMAGED: "run `sorter learned fetch`",
+        faults.MODEL_MISSING.cause: "run `sorter learned fetch`",
+        faults.MODEL_DAMAGED.cause: "run `sorter learned fetch`",
         weights.OTHER_MODEL: "teach it again with --learned or --no-learned",
     }
     return "; ".join([message, *(how for why, how in remedies.items() if why in message)])
@@ -45,7 +46,7 @@ def status(as_json: JsonOption = False) -> None:
     """Say whether learned features can be used. The exit status is 1 if not."""
     from sorter.recognition.learned import weights
 
-    problem, folder = weights.problem(), weights.folder()
+    problem, folder = faults.cause_of(weights.problem()), weights.folder()
     if as_json:
         print_json({"model": weights.MODEL, "folder": str(folder), "problem": problem})
     else:

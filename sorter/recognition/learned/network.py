@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import cv2
 import numpy as np
 
-from sorter.core.errors import SorterError
+from sorter.core.faults import FaultError
 from sorter.core.pictures import Cutout, Floats, Pixels
 from sorter.recognition.learned import weights
 from sorter.recognition.learned.framing import framed
@@ -74,8 +74,8 @@ def tokens(rgb: Pixels) -> Floats:
 
 def load(model: str = weights.MODEL) -> Any:
     """Once for a process. Raises SorterError if the model is not on this machine."""
-    if model != weights.MODEL:
-        raise SorterError(weights.problem(model))
+    if model != weights.MODEL and (fault := weights.problem(model)):
+        raise FaultError(fault)
     with _loading:
         return _session()
 

@@ -8,6 +8,14 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import (
+    LEARNED_NOT_INSTALLED,
+    MODEL_DAMAGED,
+    MODEL_MISSING,
+    TAUGHT_ELSEWHERE,
+    Fault,
+    FaultError,
+)
 from sorter.core.folders import data_folder
 from sorter.store.atomic import make_folder, replacing, write_atomically
 
@@ -16,9 +24,6 @@ MODEL = f"{REPOSITORY}@{REVISION}"  # as a recipe records it
 FILE_NAME = "model.safetensors"
 SHA256 = "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1"
 
-NO_EXTRA = "learned features are not installed on this station"
-NO_WEIGHTS = "the model for learned features is not on this station yet"
-DAMAGED = "the model for learned features is damaged on this station"
 OTHER_MODEL = "the recipe was taught with a learned model that this version does not have"
 NO_DOWNLOAD = "the model for learned features could not be downloaded"
 
@@ -37,13 +42,13 @@ def weights_file() -> Path:
     return folder() / f"dinov2-small-{REVISION[:8]}.safetensors"
 
 
-def problem(model: str = MODEL) -> str | None:
+def problem(model: str = MODEL) -> Fault | None:
     """Why this model cannot be used now."""
     if model != MODEL:
-        return f"{OTHER_MODEL}: {model}"
+        return TAUGHT_ELSEWHERE.with_cause(f"{OTHER_MODEL}: {model}")
     if not all(map(find_spec, _LIBRARIES)):
-        return NO_EXTRA
-    return None if os.access(weights_file(), os.R_OK) else NO_WEIGHTS
+        return LEARNED_NOT_INSTALLED
+    return None if os.access(weights_file(), os.R_OK) else MODEL_MISSING
 
 
 def is_ready() -> bool:
@@ -55,8 +60,8 @@ def fetch(source: Path | None = None) -> str:
 
     Returns the model's name, for a recipe.
     """
-    if problem() == NO_EXTRA:
-        raise SorterError(NO_EXTRA)
+    if problem() == LEARNED_NOT_INSTALLED:
+        raise FaultError(LEARNED_NOT_INSTALLED)
     if not _is_whole(weights_file()):
         make_folder(folder())
         with tempfile.TemporaryDirectory(prefix=".download-", dir=folder()) as scratch:
@@ -73,7 +78,7 @@ def fetch(source: Path | None = None) -> str:
 def graph() -> bytes:
     """The network for ONNX Runtime. It is made from the weights once, and kept behind a digest."""
     if why := problem():
-        raise SorterError(why)
+        raise FaultError(why)
     file = weights_file().with_suffix(f".graph{_GRAPH_VERSION}")
     if os.access(file, os.R_OK):
         with file.open("rb") as kept:
@@ -81,7 +86,7 @@ def graph() -> bytes:
         if hashlib.sha256(data).digest() == digest:
             return data
     if not _is_whole(weights_file()):
-        raise SorterError(DAMAGED)
+        raise FaultError(MODEL_DAMAGED)
     from sorter.recognition.learned.graph import build
 
     data = build(weights_file())

@@ -1,26 +1,11 @@
-"""What can be wrong with a camera, in an operator's words. A detail may follow each text."""
+"""What can be wrong with a camera while the line sorts on, and who holds a busy one."""
 
 import contextlib
 import os
 from pathlib import Path
 
-from sorter.core.errors import SorterError
+from sorter.core.faults import CAMERA_BUSY, FaultError
 
-MISSING = "no camera was found"
-BUSY = "the camera is busy"
-FORBIDDEN = "the camera may not be used"
-AMBIGUOUS = "several webcams fit"
-HUNG = "the camera gives no frames"
-FAILED = "the camera failed"
-UNHELD = "the camera does not hold its exposure; lower camera.exposure_us or camera.fps"
-NOT_A_PI_CAMERA = "this is a webcam, not a Pi camera: set camera.kind to usb"
-NO_ANSWER = "the camera's stream does not answer"
-LOGIN_REFUSED = "the camera's stream refuses the user name or password"
-NOT_A_STREAM = "the camera's address gives no MJPEG or RTSP video"
-BEHIND = "the camera's stream falls behind: lower its size or rate, or improve the network"
-RESIZED = "the camera changed the size of its frames"
-
-# Warnings: the line sorts on.
 UNFOCUSED = "the camera found nothing to focus on: put an item in view and settle it again"
 UNLOCKED = "this webcam cannot hold these steady, so colours may drift"
 UNCALIBRATED = "the stream's delay is not calibrated, so gates fire only for items far apart"
@@ -31,7 +16,7 @@ CLIPPED = (
 )
 
 
-def busy(device: str) -> SorterError:
+def busy(device: str) -> FaultError:
     """Names whoever has a file open whose path begins so."""
     holders = []
     for process in Path("/proc").glob("[0-9]*"):
@@ -40,4 +25,4 @@ def busy(device: str) -> SorterError:
             if int(process.name) != os.getpid() and any(f.startswith(device) for f in files):
                 holders.append(f"{(process / 'comm').read_text().strip()} (process {process.name})")
     held_by = ", ".join(holders) or "another program, perhaps the sorter service"
-    return SorterError(f"{BUSY}: it is held by {held_by}")
+    return FaultError(CAMERA_BUSY, f"it is held by {held_by}")

@@ -1,28 +1,20 @@
-"""Faults of the frames themselves and of the gates, and the record of every fault raised."""
+"""Faults that are over in a moment, and are kept standing for long enough to be seen."""
 
-import math
-
+from sorter.core.faults import CLOCK, FRAMES_LOST, Fault
 from sorter.core.pictures import Frame
-
-FROZEN = "the camera repeats one frame"
-FRAMES_LOST = "too many frames are lost to follow the items"
-CLOCK = "the camera's clock has jumped"
-ESCAPE = "an item that should have been ejected has passed"
 
 LONGEST_GAP_S = 0.5  # between frames; what happened in a longer one is unknown
 WARNING_S = 60.0  # how long a warning of something past is shown
 _STANDS_S = 3.0  # a passing fault stands this long, so that a PLC or a person sees it
 _MOST_SKIPPED = 1 / 3  # of the view, between two frames
 _MOST_LOST, _LOSS_MEMORY_S = 0.65, 1.5
-_MOST_LISTED = 50
 _MOST_SKEW_S = 1.0
 
 
-class Faults:
+class PassingFaults:
     def __init__(self) -> None:
-        self.raised: dict[str, None] = {}  # in the order in which each first came
-        self._until_s = dict.fromkeys((CLOCK, FRAMES_LOST, ESCAPE), -math.inf)
-        self._run_s = self._last_s = self._lost_share = self._usual_s = 0.0
+        self._until_s: dict[Fault, float] = {}
+        self._run_s = self._lost_share = self._usual_s = 0.0
 
     def advance(
         self, frame: Frame, elapsed_s: float, skew_s: float, run_share: float | None
@@ -42,16 +34,11 @@ class Faults:
         if self._lost_share > _MOST_LOST or (is_gap and run_share > _MOST_SKIPPED):
             self.note(FRAMES_LOST)
 
-    def record(self, fault: str) -> None:
-        if len(self.raised) < _MOST_LISTED:
-            self.raised[fault] = None
+    def note(self, fault: Fault) -> None:
+        self._until_s[fault] = self._run_s + _STANDS_S
 
-    def note(self, fault: str) -> None:
-        self._until_s[fault] = self._last_s = self._run_s + _STANDS_S
-
-    def worst(self, standing: str | None) -> str | None:
-        """Of a fault that stands by itself, and those that passed a moment ago."""
-        if self._run_s >= self._last_s:
-            return standing
-        passing = [fault for fault, until_s in self._until_s.items() if until_s > self._run_s]
-        return standing if standing and passing in ([], [ESCAPE]) else next(iter(passing), None)
+    @property
+    def standing(self) -> list[Fault]:
+        """In the order of their codes."""
+        faults = (fault for fault, until_s in self._until_s.items() if until_s > self._run_s)
+        return sorted(faults, key=lambda fault: fault.code)
