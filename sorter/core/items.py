@@ -19,10 +19,18 @@ class Reason(StrEnum):
     CUT_OFF = "cut off"
     NO_ITEM = "no item"
     TOO_SLOW = "too slow"
+    FAULT = "fault"  # seen during a fault, so the recipe's refusal says nothing of the item
 
 
 # No recipe had a say.
-UNJUDGED = Reason.TOUCHING, Reason.SEVERAL, Reason.CUT_OFF, Reason.NO_ITEM, Reason.TOO_SLOW
+UNJUDGED = (
+    Reason.TOUCHING,
+    Reason.SEVERAL,
+    Reason.CUT_OFF,
+    Reason.NO_ITEM,
+    Reason.TOO_SLOW,
+    Reason.FAULT,
+)
 
 
 class Outcome(StrEnum):

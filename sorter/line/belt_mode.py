@@ -263,7 +263,7 @@ class BeltMode:
             if not (first.asked.is_ready or all_of_them or self._is_overdue(first)):
                 return
             self._waiting.popleft()
-            judged = self._judge.conclude(first.seen, *first.asked.take())
+            judged = self._judge.conclude(first.seen, *first.asked.take(), self._interlock.fault)
             decision = judged.item.id, judged.item.verdict
             self._decided.update(dict.fromkeys(first.tracks, decision))
             self._planner.add(judged, first.body, hold or self._interlock.stopped_by)

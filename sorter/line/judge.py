@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from sorter.core.faults import Fault
 from sorter.core.items import Item, Reason, Size, Verdict
 from sorter.core.pictures import Cutout, Floats
 from sorter.core.settings import Settings
@@ -12,6 +13,8 @@ from sorter.line.batches import Batches, Claim
 from sorter.line.routing import Destination, router_for
 from sorter.line.totals import Totals
 from sorter.recognition.program import Program
+
+_REFUSALS = Reason.UNKNOWN, Reason.FLAWED, Reason.AMBIGUOUS  # by the recipe
 
 
 class Seen(NamedTuple):
@@ -47,12 +50,18 @@ class Judge:
     def ask(self, views: Sequence[Cutout]) -> Asked:
         return self.answers.ask(self.program, views)
 
-    def conclude(self, seen: Seen, verdict: Verdict, features: Floats | None) -> Judged:
-        """Count the item, and hold it a place if it goes into a box."""
+    def conclude(
+        self, seen: Seen, verdict: Verdict, features: Floats | None, fault: Fault | None
+    ) -> Judged:
+        """Count the item, and hold it a place if it goes into a box. `fault` stood in its view."""
         if verdict.reason is Reason.TOO_SLOW:
             self.too_slow_s = seen.time_s
         router, claim, turned_away = self.router, None, None
         verdict, destination, grade, weight_g = router.route(verdict, seen.size, seen.views[0])
+        is_ejected_class = verdict.label and destination and destination == router.unclaimed
+        if fault and fault.stops_gates and (verdict.reason in _REFUSALS or is_ejected_class):
+            verdict = Verdict(None, reason=Reason.FAULT, detail=fault.cause)
+            destination, grade = router.unclaimed, None
         bin_name = destination and destination.bin
         if destination and self.batches.is_fed_by(destination):
             if isinstance(place := self.batches.claim(destination, weight_g), Claim):

@@ -284,7 +284,8 @@ class StopMode:
         size = measure_size(things[0].view, scale) if things else Size(0, 0, 0, scale)
         centre_px = things[0].centre_px if things else (x + width / 2, y + height / 2)
         seen = Seen(frame.index, frame.time_s, centre_px, views, size, is_split=not is_one)
-        item, destination, claim, turned_away = self._judge.conclude(seen, verdict, features)
+        judged = self._judge.conclude(seen, verdict, features, self._interlock.fault)
+        item, destination, claim, turned_away = judged
         self._judged |= dict.fromkeys(things, item)
         if destination is None:
             outcome = Outcome.CANCELLED if turned_away else Outcome.PASSED

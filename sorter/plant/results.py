@@ -19,6 +19,7 @@ REASON_CODES = {
     Reason.TOO_SLOW: 9,
     Reason.NO_ITEM: 7,
     Reason.SEVERAL: 8,
+    Reason.FAULT: 10,
 }
 
 

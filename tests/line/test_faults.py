@@ -19,6 +19,7 @@ from sorter.core.faults import (
     UNSEEN,
     cause_of,
 )
+from sorter.core.items import Reason
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
 from sorter.detection.detector import Detector
@@ -81,6 +82,17 @@ def test_a_fault_that_stops_the_gates_governs_one_that_does_not(program, monkeyp
 def test_a_blind_camera_is_not_blamed_on_the_belt(trial, kind):
     _, status = trial(faults=[{"kind": kind, "from_s": 4, "to_s": 6}], items=20)
     assert status.outcomes["cancelled"] and status.warning is None
+
+
+def test_what_is_refused_during_a_fault_is_no_defect(program):
+    lamp = {"light_profile": [(2, 1), (6, 0.5), (12, 0.5), (12.1, 1)], "stranger_share": 0}
+    scene, reasons = Scene.from_settings(small_line(), items=40, **lamp), []
+
+    def watch(_, step, line):
+        reasons.extend(item.verdict.reason for item in step.decided if line.fault)
+
+    sort(small_line(), scene, program, watch=watch)
+    assert reasons.count(Reason.FAULT) >= 5 and set(reasons) <= {Reason.FAULT, None}
 
 
 def test_advice_follows_the_fault_alone():

@@ -7,7 +7,7 @@ import { tabs } from "./review_tabs.js";
 import { thumbnail } from "./tiles.js";
 
 const OUTCOMES = ["fired", "passed", "late", "conflict", "cancelled"];
-const REASONS = ["unknown", "flawed", "ambiguous", "untaught", "touching", "cut off", "too slow"];
+const REASONS = ["unknown", "flawed", "ambiguous", "untaught", "touching", "cut off", "too slow", "fault"];
 const NAMES = { label: "Class", outcome: "Outcome", reason: "Reject reason", lot: "Lot", since: "From", until: "To" };
 const PAGE = 48;
 const SENT_SIDE_PX = 1024;
