@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import re
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -16,6 +17,8 @@ _GROUPS = (
     "demo", "run", "teach", "grading", "learned", "operate", "feeding", "commission", "cameras",
     "collection", "bench", "recipe", "plant",
 )  # fmt: skip
+# A camera's address may be given where a file is wanted. As a path it has lost one slash.
+_LOGIN_IN_ADDRESS = re.compile(r"(?<=:/)[^\s:]*:\S*@")
 
 
 def _print_version(is_asked: bool) -> None:
@@ -70,10 +73,14 @@ def main() -> None:
         print(f"sorter: {error}", file=sys.stderr)
         _exit(1)
     except SorterError as error:
-        sys.exit(f"sorter: {with_remedy(str(error))}")
+        _fail(with_remedy(str(error)))
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
-        sys.exit(f"sorter: {where}{error.strerror or error}")
+        _fail(f"{where}{error.strerror or error}")
+
+
+def _fail(message: str) -> None:
+    sys.exit(f"sorter: {_LOGIN_IN_ADDRESS.sub('', message)}")
 
 
 def _exit(status: int) -> None:

@@ -13,7 +13,8 @@ from pydantic import Field, HttpUrl, SecretStr, model_validator
 
 from sorter.core.errors import SorterError
 from sorter.core.section import Section
-from sorter.core.settings.loading import read_yaml, validated
+from sorter.core.settings.loading import validated
+from sorter.core.settings.yaml_files import read_yaml
 from sorter.core.tls import client_context
 
 Fields = dict[str, Any]
