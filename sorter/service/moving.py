@@ -2,79 +2,183 @@
 
 import contextlib
 import os
-import shutil
+from collections.abc import Iterable, Iterator
 from datetime import datetime
 from pathlib import Path
+from typing import NamedTuple
 
 from sorter.core.errors import SorterError
 from sorter.core.settings.loading import load_settings
 from sorter.service import control
-from sorter.store import backup
-from sorter.store.atomic import UNFINISHED, make_folder, replacing
-from sorter.store.backup import BESIDE, DATA, SETTINGS
-from sorter.store.credentials import read_credentials
-from sorter.store.history import schema
-from sorter.store.recipes import RecipeStore
-from sorter.store.state import read_state
+from sorter.station.calibration import calibrated
+from sorter.store import backup, boxes, recipes, state, station_files
+from sorter.store.atomic import make_folder, remove_abandoned, replacing, scratch_path
+from sorter.store.backup import BESIDE, DATA, SETTINGS, Contents
+from sorter.store.database import NewerFormatError
+from sorter.store.history import mending, schema
+from sorter.store.station_files import STATION_FILES
+
+_RECIPES, _HISTORY, _STATE = (DATA + store.FILE_NAME for store in (recipes, schema, state))
+_IRREPLACEABLE = {SETTINGS, _RECIPES, _HISTORY, _STATE}
+Damage = dict[str, str]  # what is wrong with each file, by its name in the archive
 
 
-def back_up(path: Path, data: Path, config: Path | None) -> tuple[backup.Contents, list[Path]]:
-    """Also returns the files that the settings name, and that are not in the backup."""
-    others, left_out = {}, []
-    if config:
-        settings, folder = load_settings(config), config.absolute().parent
-        others[SETTINGS] = config
-        named = settings.console.certificate_file, settings.console.key_file, settings.mqtt.ca_file
-        for file in filter(None, named):
-            if file.is_relative_to(folder) and ".." not in file.parts and file.is_file():
-                others[BESIDE + file.relative_to(folder).as_posix()] = file
-            else:
-                left_out.append(file)
-    return backup.write_backup(path, data, others), left_out
+class BackedUp(NamedTuple):
+    contents: Contents
+    left_out: list[Path]  # files that the settings name, and that lie elsewhere
+    damage: Damage
+    earlier: Path | None  # where the last backup is kept, if it holds what the station has lost
 
 
-def restore(
-    path: Path, data: Path, config: Path, may_replace: bool
-) -> tuple[backup.Contents, Path | None]:
-    """Nothing changes unless the whole backup opens. Also returns where what it replaced is."""
+class Restored(NamedTuple):
+    contents: Contents
+    replaced: Path | None  # where the files are that it replaced
+    damage: Damage
+    has_boxes: bool
+
+
+def back_up(path: Path, data: Path, config: Path | None) -> BackedUp:
+    """Write a backup. One with a damaged file in it never replaces another."""
+    files, left_out = _files_to_back_up(data, config)
+    if not files:
+        raise SorterError(f"{data} holds nothing to back up")
+    last, earlier = backup.existing_contents(path), None
+    if not path.parent.is_dir():
+        raise SorterError(f"{path}: there is no folder {path.parent}")
+    if last and (
+        _IRREPLACEABLE & (last.sizes.keys() - files.keys())
+        or station_files.was_set_aside_since(data, last.made)
+    ):
+        earlier = path.with_stem(f"{path.stem}-{last.made.astimezone():%Y%m%d-%H%M%S-%f}")
+    with _scratch_folder(path.parent) as copies:
+        backup.snapshot(files, copies)
+        damage = _damage_in(copies, files, data)
+        if damage and last:
+            raise SorterError(
+                f"{in_words(damage)}. So {path} is left as it was: restore it, mend the damage, or "
+                "give a new file name to save what is sound"
+            )
+        contents = backup.write_archive(path, copies, files, earlier)
+    return BackedUp(contents, left_out, damage, earlier)
+
+
+def restore(path: Path, data: Path, config: Path, may_replace: bool) -> Restored:
+    """Restore every sound file. For a damaged one, the station keeps its own."""
     with contextlib.ExitStack() as parts:
         try:
             parts.enter_context(control.sole_use(data))
         except SorterError as error:
             raise SorterError(f"{error}; stop it first") from error
         if not may_replace:
-            _refuse_to_replace(backup.entries(data))
-        for leftover in data.glob(UNFINISHED):
-            shutil.rmtree(leftover, ignore_errors=True)
-        contents, new = parts.enter_context(backup.unpacked(path, data))
-        _must_open(path, new)
+            _refuse_to_replace(station_files.present(data))
+        new = parts.enter_context(_scratch_folder(data))
+        contents, unreadable = backup.unpack(path, new)
+        damage = dict.fromkeys(unreadable, "its checksum is wrong")
+        damage |= _damage_in(new, contents.sizes.keys() - damage.keys(), path)
+        sound = [name for name in contents.sizes if name not in damage]
+        if _HISTORY in damage and _HISTORY not in unreadable and mending.mend(new / DATA).items:
+            damage[_HISTORY] += "; what could be read of it is restored"
+            sound.append(_HISTORY)
+        if not sound:
+            raise SorterError(f"{path}: {in_words(damage) or 'it is empty'}")
         places = {
             new / name: config if name == SETTINGS else config.parent / name.removeprefix(BESIDE)
-            for name in contents.sizes
+            for name in sound
             if not name.startswith(DATA)
         }
-        in_the_way = [
-            place
-            for source, place in places.items()
-            if place.exists() and place.read_bytes() != source.read_bytes()
-        ]
-        if not may_replace:
-            _refuse_to_replace(in_the_way)
-        for place in places.values():
-            make_folder(place.parent)
-            if not os.access(place.parent, os.W_OK):
-                raise SorterError(f"{place} cannot be written; use sudo, or another --config")
-        if any(path.resolve().is_relative_to(entry.resolve()) for entry in backup.entries(data)):
-            raise SorterError(f"move {path} out of {data} first")
-        kept = data / f"replaced-{datetime.now():%Y%m%d-%H%M%S-%f}"
+        in_the_way = _settings_in_the_way(places, may_replace)
+        stamp = f"{datetime.now():%Y%m%d-%H%M%S-%f}"
+        for name in damage.keys() - sound:
+            if (new / name).exists():
+                station_files.move_in(new / name, data, f"damaged-{stamp}-{Path(name).name}")
+        if _RECIPES in sound:
+            recipes.RecipeStore(new / DATA).forget_models()  # damage to them cannot be seen
+        if damage.keys() & {SETTINGS, _STATE}:  # it would sort by another calibration
+            state.write_state(new / DATA, _paused_state(data if _STATE in damage else new / DATA))
+        has_boxes = _doubt_the_boxes(new / DATA, new / SETTINGS if SETTINGS in sound else config)
+
+        kept = data / f"replaced-{stamp}"
         for place in in_the_way:
             _copy(place, kept / "settings" / place.name, data)
-        backup.move_out(data, kept)
+        leaving = [n for n in STATION_FILES if DATA + n not in damage or (new / DATA / n).exists()]
+        station_files.move_out(data, leaving, kept)
         for source, place in places.items():
             _copy(source, place, data)
-        backup.move_in(new / DATA, data)
-        backup.note_settings_file(data, config if SETTINGS in contents.sizes else None)
-    return contents, kept if kept.exists() else None
+        others = {name.removeprefix(DATA) for name in sound if name.startswith(DATA)}
+        for name in (*sorted(others - {*STATION_FILES}), *reversed(STATION_FILES)):
+            if (new / DATA / name).exists() and not os.path.lexists(data / name):
+                station_files.move_in(new / DATA / name, data, name)
+        if SETTINGS not in damage:
+            backup.note_settings_file(data, config if SETTINGS in sound else None)
+    return Restored(contents, kept if kept.exists() else None, damage, has_boxes)
+
+
+def in_words(damage: Damage) -> str:
+    return "; ".join(f"{Path(name).name} is damaged ({why})" for name, why in damage.items())
+
+
+def _files_to_back_up(data: Path, config: Path | None) -> tuple[dict[str, Path], list[Path]]:
+    """By their names in the archive. Also the files that the settings name, and it cannot take."""
+    own = (*(data / name for name in STATION_FILES), *data.glob(station_files.MODEL_FILES))
+    files = {DATA + file.relative_to(data).as_posix(): file for file in own if file.is_file()}
+    if config is None:
+        return files, []
+    files[SETTINGS], left_out = config, []
+    folders = {BESIDE: config.absolute().parent, DATA: data.absolute()}
+    with contextlib.suppress(SorterError):  # the check of its copy reports this
+        settings = load_settings(config)
+        named = settings.console.certificate_file, settings.console.key_file, settings.mqtt.ca_file
+        for file in filter(None, named):
+            within = [prefix for prefix, folder in folders.items() if file.is_relative_to(folder)]
+            if within and ".." not in file.parts and file.is_file():
+                files[within[0] + file.relative_to(folders[within[0]]).as_posix()] = file
+            else:
+                left_out.append(file)
+    return files, left_out
+
+
+@contextlib.contextmanager
+def _scratch_folder(inside: Path) -> Iterator[Path]:
+    remove_abandoned(inside)
+    with scratch_path(inside) as folder:
+        try:
+            folder.mkdir(0o700)
+        except OSError as error:
+            raise SorterError(f"{inside}: {error.strerror}") from error
+        yield folder
+
+
+def _damage_in(folder: Path, names: Iterable[str], origin: Path) -> Damage:
+    damage = {}
+    for name in sorted(names):
+        file = folder / name
+        try:
+            if name == SETTINGS:
+                load_settings(file)
+            elif name.removeprefix(DATA) in STATION_FILES:
+                station_files.check(file)
+        except NewerFormatError as error:
+            raise SorterError(f"{origin}: {str(error).replace(str(file), file.name)}") from error
+        except SorterError as error:
+            cause = error.__cause__ if str(error).startswith(f"{file} is damaged") else error
+            damage[name] = str(cause).removeprefix(f"{file}: ").replace(str(file), file.name)
+    return damage
+
+
+def _settings_in_the_way(places: dict[Path, Path], may_replace: bool) -> list[Path]:
+    """The places that hold another file than their source. Raises if one cannot be written."""
+    in_the_way = [
+        place
+        for source, place in places.items()
+        if place.exists() and place.read_bytes() != source.read_bytes()
+    ]
+    if not may_replace:
+        _refuse_to_replace(in_the_way)
+    for place in places.values():
+        make_folder(place.parent)
+        if not os.access(place.parent, os.W_OK):
+            raise SorterError(f"{place} cannot be written; use sudo, or another --config")
+    return in_the_way
 
 
 def _refuse_to_replace(files: list[Path]) -> None:
@@ -83,19 +187,30 @@ def _refuse_to_replace(files: list[Path]) -> None:
         raise SorterError(f"this would replace {files[0]}{more}; add --force if it should")
 
 
-def _must_open(path: Path, new: Path) -> None:
-    try:
-        if (new / SETTINGS).exists():
-            load_settings(new / SETTINGS)
-        read_state(new / DATA)
-        read_credentials(new / DATA)
-        if key := (store := RecipeStore(new / DATA)).active():
-            store.peek(key)
-        if (new / DATA / schema.FILE_NAME).exists():
-            with schema.opened(new / DATA):
-                pass
-    except SorterError as error:
-        raise SorterError(f"{path}: {str(error).replace(f'{new}/', '')}") from error
+def _paused_state(data: Path) -> state.State:
+    known = state.State()
+    with contextlib.suppress(SorterError):
+        known = state.read_state(data)
+    return known.model_copy(update={"paused": True})
+
+
+def _doubt_the_boxes(data: Path, config: Path) -> bool:
+    """Close every box until it is changed: it has been filled further since the backup.
+
+    Returns whether there are any.
+    """
+    pins: dict[int, str] = {}
+    with contextlib.suppress(SorterError):  # then only the boxes in the ledger are known
+        settings = calibrated(load_settings(config), state.read_state(data).calibration)
+        filled = {gate for batch in settings.batches for gate in batch.gates}
+        pins = {gate.pin: gate.name for gate in settings.gates if gate.name in filled}
+    ledger = boxes.read_ledger(data, pins)
+    known = {gate: boxes.StoredBox(gate=gate) for gate in pins.values()}
+    known |= {box.gate: box for box in ledger.boxes}
+    if doubted := tuple(box.model_copy(update={"is_doubtful": True}) for box in known.values()):
+        make_folder(data)
+        boxes.write_ledger(data, ledger.model_copy(update={"boxes": doubted}))
+    return bool(doubted)
 
 
 def _copy(source: Path, place: Path, data: Path) -> None:

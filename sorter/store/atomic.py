@@ -1,33 +1,54 @@
 """Writes that leave either the old file or the new one, whenever the power goes."""
 
 import contextlib
+import fcntl
 import os
+import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-UNFINISHED = ".*.unfinished"  # matches what a killed writer leaves behind
+# Earlier releases also used the eight characters that `tempfile` chooses.
+_SCRATCH_NAME = re.compile(r"\.([0-9a-f]{16}|[a-z0-9_]{8})\.unfinished")
+
+
+@contextlib.contextmanager
+def scratch_path(folder: Path) -> Iterator[Path]:
+    """A free name in `folder`. The file or folder that is made there goes when the block ends."""
+    path = folder / f".{secrets.token_hex(8)}.unfinished"
+    with _locked(folder, fcntl.LOCK_SH):  # tells `remove_abandoned` that a writer is alive
+        try:
+            yield path
+        finally:
+            _remove(path)
+
+
+def remove_abandoned(folder: Path) -> None:
+    """Remove what killed writers left in `folder`, unless another is at work there now."""
+    found = [path for path in folder.glob(".*") if _SCRATCH_NAME.fullmatch(path.name)]
+    with _locked(folder, fcntl.LOCK_EX) as is_idle:
+        abandoned = found if is_idle else []
+    for path in abandoned:
+        _remove(path)
 
 
 @contextlib.contextmanager
 def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once the block ends well. The umask applies."""
-    scratch = path.parent / UNFINISHED.replace("*", secrets.token_hex(8))
-    try:
-        descriptor = os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        if error.filename in (None, str(scratch)):
-            error.filename = str(path)  # the name its user knows
-        raise
-    finally:
-        with contextlib.suppress(OSError):
-            scratch.unlink()
+    with scratch_path(path.parent) as scratch:
+        try:
+            descriptor = os.open(scratch, os.O_RDWR | os.O_CREAT | os.O_EXCL, mode)
+            with os.fdopen(descriptor, "w+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            scratch.replace(path)
+        except OSError as error:
+            if error.filename in (None, str(scratch)):
+                error.filename = str(path)  # the name its user knows
+            raise
     sync_folder(path.parent)
 
 
@@ -50,3 +71,23 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+@contextlib.contextmanager
+def _locked(folder: Path, kind: int) -> Iterator[bool]:
+    """Whether the lock could be had at once. Some network file systems have no locks."""
+    with contextlib.ExitStack() as opened:
+        try:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            opened.callback(os.close, descriptor)
+            fcntl.flock(descriptor, kind | fcntl.LOCK_NB)
+            is_held = True
+        except OSError:
+            is_held = False
+        yield is_held
+
+
+def _remove(path: Path) -> None:
+    shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        path.unlink()

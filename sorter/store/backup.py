@@ -5,33 +5,25 @@ import lzma
 import os
 import shutil
 import sqlite3
-import tempfile
 import zipfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from pydantic import AfterValidator, BaseModel, NonNegativeInt, ValidationError
 
 from sorter.core.errors import SorterError
-from sorter.store.atomic import UNFINISHED, make_folder, replacing, sync_folder
+from sorter.store.atomic import make_folder, replacing
+from sorter.store.database import is_damage
 
 FORMAT = 1
 DATA, SETTINGS, BESIDE = "data/", "settings.yaml", "beside/"  # in the archive
 SETTINGS_LINK = "settings-in-use"
 _CONTENTS = "backup.json"
 _MOST_CONTENTS_BYTES = 1 << 20
-_OF_THIS_RUN = (
-    "sorter.lock",
-    "sorter.sock",
-    "last-error.txt",
-    "outputs-in-use.json",
-    SETTINGS_LINK,
-)
-_SET_ASIDE = ("damaged-*", "replaced-*", UNFINISHED, "lost+found")
-_JOURNALS = ("*.sqlite-wal", "*.sqlite-shm", "*.sqlite-journal")
+_CHUNK_BYTES = 1 << 20
 _DAMAGE = (
     zipfile.BadZipFile, KeyError, ValueError, EOFError, RuntimeError, OverflowError, zlib.error,
     lzma.LZMAError,
@@ -70,94 +62,59 @@ def noted_settings_file(data: Path) -> Path | None:
     return link.readlink() if link.is_symlink() else None
 
 
-def entries(data: Path) -> list[Path]:
-    """What in a data folder belongs to the station, with the journals of its databases."""
-    passing = (*_OF_THIS_RUN, *_SET_ASIDE)
-    found = sorted(data.iterdir()) if data.is_dir() else []
-    return [entry for entry in found if not any(map(entry.match, passing))]
+def snapshot(files: Mapping[str, Path], folder: Path) -> None:
+    """Copy files, by their names in the archive, into `folder`. Safe beside a running line."""
+    for name, file in files.items():
+        (copy := folder / name).parent.mkdir(parents=True, exist_ok=True)
+        if file.suffix != ".sqlite" or not _copy_database(file, copy):
+            shutil.copyfile(file, copy)
 
 
-def write_backup(path: Path, data: Path, others: Mapping[str, Path]) -> Contents:
-    """Safe beside a running line. `others` are further files, by their name in the archive."""
-    outside = {file.resolve() for file in (path, *others.values())}
-    files = {
-        DATA + file.relative_to(data).as_posix(): file
-        for entry in entries(data)
-        for file in (entry, *sorted(entry.rglob("*")))
-        if file.is_file()
-        and file.resolve() not in outside
-        and not any(map(file.match, (*_JOURNALS, UNFINISHED)))
-    } | dict(others)
-    if not files:
-        raise SorterError(f"{data} holds nothing to back up")
-    if path.exists() and not _is_backup(path):
-        raise SorterError(f"{path} exists and is no backup; choose another name")
-    with replacing(path, 0o600) as target, zipfile.ZipFile(target, "w") as archive:
-        for name, file in files.items():
-            with (
-                _snapshot(file, path.parent) as still,
-                still.open("rb") as source,
-                archive.open(name, "w", force_zip64=True) as member,
-            ):
-                shutil.copyfileobj(source, member, 1 << 20)
-        sizes = {member.filename: member.file_size for member in archive.infolist()}
-        contents = Contents(format=FORMAT, made=datetime.now(UTC), sizes=sizes)
-        archive.writestr(_CONTENTS, contents.model_dump_json())
+def write_archive(path: Path, folder: Path, names: Iterable[str], old_to: Path | None) -> Contents:
+    """Pack a snapshot. What is at `path` is replaced, or renamed `old_to`, once that reads back."""
+    with replacing(path, 0o600) as target:
+        with zipfile.ZipFile(target, "w") as archive:
+            for name in names:
+                archive.write(folder / name, name)
+                (folder / name).unlink()  # leaves room for the next
+            sizes = {member.filename: member.file_size for member in archive.infolist()}
+            contents = Contents(format=FORMAT, made=datetime.now(UTC), sizes=sizes)
+            archive.writestr(_CONTENTS, contents.model_dump_json())
+        if not _reads_back(target):
+            raise SorterError(f"{path}: what was written does not read back; try another disk")
+        if old_to:
+            path.rename(old_to)
     return contents
 
 
-@contextlib.contextmanager
-def unpacked(path: Path, data: Path) -> Iterator[tuple[Contents, Path]]:
-    """The whole archive, checked, in a passing folder inside `data`."""
-    with path.open("rb") as file, _scratch(data) as folder:
+def existing_contents(path: Path) -> Contents | None:
+    """Of the backup at `path`, or None if there is nothing to lose. Any other file is an error."""
+    if not path.exists() or (path.is_file() and path.stat().st_size == 0):
+        return None
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return _contents(archive)
+    except (*_DAMAGE, OSError, SorterError) as error:
+        raise SorterError(f"{path} exists and is no backup; choose another name") from error
+
+
+def unpack(path: Path, folder: Path) -> tuple[Contents, list[str]]:
+    """Unpack the archive into `folder`. Also returns the names of the files that are damaged."""
+    with path.open("rb") as file:
         try:
             with zipfile.ZipFile(file) as archive:
                 contents = _contents(archive)
                 needed_mb = sum(contents.sizes.values()) / 1e6
-                if needed_mb > (free_mb := shutil.disk_usage(data).free / 1e6):
+                if needed_mb > (free_mb := shutil.disk_usage(folder).free / 1e6):
                     raise SorterError(f"it needs {needed_mb:.0f} MB, and {free_mb:.0f} are free")
-                for name, size in contents.sizes.items():
-                    _unpack(archive, name, size, folder / name)
+                sizes = contents.sizes.items()
+                return contents, [n for n, size in sizes if not _unpack(archive, n, size, folder)]
         except SorterError as error:
             raise SorterError(f"{path}: {error}") from error
         except OSError as error:
             raise SorterError(f"{path}: cannot be unpacked ({error.strerror or error})") from error
         except _DAMAGE as error:
             raise SorterError(f"{path}: damaged, or not made by `sorter backup`") from error
-        yield contents, folder
-
-
-def move_out(data: Path, kept: Path) -> None:
-    for entry in _recipes_first(entries(data)):
-        make_folder(kept)
-        entry.rename(kept / entry.name)
-    sync_folder(data)
-
-
-def move_in(new: Path, data: Path) -> None:
-    folder = data.stat()
-    for entry in reversed(_recipes_first(entries(new))):
-        for file in (entry, *entry.rglob("*")):
-            file.chmod(folder.st_mode & (0o2770 if file.is_dir() else _file_mode(folder)))
-            if os.geteuid() == 0:
-                os.chown(file, folder.st_uid, folder.st_gid)
-        entry.rename(data / entry.name)
-        sync_folder(data)
-
-
-def _recipes_first(found: list[Path]) -> list[Path]:
-    """They leave first and come last, so that after a power cut midway every item is rejected."""
-    return sorted(found, key=lambda entry: not entry.name.startswith("recipes."))
-
-
-def _file_mode(folder: os.stat_result) -> int:
-    return 0o660 if folder.st_mode & 0o020 else 0o600
-
-
-def _is_backup(path: Path) -> bool:
-    with contextlib.suppress(*_DAMAGE, OSError), zipfile.ZipFile(path) as archive:
-        return _CONTENTS in archive.namelist()
-    return path.is_file() and path.stat().st_size == 0
 
 
 def _contents(archive: zipfile.ZipFile) -> Contents:
@@ -171,35 +128,39 @@ def _contents(archive: zipfile.ZipFile) -> Contents:
         raise SorterError("its list of files is damaged") from error
 
 
-def _unpack(archive: zipfile.ZipFile, name: str, size: int, to: Path) -> None:
-    if archive.getinfo(name).file_size != size:  # no more than this is ever read
-        raise zipfile.BadZipFile
-    make_folder(to.parent)
-    with archive.open(name) as member, replacing(to, 0o600) as file:
-        shutil.copyfileobj(member, file, 1 << 20)
+def _unpack(archive: zipfile.ZipFile, name: str, size: int, folder: Path) -> bool:
+    """False, with nothing written, if the member is damaged."""
+    make_folder((folder / name).parent)
+    try:
+        if archive.getinfo(name).file_size != size:  # no more than this is ever read
+            return False
+        with archive.open(name) as member, replacing(folder / name, 0o600) as file:
+            shutil.copyfileobj(member, file, _CHUNK_BYTES)
+    except _DAMAGE:
+        return False
+    return True
 
 
-@contextlib.contextmanager
-def _snapshot(file: Path, near: Path) -> Iterator[Path]:
-    """A database as it was at one moment. Other files are only ever replaced whole."""
-    if file.suffix != ".sqlite":
-        yield file
-        return
-    with _scratch(near) as folder:
-        try:
-            with (
-                contextlib.closing(sqlite3.connect(file, 30)) as source,
-                contextlib.closing(sqlite3.connect(folder / file.name)) as copy,
-            ):
-                copy.execute("PRAGMA synchronous = OFF")
-                source.backup(copy)
-        except sqlite3.Error as error:
-            raise SorterError(f"{file} cannot be copied to {near}: {error}") from error
-        yield folder / file.name
+def _reads_back(file: BinaryIO) -> bool:
+    file.flush()
+    os.fsync(file.fileno())
+    os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)  # read the disk, not the cache
+    with contextlib.suppress(*_DAMAGE), zipfile.ZipFile(file) as archive:
+        return archive.testzip() is None
+    return False
 
 
-@contextlib.contextmanager
-def _scratch(inside: Path) -> Iterator[Path]:
-    prefix, suffix = UNFINISHED.split("*")
-    with tempfile.TemporaryDirectory(suffix, prefix, inside) as folder:
-        yield Path(folder)
+def _copy_database(file: Path, copy: Path) -> bool:
+    """Copy it as it is at one moment. False if it is too damaged for SQLite to open."""
+    try:
+        with (
+            contextlib.closing(sqlite3.connect(file, 30)) as source,
+            contextlib.closing(sqlite3.connect(copy)) as target,
+        ):
+            target.execute("PRAGMA synchronous = OFF")
+            source.backup(target)
+    except sqlite3.Error as error:
+        if is_damage(error):
+            return False
+        raise SorterError(f"{file} cannot be copied for the backup: {error}") from error
+    return True

@@ -25,6 +25,16 @@ def from_jpeg(data: bytes) -> Pixels:
     return _decoded(data, "JPEG", "RGB")
 
 
+def is_whole_png(data: bytes) -> bool:
+    """By its checksums, which is much quicker than decoding it."""
+    try:
+        with Image.open(io.BytesIO(data), formats=["PNG"]) as image:
+            image.verify()
+    except (OSError, ValueError, SyntaxError, TypeError, Image.DecompressionBombError):
+        return False
+    return True
+
+
 def _decoded(data: bytes, kind: str, mode: str) -> Pixels:
     try:
         with Image.open(io.BytesIO(data), formats=[kind]) as image:

@@ -20,6 +20,10 @@ class DamagedError(SorterError):
     """The file is corrupt, or no database at all."""
 
 
+class NewerFormatError(SorterError):
+    """The data is sound, but only a later release can read it."""
+
+
 def connect(path: Path, migrations: Sequence[str], pragmas: str = "") -> sqlite3.Connection:
     """`migrations[n]` turns schema n into n + 1. The connection commits each statement."""
     make_folder(path.parent)
@@ -68,6 +72,23 @@ def readable(
             yield db
 
 
+def check_structure(db: sqlite3.Connection) -> None:
+    """Read every page and index, and raise at the first that is damaged."""
+    (finding,) = db.execute("PRAGMA integrity_check(1)").fetchone()
+    if finding != "ok":
+        raise DamagedError(finding.splitlines()[-1])
+
+
+@contextlib.contextmanager
+def inspected(path: Path, migrations: Sequence[str]) -> Iterator[sqlite3.Connection]:
+    """A connection to a file whose structure is sound, left in the format that it has."""
+    with _naming(path), contextlib.closing(sqlite3.connect(path, _BUSY_S)) as db:
+        if not _version(db, path, migrations):
+            raise DamagedError("it is empty")
+        check_structure(db)
+        yield db
+
+
 def is_damage(error: BaseException) -> bool:
     return _code(error) in _DAMAGED
 
@@ -111,7 +132,7 @@ def _prepared(
 def _version(db: sqlite3.Connection, path: Path | str, migrations: Sequence[str]) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
-        raise SorterError(
+        raise NewerFormatError(
             f"{path}: written by a newer sorter (format {version}); upgrade to open it"
         )
     return version

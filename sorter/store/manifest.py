@@ -16,6 +16,7 @@ from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Re
 from sorter.core.routes import Route
 from sorter.core.section import Name, Section
 from sorter.store.cutouts import cutout_from_png, cutout_to_png, from_png, to_png
+from sorter.store.database import NewerFormatError
 from sorter.store.photos import clean_name
 
 FORMAT = 2
@@ -87,6 +88,10 @@ class Manifest(Section):
     def options(self) -> dict[str, ClassOptions]:
         return {label: ClassOptions(**dict(own)) for label, own in self.classes.items()}
 
+    @property
+    def pictures(self) -> list[str]:
+        return [e.picture for e in self.examples] + ([self.belt.picture] if self.belt else [])
+
     def routes_of(self, label: str) -> tuple[Route, ...]:
         return tuple(route for route in self.routes if route.label == label)
 
@@ -121,7 +126,7 @@ class Manifest(Section):
         own = {k: v for k, v in sorted(self.classes.items()) if v != StoredOptions()}
         text = self.but(classes=own).model_dump_json(exclude=left_out, exclude_defaults=True)
         digest = hashlib.sha256(text.encode())
-        for name in [e.picture for e in self.examples] + ([self.belt.picture] if self.belt else []):
+        for name in self.pictures:
             digest.update(from_png(picture(name), "RGBA").data)
         return digest.hexdigest()[:12]
 
@@ -180,7 +185,7 @@ class Pictures(dict[str, bytes]):
 def read_manifest(text: str | bytes) -> Manifest:
     try:
         if (found := _Format.model_validate_json(text).format) > FORMAT:
-            raise SorterError(
+            raise NewerFormatError(
                 f"the recipe has format {found}, from a newer sorter; upgrade to use it"
             )
         return Manifest.model_validate_json(text)

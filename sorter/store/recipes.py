@@ -4,6 +4,7 @@ Versions are never changed or removed. A draft is a version that has not been pu
 """
 
 import contextlib
+import hashlib
 import sqlite3
 from collections.abc import Iterator, Mapping
 from datetime import UTC, datetime
@@ -14,7 +15,7 @@ from sorter.core.errors import SorterError
 from sorter.core.faults import RECIPES_DAMAGED, FaultError
 from sorter.core.pictures import BeltReference
 from sorter.core.recipes import Recipe, RecipeVersion, known_name
-from sorter.store.database import DamagedError, opened, transaction
+from sorter.store.database import DamagedError, inspected, opened, transaction
 from sorter.store.manifest import Manifest, ReadPicture, read_manifest
 
 _MIGRATIONS = (
@@ -33,6 +34,7 @@ _MIGRATIONS = (
         UNIQUE (name, label), UNIQUE (name, number))
     """,
 )
+FILE_NAME = "recipes.sqlite"
 _KEPT_MODELS = 24
 NOTHING_TAUGHT = "nothing is taught yet"
 
@@ -66,7 +68,7 @@ class StaleError(SorterError):
 
 class RecipeStore:
     def __init__(self, data: Path) -> None:
-        self.path = data / "recipes.sqlite"
+        self.path = data / FILE_NAME
 
     def active(self) -> Key | None:
         return self.standing("").active
@@ -208,6 +210,20 @@ class RecipeStore:
         """Raises if the file is damaged."""
         if self._rows("PRAGMA quick_check(1)") not in ([], [("ok",)]):
             raise DamagedRecipesError(RECIPES_DAMAGED)
+
+    def check_contents(self) -> None:
+        """Raises unless every version can be read, with its pictures. It reads the whole file."""
+        with inspected(self.path, _MIGRATIONS) as db:
+            stored = db.execute("SELECT hash, CAST(png AS BLOB) FROM pictures")
+            sound = {name for name, png in stored if hashlib.sha256(png).hexdigest() == name}
+            for (text,) in db.execute("SELECT CAST(manifest AS BLOB) FROM versions"):
+                if not sound.issuperset(read_manifest(text).pictures):
+                    raise DamagedError("a picture of a recipe cannot be read")
+
+    def forget_models(self) -> None:
+        """They are trained again when needed."""
+        with self._open() as db:
+            db.execute("DELETE FROM models")
 
     def set_aside(self) -> Path:
         """Keep a damaged file under another name, so that a new one can start."""

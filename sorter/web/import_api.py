@@ -1,7 +1,6 @@
 """Receiving a recipe from another machine."""
 
 import asyncio
-import tempfile
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from sorter.core.errors import SorterError
 from sorter.station.controls import Fields
 from sorter.station.live import Station
-from sorter.store.atomic import UNFINISHED
+from sorter.store.atomic import scratch_path
 from sorter.store.photos import clean_name
 from sorter.store.recipe_files import import_recipe
 from sorter.teaching.edits import camera_problem
@@ -40,12 +39,9 @@ def router(station: Station) -> APIRouter:
 
     @api.post(IMPORT_PATH)
     async def receive(request: Request, activate: bool = True) -> Fields:
-        prefix, suffix = UNFINISHED.split("*")
         async with uploads:
             # Not in /tmp, which may be memory.
-            with tempfile.NamedTemporaryFile(
-                prefix=prefix, suffix=suffix, dir=station.data
-            ) as file:
+            with scratch_path(station.data) as path, path.open("wb") as file:
                 try:
                     async with asyncio.timeout(_UPLOAD_S):
                         async for chunk in request.stream():
@@ -53,6 +49,6 @@ def router(station: Station) -> APIRouter:
                 except TimeoutError as error:
                     raise SorterError("the recipe took too long to arrive") from error
                 file.flush()
-                return await run_in_threadpool(adopt, Path(file.name), activate)
+                return await run_in_threadpool(adopt, path, activate)
 
     return api

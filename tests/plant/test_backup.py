@@ -3,7 +3,8 @@
 import json
 import random
 import shutil
-import sqlite3
+import subprocess
+import sys
 import zipfile
 from contextlib import closing
 
@@ -11,13 +12,22 @@ import pytest
 
 from sorter.core.errors import SorterError
 from sorter.core.settings.loading import load_settings
+from sorter.history import records
+from sorter.line.batches import Batches
 from sorter.service.moving import back_up, restore
-from sorter.store.backup import entries, note_settings_file
+from sorter.store.atomic import scratch_path
+from sorter.store.backup import note_settings_file
+from sorter.store.boxes import Ledger, StoredBox, read_ledger, write_ledger
 from sorter.store.credentials import read_credentials, set_password
-from sorter.store.state import State, write_state
+from sorter.store.history import schema
+from sorter.store.history.mending import mend
+from sorter.store.history.reading import Filter
+from sorter.store.state import State, read_state, write_state
+from sorter.store.station_files import present
 from sorter.teaching.recipes import Recipes
 from tests.cli.test_commands import film
 from tests.drawing import examples
+from tests.history.test_history import record
 
 
 @pytest.fixture
@@ -31,7 +41,7 @@ def small(tmp_path):
 
 
 def files(folder):
-    return {entry.name: entry.read_bytes() for entry in entries(folder)}
+    return {entry.name: entry.read_bytes() for entry in present(folder)}
 
 
 def test_a_restored_station_gives_the_same_decisions_and_reports(sorter, tmp_path):
@@ -60,22 +70,140 @@ def test_a_restored_station_gives_the_same_decisions_and_reports(sorter, tmp_pat
     assert load_settings(twin / "sorter.yaml").mqtt.password.get_secret_value() == "007"
 
 
-def test_what_a_writer_has_committed_is_in_the_backup_and_no_passing_file_is(tmp_path):
+@pytest.fixture(scope="module")
+def sound(tmp_path_factory):
+    """A data folder with recipes, a history and a state."""
+    data = tmp_path_factory.mktemp("sound")
+    Recipes(data).add_examples(examples(count=2))
+    record(data, *[(1, "red", "red", hour, "A") for hour in range(6)])
+    write_state(data, State(lot="A"))
+    return data
+
+
+def zero(file, start, count=4096):
+    with file.open("r+b") as opened:
+        opened.seek(start)
+        opened.write(bytes(count))
+
+
+def readable(data):
+    """All that a user can get out of the recipes and the history."""
+    store, rows = Recipes(data).store, records.page(data, Filter())
+    pictures = [e.cutout for e in store.load(store.active()).examples]
+    pictures += [records.picture(data, row.id) for row in rows]
+    return rows, [picture.rgb.tobytes() for picture in pictures]
+
+
+def test_what_a_writer_has_committed_is_in_the_backup_and_no_other_file_is(tmp_path):
     (data := tmp_path / "data").mkdir()
-    (data / "later").mkdir()
-    for name in ("later/kept", "sorter.lock", ".1.unfinished", "damaged-1-history.sqlite"):
+    for name in ("notes.txt", "sorter.lock", ".1.unfinished", "damaged-1-history.sqlite"):
         (data / name).write_text("x")
-    with closing(sqlite3.connect(data / "own.sqlite", isolation_level=None)) as db:
-        db.executescript("PRAGMA journal_mode = WAL; CREATE TABLE t AS SELECT 1 AS n")
-        db.executescript("BEGIN; INSERT INTO t VALUES (2)")
-        for _ in range(2):
-            contents, _ = back_up(data / "b.zip", data, None)
-    assert set(contents.sizes) == {"data/later/kept", "data/own.sqlite"}
+    with closing(schema.connect(data)) as db:
+        schema.set_mark(db, "probe", 1)
+        db.execute("BEGIN")
+        schema.set_mark(db, "probe", 2)
+        for name in ("a.zip", "b.zip", "b.zip"):
+            assert set(back_up(data / name, data, None).contents.sizes) == {"data/history.sqlite"}
     restore(data / "b.zip", tmp_path / "twin", tmp_path / "twin.yaml", False)
-    with closing(sqlite3.connect(tmp_path / "twin" / "own.sqlite")) as db:
-        assert db.execute("SELECT n FROM t").fetchall() == [(1,)]
+    with schema.readable(tmp_path / "twin") as db:
+        assert schema.mark(db, "probe") == 1
     with pytest.raises(SorterError, match="is no backup"):
-        back_up(data / "own.sqlite", data, None)
+        back_up(data / "history.sqlite", data, None)
+
+
+@pytest.mark.parametrize("name", ["recipes.sqlite", "history.sqlite"])
+def test_no_zeroed_page_spoils_the_last_good_backup(sound, tmp_path, name):
+    back_up(good := tmp_path / "good.zip", sound, None)
+    expected, refused = readable(sound), 0
+    for start in range(0, (sound / name).stat().st_size, 4096):
+        data = shutil.copytree(sound, tmp_path / f"{start}")
+        zero(data / name, start)
+        file = shutil.copy(good, tmp_path / "z.zip")
+        try:
+            back_up(file, data, None)
+        except SorterError as error:
+            assert f"{name} is damaged" in str(error) and file.read_bytes() == good.read_bytes()
+            refused += 1
+        else:
+            assert not restore(file, data, data / "line.yaml", True).damage
+            assert readable(data) == expected
+    assert refused > 10
+
+
+@pytest.mark.parametrize("name", ["recipes.sqlite", "history.sqlite", "station.json"])
+def test_every_sound_part_of_a_damaged_station_is_saved_and_restored(sound, tmp_path, sorter, name):
+    data, twin = shutil.copytree(sound, tmp_path / "data"), tmp_path / "twin"
+    starts = {"station.json": 5, "recipes.sqlite": 3 * 4096, "history.sqlite": 3 * 4096}
+    zero(data / name, starts[name])
+    Recipes(twin).add_examples(examples(["yellow"], 1))
+    assert f"{name} is damaged" in sorter("backup", tmp_path / "z.zip", ok=False).stderr
+    told = sorter("restore", tmp_path / "z.zip", "--force", "--data", twin, ok=False).stderr
+    assert f"{name} is damaged" in told and "All else is restored" in told
+    labels = Recipes(twin).working("default").labels
+    assert labels == (["yellow"] if name == "recipes.sqlite" else ["green", "red"])
+    assert len(records.page(twin, Filter())) == 6 and mend(twin).damaged is None
+    assert read_state(twin) == (State(paused=True) if name == "station.json" else State(lot="A"))
+
+
+def test_a_backup_that_holds_what_the_station_has_lost_is_kept(sound, tmp_path):
+    data, file = shutil.copytree(sound, tmp_path / "data"), tmp_path / "z.zip"
+    for lose in (
+        lambda: (zero(data / "history.sqlite", 0), mend(data)),
+        Recipes(data).store.path.unlink,
+    ):
+        assert back_up(file, data, None).earlier is None
+        before = file.read_bytes()
+        lose()
+        assert back_up(file, data, None).earlier.read_bytes() == before
+
+
+def test_a_restore_touches_only_the_files_of_a_station(small, tmp_path):
+    home = tmp_path / "old"
+    own = {"letter.txt": "a", "photos/1.jpg": "b", "models/mine": "c", ".essay.unfinished": "d"}
+    for name, text in own.items():
+        (home / name).parent.mkdir(exist_ok=True)
+        (home / name).write_text(text)
+    with zipfile.ZipFile(small, "w") as archive:  # earlier releases took the whole folder
+        members = {"data/letter.txt": "old", "data/station.json": "{}", "data/more/x": "x"}
+        for name, text in members.items():
+            archive.writestr(name, text)
+        sizes = {name: len(text) for name, text in members.items()}
+        archive.writestr("backup.json", json.dumps({"format": 1, "made": 0, "sizes": sizes}))
+    kept = restore(small, home, home / "sorter.yaml", True).replaced
+    assert [file.name for file in kept.iterdir()] == ["station.json"]
+    assert {name: (home / name).read_text() for name in own} == own
+    assert (home / "more/x").read_text() == "x"
+
+
+def test_what_a_killed_backup_left_goes_with_the_next_and_a_live_one_is_spared(small, tmp_path):
+    code = "import os, sys, zipfile, pathlib; from sorter.service.moving import back_up; "
+    code += "zipfile.ZipFile.writestr = lambda *_: os.kill(os.getpid(), 9); "
+    code += "back_up(*map(pathlib.Path, sys.argv[1:]), None)"
+    subprocess.run([sys.executable, "-c", code, small, tmp_path / "new"], check=False)
+    assert len(list(tmp_path.glob(".*"))) == 2
+    with scratch_path(tmp_path) as live:
+        live.touch()
+        back_up(small, tmp_path / "new", None)
+        assert live.exists()
+    back_up(small, tmp_path / "new", None)
+    assert not list(tmp_path.glob(".*"))
+
+
+@pytest.mark.parametrize("counted", [(), (StoredBox(gate="a", count=1),)])
+def test_after_a_restore_no_box_is_filled_until_it_has_been_changed(small, tmp_path, counted):
+    (config := tmp_path / "new.yaml").write_text(
+        "belt: {mm_per_px: 1}\nbatches: [{name: crates, gates: [a, b], items: 5}]\n"
+        "gates: [{name: a, pin: 17, distance_mm: 400}, {name: b, pin: 27, distance_mm: 500}]"
+    )
+    if counted:
+        write_ledger(tmp_path / "new", Ledger(boxes=counted))
+    back_up(small, tmp_path / "new", config)
+    assert restore(small, tmp_path / "new", config, True).has_boxes
+    batches = Batches(load_settings(config))
+    batches.restore(read_ledger(tmp_path / "new", {17: "a", 27: "b"}))
+    assert batches.fault and not any(box["is_filling"] for box in batches.status())
+    batches.acknowledge("b")
+    assert [box["gate"] for box in batches.status() if not box["is_doubtful"]] == ["b"]
 
 
 def test_nothing_is_replaced_unless_told_and_then_it_is_kept(small, tmp_path):
@@ -88,7 +216,7 @@ def test_nothing_is_replaced_unless_told_and_then_it_is_kept(small, tmp_path):
             restore(small, folder, config, False)
     assert (files(old), config.read_text()) == (before, "{}")
     old.chmod(0o2770)
-    _, kept = restore(small, old, config, True)
+    kept = restore(small, old, config, True).replaced
     assert files(old) == files(tmp_path / "new") and "fps" in config.read_text()
     assert [file.stat().st_mode & 0o777 for file in (old / "station.json", config)] == [
         0o660,
@@ -135,7 +263,7 @@ def test_a_backup_that_cannot_be_used_changes_nothing(small, tmp_path, name, tex
     assert files(tmp_path / "old") == before and not list(tmp_path.rglob("out"))
 
 
-def test_a_damaged_backup_restores_whole_or_not_at_all(small, tmp_path):
+def test_a_damaged_backup_restores_no_damaged_file(small, tmp_path):
     noise, whole, refused = random.Random(0), small.read_bytes(), 0
     for turn in range(150):
         damaged = bytearray(whole[: noise.choice([len(whole)] * 5 + [noise.randrange(1, 500)])])
@@ -143,18 +271,13 @@ def test_a_damaged_backup_restores_whole_or_not_at_all(small, tmp_path):
         small.write_bytes(damaged)
         twin, config = tmp_path / f"{turn}", tmp_path / f"{turn}.yaml"
         try:
-            restore(small, twin, config, False)
+            damage = restore(small, twin, config, False).damage
         except SorterError:
             refused += 1
-            assert not entries(twin) and not config.exists()
+            assert not present(twin) and not config.exists()
         else:
-            assert files(twin) == files(tmp_path / "new") and "20" in config.read_text()
+            refused += bool(damage)
+            lot = "" if "data/station.json" in damage else "new"
+            assert read_state(twin) == State(lot=lot, paused=bool(damage))
+            assert not config.exists() if "settings.yaml" in damage else "20" in config.read_text()
     assert refused > 50
-
-
-@pytest.mark.parametrize("line", ['password: "hidden', "password: hidden: x", "password: @hidden"])
-def test_a_slip_in_the_settings_does_not_print_the_password(tmp_path, line):
-    (tmp_path / "line.yaml").write_text(f"mqtt:\n  host: a\n  {line}\n")
-    with pytest.raises(SorterError, match="line 3") as refusal:
-        load_settings(tmp_path / "line.yaml")
-    assert "hidden" not in str(refusal.value)

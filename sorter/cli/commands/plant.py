@@ -74,23 +74,27 @@ def backup(
     file: Path, config: ConfigOption = None, data: DataOption = None, as_json: JsonOption = False
 ) -> None:
     """Write settings, calibration, recipes and history to one file, even while sorting."""
-    from sorter.service.moving import back_up
+    from sorter.service.moving import back_up, in_words
     from sorter.store.backup import noted_settings_file
 
     os.nice(10)
     folder = data_folder(data)
     config = config or noted_settings_file(folder)
     config = config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None)
-    contents, left_out = back_up(file, folder, config)
+    contents, left_out, damage, earlier = back_up(file, folder, config)
     if config is None:
         complain("no settings file is in the backup; name one with --config")
     for other in left_out:
         complain(f"{other} is not in the backup, which takes only files beside {config}")
+    if earlier:
+        complain(f"the last backup holds what the station has since lost, and is kept as {earlier}")
     if as_json:
-        print_json({"file": str(file), "files": list(contents.sizes)})
+        print_json({"file": str(file), "files": list(contents.sizes), "damaged": list(damage)})
     else:
         say(f"The station is in {file} ({file.stat().st_size / 1e6:.1f} MB).")
         say("It holds any passwords and keys of the settings, so only you may read it.")
+    if damage:
+        raise SorterError(f"{in_words(damage)}. Only the rest of {file} can be restored")
 
 
 @app.command()
@@ -108,15 +112,23 @@ def restore(
     folder = data_folder(data)
     is_installed = folder == data_folder(None) and SERVICE_CONFIG.parent.is_dir()
     config = config or (SERVICE_CONFIG if is_installed else folder / SERVICE_CONFIG.name)
-    contents, kept = moving.restore(file, folder, config, force)
-    settings = str(config) if SETTINGS in contents.sizes else None
+    contents, kept, damage, has_boxes = moving.restore(file, folder, config, force)
+    settings = str(config) if SETTINGS in contents.sizes.keys() - damage.keys() else None
     if as_json:
-        print_json({"data": str(folder), "settings": settings, "replaced": kept and str(kept)})
-        return
-    say(f"The station of {contents.made.astimezone():%Y-%m-%d %H:%M} is in {folder}.")
-    say(f"Its settings are in {settings}." if settings else "The backup holds no settings.")
-    if kept:
-        say(f"What it replaced is in {kept}; remove that once all is well.")
+        fields = {"data": str(folder), "settings": settings, "replaced": kept and str(kept)}
+        print_json(fields | {"damaged": list(damage)})
+    else:
+        say(f"The station of {contents.made.astimezone():%Y-%m-%d %H:%M} is in {folder}.")
+        say(f"Its settings are in {settings}." if settings else "No settings were restored.")
+        if has_boxes:
+            say("What the boxes hold is not known now. Change each one, and acknowledge it.")
+        if kept:
+            say(f"The station's earlier files are in {kept}; remove that once all is well.")
+    if damage:
+        raise SorterError(
+            f"in {file}, {moving.in_words(damage)}. All else is restored. For a file that could "
+            "not be, the station keeps its own. Without its settings or calibration it is paused"
+        )
 
 
 @app.command()

@@ -1,7 +1,6 @@
 """Saving what can still be read of a damaged history."""
 
 import contextlib
-import secrets
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -11,6 +10,8 @@ from typing import Any, NamedTuple
 
 from sorter.core.errors import SorterError
 from sorter.store import database
+from sorter.store.atomic import scratch_path
+from sorter.store.cutouts import is_whole_png
 from sorter.store.history import schema
 from sorter.store.history.writing import set_aside
 
@@ -32,12 +33,12 @@ def mend(data: Path) -> Mended:
     """A new history takes the old one's place at once, so a running line records on."""
     file = data / schema.FILE_NAME
     with contextlib.suppress(database.DamagedError), schema.readable(data) as db:
-        if db.execute("PRAGMA integrity_check(1)").fetchone() == ("ok",):
-            return Mended(None, *_counts(db))
+        database.check_structure(db)
+        check_pictures(db)
+        return Mended(None, *_counts(db))
     if (size_bytes := file.stat().st_size) > shutil.disk_usage(data).free:
         raise SorterError(f"{file}: mending needs {size_bytes / 1e6:.0f} MB free on its disk")
-    scratch = data / f".{secrets.token_hex(8)}.unfinished"
-    try:
+    with scratch_path(data) as scratch:
         with (
             database.opened(scratch, schema.MIGRATIONS) as new,
             contextlib.closing(sqlite3.connect(file, isolation_level=None)) as old,
@@ -48,9 +49,18 @@ def mend(data: Path) -> Mended:
         shutil.copymode(file, scratch)
         kept = set_aside(data)
         scratch.replace(file)
-    finally:
-        scratch.unlink(missing_ok=True)
     return Mended(kept, *counts)
+
+
+def check_pictures(db: sqlite3.Connection) -> None:
+    """Raises if one is damaged. SQLite's own check does not look inside them."""
+    if broken := _broken_pictures(db):
+        raise database.DamagedError(f"the picture of item {broken[0]} cannot be read")
+
+
+def _broken_pictures(db: sqlite3.Connection) -> list[int]:
+    stored = db.execute("SELECT id, CAST(png AS BLOB) FROM pictures")
+    return [number for number, png in stored if not is_whole_png(png)]
 
 
 def _counts(db: sqlite3.Connection) -> list[int]:
@@ -70,6 +80,7 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
         schema.set_mark(new, "identity", identity[0][0])
         new.execute("DELETE FROM sqlite_sequence")
         new.executemany("INSERT INTO sqlite_sequence VALUES (?, ?)", last)
+    new.executemany("DELETE FROM pictures WHERE id = ?", [[n] for n in _broken_pictures(new)])
     new.execute("DELETE FROM pictures WHERE id NOT IN (SELECT id FROM items)")
     new.execute("DELETE FROM photos WHERE id NOT IN (SELECT id FROM items)")
     for table, source in (

@@ -1,0 +1,94 @@
+"""The files in a data folder that make up a station: finding, checking and replacing them.
+
+A data folder may also hold a user's own files, so nothing is touched that is not named here.
+"""
+
+import os
+from collections.abc import Callable, Iterable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from sorter.core import tally
+from sorter.store import boxes, credentials, recipes, state
+from sorter.store.atomic import make_folder, sync_folder
+from sorter.store.database import DamagedError, NewerFormatError, inspected
+from sorter.store.history import mending, schema
+
+# Recipes are removed first and restored last, so that a power cut midway rejects every item.
+STATION_FILES = (
+    recipes.FILE_NAME,
+    schema.FILE_NAME,
+    state.FILE_NAME,
+    credentials.FILE_NAME,
+    boxes.FILE_NAME,
+    tally.FILE_NAME,
+    "masks.png",
+)
+# A backup takes these too, as a station may have no network. A restore never replaces them.
+MODEL_FILES = "models/dinov2-*.safetensors"
+_JOURNAL_SUFFIXES = "-wal", "-shm", "-journal"
+
+
+def present(data: Path, names: Iterable[str] = STATION_FILES) -> list[Path]:
+    """Those of the files that exist, each followed by its journals."""
+    files = (data / f"{name}{suffix}" for name in names for suffix in ("", *_JOURNAL_SUFFIXES))
+    return [file for file in files if file.is_file()]
+
+
+def check(file: Path) -> None:
+    """Raises a SorterError if this file of a station is damaged. It changes nothing."""
+    if own_check := _CHECKS.get(file.name):
+        own_check(file)
+
+
+def was_set_aside_since(data: Path, moment: datetime) -> bool:
+    """Whether a damaged database has been replaced by a new or mended one since then."""
+    stamps = (file.name.removeprefix("damaged-") for file in data.glob("damaged-2*.sqlite"))
+    return max(stamps, default="") > f"{moment.astimezone():%Y%m%d-%H%M%S-%f}"
+
+
+def move_out(data: Path, names: Iterable[str], kept: Path) -> None:
+    for file in present(data, names):
+        make_folder(kept)
+        file.rename(kept / file.name)
+    sync_folder(data)
+
+
+def move_in(file: Path, data: Path, name: str) -> None:
+    """It takes the owner of the data folder, and is shared if that is."""
+    folder, place = data.stat(), data / name
+    is_shared = folder.st_mode & 0o020
+    modes = {parent: 0o2770 for parent in place.parents if not parent.exists()}
+    make_folder(place.parent)
+    for path, mode in (modes | {file: 0o660 if is_shared else 0o600}).items():
+        path.chmod(folder.st_mode & mode)
+        if os.geteuid() == 0:
+            os.chown(path, folder.st_uid, folder.st_gid)
+    file.rename(place)
+    sync_folder(place.parent)
+
+
+def _check_history(file: Path) -> None:
+    with inspected(file, schema.MIGRATIONS) as db:
+        mending.check_pictures(db)
+
+
+def _check_json(model: type[BaseModel], file: Path) -> None:
+    try:
+        model.model_validate_json(file.read_bytes())
+    except ValidationError as error:
+        if any(e["loc"] == ("format",) and isinstance(e["input"], int) for e in error.errors()):
+            raise NewerFormatError(f"{file}: written by a newer sorter; upgrade first") from error
+        raise DamagedError("it cannot be read") from error
+
+
+_CHECKS: dict[str, Callable[[Path], None]] = {
+    recipes.FILE_NAME: lambda file: recipes.RecipeStore(file.parent).check_contents(),
+    schema.FILE_NAME: _check_history,
+    state.FILE_NAME: partial(_check_json, state.State),
+    credentials.FILE_NAME: partial(_check_json, credentials.Credentials),
+    boxes.FILE_NAME: partial(_check_json, boxes.Ledger),
+}
