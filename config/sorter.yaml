@@ -21,6 +21,7 @@ belt:
   # region: [0, 0, 640, 480]  # x, y, width, height; by default the whole picture
   # direction: right      # or left, down, up; by default it is measured
   # steady: false         # true if the speed never changes, not even to stop
+  # stop_ms: 150          # the least it takes to stop or start; a slower belt needs smaller gaps
   # min_item_px: 16       # by default a thirty-fifth of the view, or less for taught goods
   # encoder: {pin: 20, pin_b: 21, mm_per_count: 0.5}  # by default none; pin_b is optional
 
@@ -34,6 +35,7 @@ gates:
   #   lag_ms: 10          # from the edge to the push
   #   pulse_ms: 30        # by default the pulse follows the item's length
   #   max_on_ms: 1000     # never on for longer, whatever happens
+  #   max_duty_percent: 50  # nor for more of any ten seconds; 100 for a continuously rated coil
 
 routes:
   # - {class: ripe, gate: left}  # whatever has no route rides to the end, the reject bin

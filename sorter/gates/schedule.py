@@ -9,6 +9,7 @@ from typing import Literal
 from sorter.core.clock import Clock
 from sorter.core.pulses import Pulse, PulseReport
 from sorter.core.tally import Entry, Fate
+from sorter.gates.duty import DutyMeter
 from sorter.gates.wiring import Output
 
 Result = Literal["fired", "late", "cancelled"]
@@ -16,6 +17,8 @@ Result = Literal["fired", "late", "cancelled"]
 SHORTEST_REST_S = 0.002  # no actuator lets go in less, so a shorter gap still counts as on-time
 REST_AFTER_LIMIT_S = 0.05
 FINISH_S = 0.18  # a pulse into a box that ends this soon is not cut short
+_BREAK_S = 2 * SHORTEST_REST_S  # ends a run of merged pulses
+_ROUNDING_S = 1e-6
 _REMEMBERED_PULSES = 4096  # a revision can cross the report of its pulse in the pipe
 
 
@@ -29,15 +32,18 @@ class _Running:
 class _Gate:
     output: Output
     level: float
+    duty: DutyMeter
     waiting: dict[int, Pulse] = field(default_factory=dict)
     running: dict[int, _Running] = field(default_factory=dict)
     on_since_s: float = -math.inf
     off_since_s: float = -math.inf
     barred_until_s: float = -math.inf
+    left_rest_s: float = -math.inf  # when the pin last did
+    duty_limit_s: float = math.inf  # when it must go back
 
     @property
     def limit_s(self) -> float:
-        return self.on_since_s + self.output.max_on_s
+        return min(self.on_since_s + self.output.max_on_s, self.duty_limit_s)
 
     def next_s(self) -> float:
         if not (self.waiting or self.running):
@@ -48,7 +54,7 @@ class _Gate:
 
 
 class Schedule:
-    """Keeps every gate to its pulses, and to its longest on-time whatever the pulses say."""
+    """Keeps every gate to its pulses, and to its on-time and duty whatever the pulses say."""
 
     def __init__(
         self,
@@ -57,7 +63,10 @@ class Schedule:
         clock: Clock,
         tally: Callable[[Entry], None] | None = None,
     ) -> None:
-        self._gates = {name: _Gate(output, output.rest_level) for name, output in gates.items()}
+        self._gates = {
+            name: _Gate(output, output.rest_level, DutyMeter(output.max_duty, output.max_on_s))
+            for name, output in gates.items()
+        }
         self._drive = drive
         self._clock, self._tally = clock, tally
         self._next_s: float | None = None
@@ -119,6 +128,8 @@ class Schedule:
         if at_limit:
             gate.barred_until_s = now_s + REST_AFTER_LIMIT_S
         rested = not was_on and now_s - gate.off_since_s >= SHORTEST_REST_S
+        if not was_on:
+            gate.duty_limit_s = gate.duty.limit_s(now_s)
 
         started: list[_Running] = []
         for pulse in [pulse for pulse in gate.waiting.values() if pulse.on_s <= now_s]:
@@ -135,7 +146,8 @@ class Schedule:
             self._note(gate, run.pulse, Fate.UNSURE)
         for run in ended:
             # One that had the whole on-time to itself has done all that this gate can do.
-            is_whole = run.pulse.off_s <= now_s or run.real_on_s == gate.on_since_s
+            had_it_all = run.real_on_s + gate.output.max_on_s <= now_s
+            is_whole = run.pulse.off_s <= now_s or had_it_all
             self._report(run.pulse.id, "fired" if is_whole else "cancelled", run.real_on_s, edge_s)
             if is_whole:
                 self._note(gate, run.pulse, Fate.WHOLE)
@@ -154,21 +166,36 @@ class Schedule:
             self._report(pulse.id, "late")
         elif free_s > now_s:
             gate.waiting[pulse.id] = replace(pulse, on_s=free_s)
-        elif not (opens or gate.output.servo) and pulse.off_s > gate.limit_s:
+        elif min(pulse.off_s, now_s + gate.output.max_on_s) > gate.duty_limit_s + _ROUNDING_S:
             # Half a push could send its item anywhere, so it gets none.
             self._report(pulse.id, "cancelled")
+        elif not (opens or gate.output.servo) and pulse.off_s > gate.limit_s:
+            self._put_after_a_rest(gate, pulse, now_s)
         else:
             return True
         return False
+
+    def _put_after_a_rest(self, gate: _Gate, pulse: Pulse, now_s: float) -> None:
+        """For a pulse that would merge with others past the longest on-time."""
+        off_s = max([now_s, *(run.pulse.off_s for run in gate.running.values())])
+        if (on_s := off_s + _BREAK_S) <= pulse.late_after_s and on_s < pulse.off_s:
+            gate.waiting[pulse.id] = replace(pulse, on_s=on_s)
+        else:
+            self._report(pulse.id, "cancelled")
 
     def _settle(self, gate: _Gate) -> float:
         """Set the pin as the running pulses want it, and tell the time."""
         run = next(iter(gate.running.values()), None)
         level = gate.output.active_level(run.pulse.angle_deg) if run else gate.output.rest_level
+        was_resting = gate.level == gate.output.rest_level
         if level != gate.level:
             self._drive(gate.output, level)
             gate.level = level
         now_s = self._clock()
+        if was_resting:
+            gate.left_rest_s = now_s
+        elif run is None:
+            gate.duty.add(gate.left_rest_s, now_s)
         if run is None:
             gate.off_since_s = now_s
         return now_s

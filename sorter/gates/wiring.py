@@ -35,6 +35,7 @@ class Output:
     active_high: bool = True
     max_on_s: float = float("inf")
     servo: Servo | None = None
+    max_duty: float = 1.0
 
     @property
     def rest_level(self) -> float:
@@ -99,7 +100,8 @@ def wiring_of(settings: Settings) -> Wiring:
 
 
 def _output_of(gate: GateSettings) -> Output:
-    servo = None
+    servo, max_duty = None, gate.max_duty_percent / 100
     if gate.kind == "servo":
         servo = Servo(gate.rest_angle_deg, gate.lag_ms / 1000, **gate.servo.model_dump())
-    return Output(gate.pin, gate.active_high, gate.max_on_ms / 1000, servo)
+        max_duty = 1.0  # a servo works as hard at rest
+    return Output(gate.pin, gate.active_high, gate.max_on_ms / 1000, servo, max_duty)

@@ -8,7 +8,6 @@ from sorter.core.settings.outputs import GateSettings
 from sorter.line.sweeps import Doubt
 
 _KEPT_S = 40.0  # the longest pulse and lag
-_RAMP_S = 0.15  # the quickest that a belt is taken to stop or start
 _GRIP_MM_S2 = 6000.0  # at any harder stop, goods slide on
 _NOTICING_S = 0.1  # how long a change of speed takes to be measured
 _VARIED = 0.7  # of the top speed
@@ -24,6 +23,7 @@ class BeltNow(NamedTuple):
 
 class BeltRun:
     def __init__(self) -> None:
+        self.stop_s = 0.0  # the quickest that the belt can stop or start
         self._past: deque[BeltNow] = deque()
         self._top_mm_s, self._top_s, self._slow_s = 0.0, -math.inf, -math.inf
         self.now, self._is_slowing = BeltNow(0, 0, 0), False
@@ -61,7 +61,7 @@ class BeltRun:
         """
         speed_mm_s, top_mm_s = max(self.now.speed_mm_s, 0.0), self._top_mm_s
         has_varied = self._is_slowing or self.now.time_s - self._slow_s < _REMEMBERED_S
-        lag_s, ramp_s = gate.lag_ms / 1000, max(_RAMP_S, top_mm_s / _GRIP_MM_S2)
+        lag_s, ramp_s = gate.lag_ms / 1000, max(self.stop_s, top_mm_s / _GRIP_MM_S2)
         blind_s = lag_s + _NOTICING_S * has_varied
         lost_s = _lost_s(blind_s, ramp_s)
         given_s = lag_s if gate.kind == "servo" else 0.0  # a flap has room for its travel anyway

@@ -55,18 +55,19 @@ class _Flight:
 class Planner:
     def __init__(self, settings: Settings, gates: Volleys, clock: Clock) -> None:
         self._gates, self._clock = gates, clock
+        self._run = BeltRun()
         self.configure(settings)
         self._flights: list[_Flight] = []
         self._sent: dict[int, _Flight] = {}
         self._bodies: deque[Body] = deque()
         self._finished: list[ItemResult] = []
-        self._run = BeltRun()
         self.jitter_s = 0.0  # of the frames' timestamps
         self.escapes = 0  # items that should have left the belt, and ride on among the good ones
 
     def configure(self, settings: Settings) -> None:
         self._ejector = destination_of(settings, settings.reject_route)
         self._is_steady = settings.belt.steady
+        self._run.stop_s = settings.belt.stop_ms / 1000
         self._camera = settings.camera
         self._end_mm = max((g.distance_mm + g.width_mm for g in settings.gates), default=0.0)
         self._nearest_mm = min((g.distance_mm - g.width_mm for g in settings.gates), default=0.0)

@@ -28,12 +28,12 @@ def calibrated(written: Settings, overrides: Iterable[Override]) -> Settings:
 
 def standing(written: Settings, overrides: Iterable[Override]) -> list[Override]:
     """Those whose key has not been edited since."""
-    tree = _tree(written, mode="json")
+    tree, given = _tree(written, mode="json"), _tree(written, mode="json", exclude_unset=True)
     return [
         entry
         for entry in overrides
         if isinstance(parent := _at(tree, entry.path[:-1]), dict)
-        and parent.get(entry.path[-1]) == entry.replaces
+        and _is_unedited(parent.get(entry.path[-1]), entry.replaces, _at(given, entry.path))
     ]
 
 
@@ -83,6 +83,18 @@ def region_changes(settings: Settings, old: Box, new: Box, direction: Direction 
     return changes | {
         ("gates", g.name, "distance_mm"): round(g.distance_mm - along_mm, 1) for g in gates
     }
+
+
+def _is_unedited(now: Any, then: Any, given: Any) -> bool:
+    """`given` is the part of `now` that the file spells out. A setting may be newer than `then`."""
+    if isinstance(now, dict) and isinstance(then, dict):
+        given = given or {}
+        return given.keys() <= then.keys() <= now.keys() and all(
+            _is_unedited(now[key], then[key], given.get(key)) for key in then
+        )
+    if isinstance(now, list) and isinstance(then, list) and len(now) == len(then):
+        return all(map(_is_unedited, now, then, given or [None] * len(now)))
+    return bool(now == then)
 
 
 def _tree(settings: Settings, **how: Any) -> Tree:

@@ -9,6 +9,7 @@ from sorter.core.pulses import Pulse, PulseReport
 from sorter.core.settings import Settings
 from sorter.gates.inline import InlineGates
 from sorter.gates.schedule import SHORTEST_REST_S
+from tests.edges import highest_duty, spells_of
 
 SETTINGS = Settings.model_validate(
     {
@@ -103,6 +104,40 @@ def test_a_pulse_that_would_merge_past_the_longest_on_time_is_withheld(bench):
     bench.send(3, 1.5, 1.75)
     assert bench.results() == {1: "fired", 2: "cancelled", 3: "fired"}
     assert bench.edges == [(17, 1, 1.0), (17, 0, 1.3), (17, 1, 1.5), (17, 0, 1.75)]
+
+
+def test_a_pulse_that_can_wait_follows_a_long_run_after_a_rest(bench):
+    bench.send(1, 1.0, 1.3)
+    bench.send(2, 1.29, 1.6, slack_s=0.1)
+    assert bench.results() == {1: "fired", 2: "fired"}
+    assert [time_s for *_, time_s in bench.edges] == pytest.approx([1.0, 1.3, 1.304, 1.6])
+
+
+def test_pulses_with_token_rests_are_held_to_the_duty(bench):
+    for number in range(120):
+        bench.send(number, number * 0.254, number * 0.254 + 0.25)
+    results = list(bench.results().values())
+    assert results[:20] == ["fired"] * 20 and results.count("fired") >= 55
+    assert highest_duty(spells_of(bench.edges, 17), 10) == pytest.approx(0.5)
+
+
+def test_a_flap_may_stay_out_all_the_time(bench):
+    for number in range(10):
+        bench.send(number, 3 * number, 3 * number + 3, "flap", angle_deg=30)
+    assert set(bench.results().values()) == {"fired"}
+
+
+@given(st.lists(st.tuples(st.floats(0, 0.1), st.floats(0, 0.7)), min_size=30, max_size=90))
+def test_no_revision_stretches_a_pulse_past_the_duty(calls):
+    bench = Bench()
+    for number, (rest_s, length_s) in enumerate(calls):
+        on_s = bench.clock.now_s + rest_s
+        bench.send(number, on_s, on_s + 0.01)
+        bench.clock.now_s = on_s + 0.005
+        bench.send(number, on_s, on_s + length_s)
+        bench.clock.now_s += length_s
+    assert len(bench.results()) == len(calls)
+    assert highest_duty(spells_of(bench.edges, 17), 10) <= 0.5 + 1e-6
 
 
 def test_a_flap_goes_from_angle_to_angle_but_never_from_under_an_item(bench):

@@ -45,6 +45,15 @@ def test_a_later_edit_of_the_file_wins_for_its_key_alone():
     assert not calibrated(Settings(**FILE | {"gates": []}), overrides).gates
 
 
+def test_a_change_outlasts_an_upgrade_that_adds_a_setting():
+    [override] = overrides_for(WRITTEN, with_changes(WRITTEN, {("gates",): []}))
+    del override.replaces["max_duty_percent"]
+    assert not calibrated(WRITTEN, [override]).gates
+    assert calibrated(
+        Settings(**FILE | {"gates": [GATE | {"max_duty_percent": 9}]}), [override]
+    ).gates
+
+
 def test_a_bad_value_is_refused_in_plain_words():
     with pytest.raises(SorterError, match=r"^gate a, lag \(ms\) needs a number$"):
         with_changes(WRITTEN, {("gates", "a", "lag_ms"): ""})

@@ -26,5 +26,12 @@ class BeltSettings(Section):
     steady: bool = Field(
         False, title="Steady speed", description="It may be assumed while nothing shows it"
     )
+    stop_ms: float = Field(
+        150,
+        ge=10,
+        le=30_000,
+        title="Time to stop",
+        description="The least that the belt takes to stop from full speed, or to start",
+    )
     min_item_px: int | None = Field(None, ge=4, le=2000, title="Smallest item")
     encoder: EncoderSettings | None = Field(None, title="Encoder")

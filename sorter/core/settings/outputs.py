@@ -75,6 +75,13 @@ class GateSettings(Section):
     max_on_ms: float = Field(
         1000, ge=1, le=30_000, title="Longest time on", description="Whatever happens"
     )
+    max_duty_percent: float = Field(
+        50,
+        ge=1,
+        le=100,
+        title="Longest duty",
+        description="The share of any ten seconds for which a valve or solenoid may be on",
+    )
     purge: bool = Field(
         True, title="Purge", description="As a reject gate, sweep off unjudged goods at each start"
     )

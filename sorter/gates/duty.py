@@ -1,0 +1,52 @@
+"""The share of time for which an output has been on, which is what heats its coil."""
+
+import math
+from collections import deque
+
+_WINDOW_S = 10.0  # far shorter than a coil takes to heat, and long enough for a burst of items
+
+
+class DutyMeter:
+    """On-time in a sliding window, of which `max_duty` is the share allowed.
+
+    The window is lengthened if need be, so that a rested output can be on for `max_on_s`.
+    """
+
+    def __init__(self, max_duty: float, max_on_s: float) -> None:
+        self._is_limited = max_duty < 1
+        self.window_s = max(_WINDOW_S, max_on_s / max_duty)
+        self._allowed_s = max_duty * self.window_s
+        self._spells: deque[tuple[float, float]] = deque()  # when it went on, and off
+        self._total_s = 0.0
+
+    def add(self, on_s: float, off_s: float) -> None:
+        """Note a spell that is over. What overlaps an earlier one counts once."""
+        if self._spells:
+            on_s = max(on_s, self._spells[-1][1])
+        if self._is_limited and off_s > on_s:
+            self._spells.append((on_s, off_s))
+            self._total_s += off_s - on_s
+            self._used_s(off_s)
+
+    def used_share(self, now_s: float) -> float:
+        """How much of the allowed on-time is spent, from 0 to 1."""
+        return self._used_s(now_s) / self._allowed_s if self._is_limited else 0.0
+
+    def limit_s(self, now_s: float) -> float:
+        """When the output must go off, if it goes on now."""
+        if not self._is_limited:
+            return math.inf
+        left_s, start_s = self._allowed_s - self._used_s(now_s), now_s - self.window_s
+        # On-time is spent only while the window's start passes over a rest.
+        for on_s, off_s in self._spells:
+            if (rest_s := max(on_s - start_s, 0.0)) > left_s:
+                break
+            left_s, start_s = left_s - rest_s, off_s
+        return start_s + left_s + self.window_s
+
+    def _used_s(self, now_s: float) -> float:
+        spells, start_s = self._spells, now_s - self.window_s
+        while spells and spells[0][1] <= start_s:
+            on_s, off_s = spells.popleft()
+            self._total_s -= off_s - on_s
+        return self._total_s - max(start_s - spells[0][0], 0.0) if spells else 0.0
