@@ -11,7 +11,7 @@ from sorter.cameras import problems
 from sorter.cameras.exposure import JUDGED_ITEMS, is_clipped
 from sorter.cameras.factory import LiveCamera, open_camera
 from sorter.core.errors import SorterError, StuckError
-from sorter.core.faults import FROZEN, OTHER, STARTING, Fault, FaultError, fault_of
+from sorter.core.faults import FROZEN, OTHER, RESIZED, STARTING, Fault, FaultError, fault_of
 from sorter.core.items import Item
 from sorter.core.pictures import CameraLock, Frame
 from sorter.simulator.live import LiveBelt, open_simulated_camera
@@ -108,6 +108,8 @@ class CameraSource:
             return None
         self._opening = None
         self._camera = camera = opening.result()
+        if not self._is_settling:
+            self._check_size(camera.lock)
         self._announce(camera.lock)
         return camera
 
@@ -122,6 +124,17 @@ class CameraSource:
 
         threading.Thread(target=run, name="opening", daemon=True).start()
         return opening
+
+    def _check_size(self, lock: CameraLock) -> None:
+        """A stream's sender chooses its size, and the scale and the region hold for one size."""
+        known, settings = self._station.state.camera, self._settings
+        is_measured = settings.belt.mm_per_px or settings.belt.region
+        if settings.camera.kind != "stream" or not (known and is_measured):
+            return
+        is_resent = known.model == lock.model and known.sensor_size_px != lock.sensor_size_px
+        if is_resent and known.size_px != lock.size_px:
+            then, now = ("{}x{}".format(*one.sensor_size_px) for one in (known, lock))
+            raise FaultError(RESIZED, f"they were {then}, and are {now}")
 
     def _announce(self, lock: CameraLock) -> None:
         station, before = self._station, self._station.camera_lock

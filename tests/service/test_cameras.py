@@ -70,6 +70,25 @@ def test_a_streamed_clip_gives_the_files_count_and_its_password_is_nowhere(untau
     assert not re.findall(".{0,60}s3cr", rig.log + str(shown))
 
 
+def test_a_stream_that_comes_back_at_another_size_is_not_measured_by_the_old_scale(untaught, clip):
+    rig = untaught
+    with closing(open_source(clip, FPS)) as source:
+        pictures = [frame.rgb for frame in iter(source.read, None)]
+    with Server("http", pictures, FPS) as server:
+        rig.configure(camera={"kind": "stream", "url": server.url, "fps": FPS})
+        rig.start(health="waiting")
+    wait_for(lambda: rig.status()["fault"])
+    halved = [rgb[::2, ::2].copy() for rgb in pictures] * 20
+    with Server("http", halved, FPS, server.server_address[1]):
+        status = wait_for(lambda: "160x120" in (now := rig.status())["fault"] and now)
+        assert (status["fault_code"], status["ready"]) == (faults.RESIZED.code, False)
+        rig.ask("pause")
+        rig.ask("settle_camera")
+        wait_for(lambda: rig.status()["health"] == "paused")
+        assert rig.status()["frame_size_px"] == [160, 120]
+    rig.stop()
+
+
 def test_the_console_explains_a_camera_that_is_missing_or_busy_at_the_start(rig):
     rig.switch("gone", True)
     rig.switch("busy", True)
