@@ -23,6 +23,7 @@ class Button(NamedTuple):
     page: str | None = None
     commands: tuple[str, ...] = ()
     shell: str | None = None  # the command line that does the same
+    box: str | None = None  # the gate of the box that its command is about
 
 
 class Remedy(NamedTuple):
@@ -85,7 +86,6 @@ OPEN_MACHINE = Button("Open the machine's settings", "setup/machine")
 OPEN_TEACH = Button("Open Teach", "teach")
 KEEP_BELT = Button("Pause, and keep this belt", None, ("pause", "new_belt"), "sorter new-belt")
 SETTLE = Button("Pause, and settle the camera", None, ("pause", "settle_camera"), "sorter settle")
-BOX_CHANGED = Button("The box is changed", None, ("acknowledge_batch",), "sorter acknowledge")
 _RELEARN = Button("Learn the belt again", commands=("relearn_belt",))
 _START_ANEW = Button("Start anew", commands=("set_recipes_aside",))
 
@@ -149,7 +149,8 @@ STREAM_BEHIND = _define(
 RESIZED = _define(
     16,
     "the camera changed the size of its frames",
-    "Set it back to the size that the line was set up with.",
+    "Set it back. Or keep the new size by settling the camera, and set the scale and region again.",
+    SETTLE,
 )
 FROZEN = _define(17, "the camera repeats one frame", f"The camera is being opened again. {_CABLE}")
 FRAMES_LOST = _define(
@@ -241,7 +242,7 @@ FINDER_UNSURE = _define(
 
 # The boxes and the gates.
 BOXES_FULL = _define(
-    40, "every box is full", "Change a box, and say so.", BOX_CHANGED, Severity.GATES_GO_ON
+    40, "every box is full", "Change a box, and say so.", severity=Severity.GATES_GO_ON
 )
 ESCAPE = _define(
     50,

@@ -13,6 +13,7 @@ from sorter.line.routing import Destination
 from sorter.store.boxes import Ledger, StoredBox
 
 DOUBTFUL = "a box may not hold what was counted into it"
+BOX_FULL = "a box is full"
 NO_ROOM = "every box was full"
 UNWEIGHED = "its box is filled by weight, and no weight of its class is known"
 
@@ -28,6 +29,13 @@ class BoxStatus(TypedDict):
     is_filling: bool
     is_doubtful: bool  # it counts as full, and a person must check what it holds
     filled: int
+
+
+def box_warning(box: BoxStatus) -> str | None:
+    """What a person must be told of this box."""
+    if not box["is_full"]:
+        return None
+    return f"{DOUBTFUL if box['is_doubtful'] else BOX_FULL}: {box['gate']}"
 
 
 @dataclass(eq=False)
@@ -181,11 +189,6 @@ class Batches:
             if box.is_closed and box.own_pin(box.batch.acknowledge_pin) == pin:
                 self._empty(box)
                 return
-
-    @property
-    def warning(self) -> str | None:
-        box = next((box for box in self._boxes if box.is_doubtful), None)
-        return f"{DOUBTFUL}: {box.destination.bin}" if box else None
 
     def status(self) -> list[BoxStatus]:
         """In the order of the settings."""

@@ -11,7 +11,7 @@ from sorter.core.pictures import BeltReference, Frame
 from sorter.core.pulses import GateLink, Pulse
 from sorter.core.settings import Settings
 from sorter.line.answers import OVERLOADED, Answers
-from sorter.line.batches import Batches
+from sorter.line.batches import Batches, box_warning
 from sorter.line.belt_mode import BeltMode
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge
@@ -191,27 +191,30 @@ class Line:
             speed_mm_s=speed_px_s * scale if scale and speed_px_s is not None else None,
             fault=cause_of(self.fault),
             faults=list(self._interlock.raised),
-            warning=self._warning(),
+            warning=next(iter(self.warnings()), None),
             recipe=self.program.recipe if self.program else None,
             mode=self._settings.mode,
             busy=mode.is_busy,
             batches=self.batches.status(),
         )
 
+    def warnings(self) -> list[str]:
+        """All that should be mended though the line sorts on, the most pressing first."""
+        boxes, detector = self.batches.status(), self._mode.detector
+        found = [box_warning(box) for box in boxes if box["is_doubtful"]]
+        found.append(self._mode.warning(self._time_s))
+        if self._time_s - self._judge.too_slow_s < WARNING_S:
+            found.append(OVERLOADED)
+        if self.program and (unweighed := self._judge.router.unweighed):
+            found.append(f"{unweighed[0]} is rejected, as no weight of it is known")
+        if detector and detector.view_check.differs_from_taught():
+            found.append(UNLIKE_TAUGHT)
+        found += [box_warning(box) for box in boxes if not box["is_doubtful"]]
+        return [warning for warning in found if warning]
+
     def _new_mode(self) -> BeltMode | StopMode:
         kind = StopMode if self._settings.mode == "stop" else BeltMode
         return kind(self._settings, self._judge, self._interlock, self._gates, self._clock)
-
-    def _warning(self) -> str | None:
-        if warning := self.batches.warning or self._mode.warning(self._time_s):
-            return warning
-        if self._time_s - self._judge.too_slow_s < WARNING_S:
-            return OVERLOADED
-        if self.program and (unweighed := self._judge.router.unweighed):
-            return f"{unweighed[0]} is rejected, as no weight of it is known"
-        if (detector := self._mode.detector) and detector.view_check.differs_from_taught():
-            return UNLIKE_TAUGHT
-        return None
 
 
 Watch = Callable[[Frame | None, Step, Line], None]  # hears of each frame and what it brought

@@ -218,6 +218,7 @@ class Station:
         with self.guard:
             self._announce()  # a frame loop that hangs cannot tell of it
             line, fault, program = self.line.status(), self.fault, self.line.program
+            line_warnings = self.line.warnings()
             since_s = time.monotonic() - _RATE_S
             recent = sum(time_s > since_s for time_s in self._counted_s)
             lateness_s = sorted(self._lateness_s)
@@ -225,7 +226,7 @@ class Station:
             lot_counts = self.lots.fields(lot)
         health, message = self._health(fault, program)
         notes = (
-            line.warning,
+            *line_warnings,
             program and program.note,
             self._recorder.warning,
             *self.warnings.values(),
@@ -239,7 +240,7 @@ class Station:
             "fault": cause_of(fault),
             "warnings": warnings,
             "fault_code": fault.code if fault else NO_FAULT_CODE,
-            "remedies": remedies(fault, warnings),
+            "remedies": remedies(fault, warnings, line.batches),
             "items_per_min": recent * 60 / _RATE_S,
             "median_lateness_ms": 1000 * lateness_s[len(lateness_s) // 2] if lateness_s else None,
             "unrecorded": self._recorder.lost,

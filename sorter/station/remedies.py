@@ -1,8 +1,11 @@
 """What to do about the fault that governs, or else about each warning."""
 
+import shlex
+from collections.abc import Sequence
+
 from sorter.cameras import problems as camera
 from sorter.core.faults import (
-    BOX_CHANGED,
+    BOXES_FULL,
     KEEP_BELT,
     OPEN_MACHINE,
     OPEN_SET_UP,
@@ -14,7 +17,8 @@ from sorter.core.faults import (
     Fault,
     Remedy,
 )
-from sorter.line import answers, batches, placed, stop_mode
+from sorter.line import answers, placed, stop_mode
+from sorter.line.batches import BoxStatus, box_warning
 
 UNTAUGHT_ROUTES = "the line has routes for classes that are not taught"
 
@@ -32,7 +36,6 @@ _WARNINGS = {
     ),
     "the encoder and the picture differ": Remedy("", OPEN_MACHINE),
     "the belt is unlike the taught one": Remedy("If it is a new belt, keep it.", KEEP_BELT),
-    batches.DOUBTFUL: Remedy("Count it by hand, change it, and say so.", BOX_CHANGED),
     answers.OVERLOADED: Remedy("Feed fewer items, slow the belt, or switch them off.", OPEN_TEACH),
     placed.PLACED: Remedy("", OPEN_MACHINE),
     RESTLESS.cause: RESTLESS.remedy,
@@ -46,16 +49,26 @@ _WARNINGS = {
 }
 
 
-def remedies(fault: Fault | None, warnings: list[str]) -> list[dict[str, object]]:
+def remedies(
+    fault: Fault | None, warnings: Sequence[str], boxes: Sequence[BoxStatus] = ()
+) -> list[dict[str, object]]:
     """While a fault stands, only its own: it may well be the cause of the warnings."""
+    of_boxes = {text: _change(box) for box in boxes if (text := box_warning(box))}
     if fault:
-        found = [(fault.cause, fault.remedy)]
+        found = [(fault.cause, fault.remedy), *(of_boxes.items() if fault == BOXES_FULL else ())]
     else:
-        found = [(text, remedy) for text in warnings if (remedy := _remedy_for(text))]
+        known = ((text, of_boxes.get(text) or _remedy_for(text)) for text in warnings)
+        found = [(text, remedy) for text, remedy in known if remedy]
     return [
         {"cause": cause, "advice": advice, "button": button and button._asdict()}
         for cause, (advice, button) in found
     ]
+
+
+def _change(box: BoxStatus) -> Remedy:
+    gate, shell = box["gate"], f"sorter acknowledge {shlex.quote(box['gate'])}"
+    button = Button(f"The box at {gate} is changed", None, ("acknowledge_batch",), shell, gate)
+    return Remedy("Count it by hand, and change it." if box["is_doubtful"] else "", button)
 
 
 def _remedy_for(warning: str) -> Remedy | None:

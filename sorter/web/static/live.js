@@ -1,3 +1,4 @@
+import { changeBox } from "./boxes.js";
 import { camera, feeder } from "./camera.js";
 import { ask } from "./dialogs.js";
 import { bars, button, command, field, fill, form, get, h, hint, row, section, toast } from "./dom.js";
@@ -36,7 +37,7 @@ function machineBox(onStatus) {
   const showBoxes = whenChanged((batches) => {
     boxes.hidden = !batches.length;
     const line = ([gate, isFull]) => {
-      const change = () => command("acknowledge_batch", { name: gate, partial: !isFull });
+      const change = () => changeBox(gate, !isFull);
       const changeEarly = () => ask(`The box at ${gate} is not full`, hint("Its count starts again from nothing."), "It is changed", change);
       counts.set(gate, h("span"));
       return h("div", { className: "row between" }, counts.get(gate), button("Box changed", isFull ? change : changeEarly, isFull ? "main" : ""));

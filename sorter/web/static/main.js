@@ -1,3 +1,4 @@
+import { changeBox } from "./boxes.js";
 import { acting, button, command, fill, get, h, repeat, section, sentence, toast } from "./dom.js";
 import { live } from "./live.js";
 import { machine } from "./machine.js";
@@ -15,8 +16,9 @@ let listeners = [];
 let [asked, shown] = [0, 0];
 let status, notesShown, settling;
 
-function remedyButton({ text, page, commands }) {
+function remedyButton({ text, page, commands, box }) {
   if (page) return h("a", { href: `#${page}`, className: "button" }, text);
+  if (box) return button(text, () => changeBox(box));
   return button(text, async () => {
     for (const name of commands) await fetchStatus(() => command(name));
     toast(status.paused ? "Done. Resume when you are ready." : "Done.");
