@@ -1,9 +1,10 @@
 """Records of what was taught, seen, decided and done."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
+from sorter.core.classes import Identities
 from sorter.core.pictures import Cutout, Floats
 
 
@@ -136,6 +137,7 @@ class Item:
     grade: str | None = None
     weight_g: float | None = None
     is_ejected: bool = False  # its decision sends it to the reject gate
+    identities: Identities = field(default_factory=dict)  # of the classes of its recipe
 
     def fields(self) -> dict[str, object]:
         return {

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 
+from sorter.core.classes import Identities
 from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock
@@ -36,6 +37,7 @@ class Recipe:
     version: int = 0  # given when it is saved
     options: Mapping[str, ClassOptions] = field(default_factory=dict)
     learned: str | None = None  # the model whose features it uses, with its revision
+    identities: Identities = field(default_factory=dict, compare=False)  # given when it is saved
 
     @property
     def title(self) -> str:

@@ -65,6 +65,9 @@ class Route(Section):
     def _one_spelling(cls, label: str) -> str:
         return unicodedata.normalize("NFC", label).strip()
 
+    def for_class(self, label: str) -> Self:
+        return self.model_copy(update={"label": label})
+
     @property
     def gates(self) -> tuple[str, ...]:
         return listed(self.gate)

@@ -15,6 +15,7 @@ from sorter.recognition import ranking
 from sorter.recognition.features import describe
 from sorter.recognition.paper import REJECT_LIMIT
 from sorter.store.history import reading, schema
+from sorter.store.history.names import Names
 from sorter.store.history.schema import Row
 from sorter.store.recipes import Key, RecipeStore
 
@@ -49,11 +50,13 @@ class Explainer:
             return Comparison()
         meaning = _meaning(row, _LIMITS.get(manifest.method))
         with schema.readable(self._data) as db:
-            cutout = reading.cutout(db, number)
+            cutout, names = reading.cutout(db, number), Names(db)
         if cutout is None:
             return Comparison(None, meaning)
-        # A class that was renamed since bears its old name in that version.
-        examples = [e for e in manifest.examples if e.label == row.nearest] or manifest.examples
+        now = {label: names.of(name, own.id) for label, own in manifest.identities.items()}
+        examples = [
+            e for e in manifest.examples if now[e.label] == row.nearest
+        ] or manifest.examples
         if len(self._described) > _MOST_REMEMBERED:
             self._described.clear()
         with self._store.pictures() as read:
@@ -63,7 +66,7 @@ class Explainer:
                     time.sleep(0.001)  # the line's turn
         vectors = np.array([self._described[example.picture] for example in examples])
         nearest = examples[int(ranking.distances(vectors, describe(cutout), WEIGHTS).argmin())]
-        return Comparison(Example(nearest.label, nearest.picture), meaning)
+        return Comparison(Example(now[nearest.label], nearest.picture), meaning)
 
 
 def _meaning(row: Row, limit: float | None) -> str | None:

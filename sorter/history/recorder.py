@@ -101,7 +101,11 @@ class Recorder:
                     if is_open := (news := self._waiting.get(timeout=left_s)) is not None:
                         self._overflowed += len(self._unwritten) == _MOST_UNWRITTEN
                         row = _row(news.result, news.crossed_at, news.lot)
-                        self._unwritten.append(Entry(row, self._picture(news.result, row)))
+                        picture, identities = (
+                            self._picture(news.result, row),
+                            news.result.item.identities,
+                        )
+                        self._unwritten.append(Entry(row, picture, identities=identities))
             if self._unwritten:
                 self._write()
         if self._db:
@@ -160,7 +164,7 @@ class Recorder:
             if self._problem is None:
                 log.warning("the history cannot be written: %s", error)
             self._problem = f"the history cannot be written ({error}); sorting goes on"
-            rows = (Entry(entry.row, None) for entry in self._unwritten)
+            rows = (entry._replace(picture=None) for entry in self._unwritten)
             self._unwritten = deque(rows, _MOST_UNWRITTEN)
         return None
 

@@ -82,7 +82,7 @@ def whole_photo(data: Path, number: int) -> Pixels | None:
 
 def fields(row: Row) -> dict[str, object]:
     shown = asdict(row) | row.size.fields()
-    del shown["file_stamp"]
+    del shown["file_stamp"], shown["confirmed_in"]
     when = datetime.fromtimestamp(row.time).astimezone().isoformat(timespec="seconds")
     label = row.confirmed or row.label
     return shown | {

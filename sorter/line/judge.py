@@ -46,6 +46,8 @@ class Judge:
     def load(self, settings: Settings, program: Program | None) -> None:
         self.router = router_for(settings, program)
         self.program = program
+        if program:
+            self.totals.classes.take_names(program.recipe, program.identities)
 
     def ask(self, views: Sequence[Cutout]) -> Asked:
         return self.answers.ask(self.program, views)
@@ -69,10 +71,14 @@ class Judge:
                 bin_name = destination.bin
             else:
                 destination, turned_away = router.unclaimed, place
+        program = self.program
+        title, identities = (program.recipe, program.identities) if program else (None, {})
+        number = self.totals.count(verdict, title, identities)
         item = Item(
-            self.totals.count(verdict), seen.frame_index, seen.time_s, seen.centre_px, verdict,
+            number, seen.frame_index, seen.time_s, seen.centre_px, verdict,
             seen.size, seen.views, features, bin_name,
-            self.program.recipe if self.program else None, seen.is_split, seen.unsplit, grade,
+            title, seen.is_split, seen.unsplit, grade,
             weight_g, router.unclaimed is not None and bin_name == router.unclaimed.bin,
+            identities,
         )  # fmt: skip
         return Judged(item, destination, claim, turned_away)

@@ -3,7 +3,34 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
+from sorter.core.classes import Identities, id_of, names_by_id, recipe_name
 from sorter.core.items import ItemResult, Outcome, Verdict
+
+
+class ClassCounts:
+    """Items of each class. A count stays with its class, whatever that is called."""
+
+    def __init__(self) -> None:
+        self._counts = Counter[tuple[str, str]]()  # by recipe and id
+        self._names: dict[tuple[str, str], str] = {}
+
+    def add(self, recipe: str, class_id: str, name: str, count: int = 1) -> None:
+        self._counts[recipe, class_id] += count
+        self._names.setdefault((recipe, class_id), name)
+
+    def add_one(self, title: str | None, identities: Identities, name: str) -> None:
+        self.add(recipe_name(title), id_of(name, identities), name)
+
+    def take_names(self, title: str, identities: Identities) -> None:
+        """From the version of a recipe that is now in force."""
+        for class_id, name in names_by_id(identities).items():
+            self._names[recipe_name(title), class_id] = name
+
+    def by_name(self) -> dict[str, int]:
+        counts = Counter[str]()
+        for key, count in self._counts.items():
+            counts[self._names[key]] += count
+        return dict(counts)
 
 
 @dataclass(slots=True)
@@ -12,14 +39,18 @@ class Totals:
     dropped_frames: int = 0
     counted: int = 0
     outcomes: Counter[str] = field(default_factory=lambda: Counter({o.value: 0 for o in Outcome}))
-    labels: Counter[str] = field(default_factory=Counter)
+    classes: ClassCounts = field(default_factory=ClassCounts)
     reasons: Counter[str] = field(default_factory=Counter)
     bins: Counter[str] = field(default_factory=Counter)
 
-    def count(self, verdict: Verdict) -> int:
+    @property
+    def labels(self) -> dict[str, int]:
+        return self.classes.by_name()
+
+    def count(self, verdict: Verdict, title: str | None, identities: Identities) -> int:
         """Returns the item's number."""
         if verdict.label is not None:
-            self.labels[verdict.label] += 1
+            self.classes.add_one(title, identities, verdict.label)
         else:
             self.reasons[str(verdict.reason)] += 1
         self.counted += 1

@@ -85,10 +85,15 @@ class Link:
         if known.title != title:
             known = Catalogue(title, known.recipes)
         with contextlib.suppress(SorterError, OSError):  # the station warns of this itself
-            classes = known.classes or (self.store.class_numbers(known.name) if known.name else {})
+            classes = known.classes or (self._class_numbers(title) if title else {})
             known = Catalogue(title, self.store.numbers(), classes)
         self._catalogue, self._catalogued_s = known, now_s
         return known
+
+    def _class_numbers(self, title: str) -> dict[str, int]:
+        """Of that very version: the line runs it a moment longer than it is in force."""
+        name, _, version = title.rpartition("@")
+        return self.store.class_numbers(name, int(version))
 
     def _repeat(self, job: Callable[[], None]) -> None:
         while not self.stop.is_set():

@@ -1,5 +1,6 @@
 """Publishes a station's state and events to an MQTT broker, and takes commands from it."""
 
+import contextlib
 import json
 import threading
 import time
@@ -9,10 +10,11 @@ from typing import Any
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import MQTTErrorCode
 
+from sorter.core.classes import Identities
 from sorter.core.errors import SorterError
 from sorter.core.events import Counted, Event, Finished, fields_of
 from sorter.plant import broker
-from sorter.plant.link import Link
+from sorter.plant.link import Catalogue, Link
 from sorter.plant.topics import Topics
 from sorter.station.controls import Controls, Fields
 from sorter.station.live import Station
@@ -35,6 +37,8 @@ class MqttLink(Link):
         self._settings = station.settings.mqtt
         self._topics = Topics(self._settings)
         self._retained: dict[str, str] = {}
+        self._classes: dict[str, Identities] | None = None  # of every recipe, once they are known
+        self._classes_for: Catalogue | None = None
         self._at_broker: dict[str, str | None] = {}  # None is whatever an earlier run left
         self._unsent: deque[Message] = deque(maxlen=MOST_UNSENT)
         self._in_flight: deque[tuple[Message, MQTTMessageInfo]] = deque()
@@ -55,7 +59,10 @@ class MqttLink(Link):
 
     def refresh(self, status: Fields) -> None:
         known = self.catalogue(status["recipe"], may_be_old=False)
-        self._retained = self._topics.retained(status, known)
+        if self._classes is None or self._classes_for != known:
+            with contextlib.suppress(SorterError, OSError):  # the station warns of this itself
+                self._classes, self._classes_for = self.store.identities(), known
+        self._retained = self._topics.retained(status, known, self._classes or {})
 
     def _send(self, topic: str, fields: Fields) -> None:
         self.reader.dropped += len(self._unsent) == MOST_UNSENT
@@ -101,12 +108,14 @@ class MqttLink(Link):
 
     def _retain(self, client: Client, wanted: dict[str, str]) -> None:
         """Only the latest value matters, and all are sent again on each connection."""
-        for topic in self._at_broker.keys() - wanted.keys():
-            client.publish(topic, "", retain=True)
+        unwanted = dict.fromkeys(self._at_broker.keys() - wanted.keys(), "")
+        if self._classes is not None:  # else nobody knows which classes were deleted
+            for topic in unwanted:
+                client.publish(topic, "", retain=True)
         for topic, payload in wanted.items():
             if self._at_broker.get(topic) != payload:
                 client.publish(topic, payload, retain=True)
-        self._at_broker = dict(wanted)
+        self._at_broker = {**wanted, **(unwanted if self._classes is None else {})}
 
     def _pass_on(self, client: Client) -> None:
         while self._in_flight and self._in_flight[0][1].is_published():

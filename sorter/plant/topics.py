@@ -4,9 +4,11 @@ import hashlib
 import json
 import re
 import socket
+from collections.abc import Mapping
 from importlib.metadata import version
 from urllib.parse import quote
 
+from sorter.core.classes import Identities
 from sorter.core.settings.plant import MqttSettings
 from sorter.plant.link import Catalogue
 from sorter.station.controls import Fields
@@ -29,6 +31,15 @@ def _identifier(name: str) -> str:
     return plain if is_whole else f"{plain}_{hashlib.sha256(name.encode()).hexdigest()[:8]}"
 
 
+def _class_sensors(classes: Mapping[str, Identities]) -> dict[str, str]:
+    """A key for each name, which outlasts a rename. Classes of one name share a sensor."""
+    keys: dict[str, str] = {}
+    for recipe, identities in classes.items():
+        for name, own in identities.items():
+            keys.setdefault(name, f"{own.id} of {recipe}" if own.id in keys.values() else own.id)
+    return keys
+
+
 class Topics:
     def __init__(self, settings: MqttSettings) -> None:
         self._settings, self._name = settings, settings.name or socket.gethostname()
@@ -43,18 +54,22 @@ class Topics:
         self._device = {"identifiers": [self.node], "name": self._name, "model": "sorter"}
         self._device["sw_version"] = version("sorter")
 
-    def retained(self, status: Fields, known: Catalogue) -> dict[str, str]:
+    def retained(
+        self, status: Fields, known: Catalogue, classes: Mapping[str, Identities]
+    ) -> dict[str, str]:
+        """`classes` are those of every recipe, so that a switch takes no sensor away."""
+        sensors = _class_sensors(classes)
         state = {key: status[key] for key in _STATE.split()} | {"recipe_name": known.name}
         counts = {key: status[key] for key in _COUNTS.split()}
         counts["rejected"] = sum(status["reasons"].values())
-        messages = self._discovery(known) if self._settings.discovery else {}
+        messages = self._discovery(known, sensors) if self._settings.discovery else {}
         messages[f"{self.base}/state"] = json.dumps(state)
         messages[f"{self.base}/counts"] = json.dumps(counts)
-        for label in known.classes:
+        for label in sensors:
             messages[f"{self.base}/class/{level(label)}"] = str(status["labels"].get(label, 0))
         return messages | {self.online: "online"}
 
-    def _discovery(self, known: Catalogue) -> dict[str, str]:
+    def _discovery(self, known: Catalogue, sensors: Mapping[str, str]) -> dict[str, str]:
         """No name goes into a template, where Home Assistant would run it."""
 
         def of(topic: str, expression: str) -> Fields:
@@ -75,9 +90,9 @@ class Topics:
             ("sensor", "rate", "Rate", of("counts", "value_json.items_per_min") | _RATE),
             ("binary_sensor", "fault", "Fault", flag("fault") | {"device_class": "problem"}),
         ]
-        for label in known.classes:
+        for label, key in sensors.items():
             count = {"state_topic": f"{self.base}/class/{level(label)}"} | _COUNTER
-            entities.append(("sensor", f"class_{_identifier(label)}", label, count))
+            entities.append(("sensor", f"class_{_identifier(key)}", label, count))
         pause, recipe = flag("paused"), of("state", "value_json.recipe_name")
         obeys = self._settings.commands
         if obeys:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from statistics import fmean, median
 from typing import NamedTuple, Protocol, Self
 
+from sorter.core.classes import Identities
 from sorter.core.items import Example, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, CameraLock, Cutout, Floats
@@ -60,6 +61,7 @@ class Program:
     camera: CameraLock | None = None
     note: str | None = None  # how it was adapted to this camera
     options: Mapping[str, ClassOptions] = field(default_factory=dict)
+    identities: Identities = field(default_factory=dict)
 
     @property
     def is_slow(self) -> bool:

@@ -1,11 +1,21 @@
 """Commands of a lesson. It lives on the station, so any page can leave it and come back."""
 
+from dataclasses import dataclass, field, replace
+
+from sorter.core.classes import names_by_id
 from sorter.core.errors import SorterError
 from sorter.core.recipes import known_name
 from sorter.station.commands import Commands, Fields
 from sorter.store.photos import clean_name
 from sorter.teaching.lesson import MOST_ITEMS, Lesson
 from sorter.teaching.recipes import Recipes
+
+
+@dataclass
+class _StationLesson(Lesson):
+    """It knows which class was meant, which may be renamed before the lesson ends."""
+
+    class_ids: dict[bool, str] = field(default_factory=dict)  # in the draft (True), and in force
 
 
 class LessonControls(Commands):
@@ -16,7 +26,11 @@ class LessonControls(Commands):
             raise SorterError(f"someone is teaching {running.label}; finish or cancel that first")
         name = recipes.name_of(recipe)
         label = known_name(clean_name(label), recipes.working(name).labels)
-        self._station.lesson = Lesson(label, name)
+        self._station.lesson = lesson = _StationLesson(label, name)
+        for in_draft in (False, True):
+            identities = recipes.working(name, in_draft).identities
+            if own := identities.get(known_name(label, identities)):
+                lesson.class_ids[in_draft] = own.id
         return self.lesson()
 
     def lesson(self) -> Fields:
@@ -48,12 +62,19 @@ class LessonControls(Commands):
             lesson, belt = self._running(key), station.line.belt_reference()
             station.lesson = None  # so that two phones cannot both teach it
         try:
-            examples = lesson.examples(ids)
+            examples = replace(lesson, label=self._name_now(lesson, not activate)).examples(ids)
             arguments = examples, activate, belt, station.camera_lock, lesson.recipe
             return Recipes(station.data).add_examples(*arguments).fields()
         except BaseException:
             station.lesson = station.lesson or lesson
             raise
+
+    def _name_now(self, lesson: Lesson, in_draft: bool) -> str:
+        if not isinstance(lesson, _StationLesson) or lesson.recipe is None:
+            return lesson.label
+        manifest = Recipes(self._station.data).working(lesson.recipe, in_draft)
+        class_id = lesson.class_ids.get(in_draft) or lesson.class_ids.get(not in_draft, "")
+        return names_by_id(manifest.identities).get(class_id, lesson.label)
 
     def _running(self, key: str) -> Lesson:
         if (lesson := self._station.lesson) is None or lesson.key != key:

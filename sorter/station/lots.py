@@ -3,41 +3,60 @@
 import contextlib
 from collections import Counter
 from pathlib import Path
+from typing import NamedTuple
 
+from sorter.core.classes import Identities
 from sorter.core.errors import SorterError
 from sorter.core.items import ItemResult, Outcome
 from sorter.history import reports
-from sorter.store.history.reading import Filter
+from sorter.line.totals import ClassCounts
+from sorter.store.history import reading, schema
 
 _MOST_LOTS = 50  # those before are in the history by now
-_COUNTS = "classes", "reasons", "outcomes", "bins"
-Counts = dict[str, Counter[str]]
+_COUNTS = "reasons", "outcomes", "bins"
+
+
+class _Lot(NamedTuple):
+    classes: ClassCounts
+    counts: dict[str, Counter[str]]
 
 
 class Lots:
     def __init__(self, data: Path) -> None:
         self._data = data
-        self._counts: dict[str, Counts] = {}
+        self._lots: dict[str, _Lot] = {}
 
     def begin(self, lot: str) -> None:
         """Before any item is counted in it. This reads the disk."""
-        if not lot or lot in self._counts:
+        if not lot or lot in self._lots:
             return
-        counts: Counts = {key: Counter() for key in _COUNTS}
-        with contextlib.suppress(SorterError, OSError):  # the recorder warns of a bad history
-            before = reports.summary(reports.read_totals(self._data, Filter(lot=lot), "lot"))
-            counts = {key: Counter(before[key]) for key in _COUNTS}
-        self._counts = dict([*self._counts.items(), (lot, counts)][-_MOST_LOTS:])
+        new = _Lot(ClassCounts(), {key: Counter() for key in _COUNTS})
+        # The recorder warns of a bad history.
+        with contextlib.suppress(SorterError, OSError), schema.readable(self._data) as db:
+            before = reports.summary(reading.totals(db, reading.Filter(lot=lot), "lot"))
+            new.counts.update({key: Counter(before[key]) for key in _COUNTS})
+            for counted in reading.class_counts(db, lot):
+                new.classes.add(*counted)
+        self._lots = dict([*self._lots.items(), (lot, new)][-_MOST_LOTS:])
 
     def add(self, lot: str, result: ItemResult) -> None:
-        if (counts := self._counts.get(lot)) is None:
+        if lot not in self._lots:
             return
-        item, label = result.item, result.item.verdict.label
-        counts["classes" if label else "reasons"][label or str(item.verdict.reason)] += 1
+        item, (classes, counts) = result.item, self._lots[lot]
+        if item.verdict.label:
+            classes.add_one(item.recipe, item.identities, item.verdict.label)
+        else:
+            counts["reasons"][str(item.verdict.reason)] += 1
         counts["outcomes"][result.outcome.value] += 1
         if result.outcome is Outcome.FIRED and item.bin:
             counts["bins"][item.bin] += 1
 
+    def take_names(self, title: str, identities: Identities) -> None:
+        for lot in self._lots.values():
+            lot.classes.take_names(title, identities)
+
     def fields(self, lot: str) -> dict[str, dict[str, int]] | None:
-        counts = self._counts.get(lot)
-        return {key: dict(own) for key, own in counts.items()} if counts else None
+        if lot not in self._lots:
+            return None
+        classes, counts = self._lots[lot]
+        return {"classes": classes.by_name()} | {key: dict(own) for key, own in counts.items()}

@@ -51,6 +51,8 @@ class RecipeLoader:
             if station.line.program is not self._program:
                 with station.guard:
                     station.line.load(self._program)
+                    if self._program:
+                        station.lots.take_names(self._program.recipe, self._program.identities)
                     station.fingerprint = self._fingerprint if self._program else None
             self._check_routes(key)
             station.recipe_fault = None
@@ -61,8 +63,9 @@ class RecipeLoader:
         station, store = self._station, self._recipes.store
         if self._checked_for == (key, routes := station.settings.routes):
             return
-        currents = (store.standing(name).current for name in store.numbers())
-        taught = {label for one in currents if one for label in store.manifest(one).labels}
+        classes = (pair for own in store.identities().values() for pair in own.items())
+        # A renamed class has taken the route of its former name along.
+        taught = {known for name, own in classes for known in (name, *own.former_names)}
         lost = sorted({r.label for r in routes if known_name(r.label, taught) not in taught})
         warning = f"{UNTAUGHT_ROUTES}: {', '.join(lost[:10])}" if taught and lost else None
         station.warnings["routes"], self._checked_for = warning, (key, routes)

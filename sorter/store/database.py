@@ -4,12 +4,13 @@ import contextlib
 import shutil
 import sqlite3
 import stat
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from sorter.core.errors import SorterError
 from sorter.store.atomic import make_folder
 
+Migration = str | Callable[[sqlite3.Connection], None]  # SQL, or a function where that cannot do
 _BUSY_S = 30
 _DAMAGED = sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB
 _UNWRITABLE = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR, sqlite3.SQLITE_CANTOPEN
@@ -24,7 +25,7 @@ class NewerFormatError(SorterError):
     """The data is sound, but only a later release can read it."""
 
 
-def connect(path: Path, migrations: Sequence[str], pragmas: str = "") -> sqlite3.Connection:
+def connect(path: Path, migrations: Sequence[Migration], pragmas: str = "") -> sqlite3.Connection:
     """`migrations[n]` turns schema n into n + 1. The connection commits each statement."""
     make_folder(path.parent)
     if not path.exists():
@@ -44,7 +45,7 @@ def transaction(db: sqlite3.Connection) -> Iterator[sqlite3.Connection]:
 
 @contextlib.contextmanager
 def opened(
-    path: Path, migrations: Sequence[str], pragmas: str = ""
+    path: Path, migrations: Sequence[Migration], pragmas: str = ""
 ) -> Iterator[sqlite3.Connection]:
     """A connection for one job, whose errors name the file."""
     with _naming(path), contextlib.closing(connect(path, migrations, pragmas)) as db:
@@ -53,7 +54,7 @@ def opened(
 
 @contextlib.contextmanager
 def readable(
-    path: Path, migrations: Sequence[str], pragmas: str = ""
+    path: Path, migrations: Sequence[Migration], pragmas: str = ""
 ) -> Iterator[sqlite3.Connection]:
     """The same for a job that reads. A missing file reads as empty, and a full disk is no bar."""
     with _naming(path):
@@ -80,7 +81,7 @@ def check_structure(db: sqlite3.Connection) -> None:
 
 
 @contextlib.contextmanager
-def inspected(path: Path, migrations: Sequence[str]) -> Iterator[sqlite3.Connection]:
+def inspected(path: Path, migrations: Sequence[Migration]) -> Iterator[sqlite3.Connection]:
     """A connection to a file whose structure is sound, left in the format that it has."""
     with _naming(path), contextlib.closing(sqlite3.connect(path, _BUSY_S)) as db:
         if not _version(db, path, migrations):
@@ -110,7 +111,7 @@ def _naming(path: Path) -> Iterator[None]:
 
 
 def _prepared(
-    path: Path | str, migrations: Sequence[str], pragmas: str, first: str = ""
+    path: Path | str, migrations: Sequence[Migration], pragmas: str, first: str = ""
 ) -> sqlite3.Connection:
     db = sqlite3.connect(path, _BUSY_S, isolation_level=None, check_same_thread=False)
     try:
@@ -119,8 +120,11 @@ def _prepared(
             db.execute("PRAGMA auto_vacuum = INCREMENTAL")
             with transaction(db):
                 for migration in migrations[_version(db, path, migrations) :]:
-                    for statement in migration.split(";"):
-                        db.execute(statement)
+                    if callable(migration):
+                        migration(db)
+                    else:
+                        for statement in migration.split(";"):
+                            db.execute(statement)
                 db.execute(f"PRAGMA user_version = {len(migrations)}")
         db.executescript(pragmas)
     except BaseException:
@@ -129,7 +133,7 @@ def _prepared(
     return db
 
 
-def _version(db: sqlite3.Connection, path: Path | str, migrations: Sequence[str]) -> int:
+def _version(db: sqlite3.Connection, path: Path | str, migrations: Sequence[Migration]) -> int:
     version: int = db.execute("PRAGMA user_version").fetchone()[0]
     if version > len(migrations):
         raise NewerFormatError(

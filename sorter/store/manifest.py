@@ -2,24 +2,24 @@
 
 import hashlib
 from collections.abc import Callable, Iterable
-from dataclasses import asdict
-from itertools import takewhile
-from typing import Annotated, Any, NamedTuple, Self
+from dataclasses import asdict, replace
+from typing import Annotated, Any, Self
 
-from pydantic import AfterValidator, Field, PositiveFloat, ValidationError
+from pydantic import AfterValidator, Field, PositiveFloat, ValidationError, model_validator
 
+from sorter.core.classes import Identity
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.methods import Method
 from sorter.core.pictures import BeltReference, Box, CameraLock, Cutout
-from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe
+from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe, known_name
 from sorter.core.routes import Route
 from sorter.core.section import Name, Section
 from sorter.store.cutouts import cutout_from_png, cutout_to_png, from_png, to_png
 from sorter.store.database import NewerFormatError
 from sorter.store.photos import clean_name
 
-FORMAT = 2
+FORMAT = 3
 _Hash = Annotated[str, Field(pattern="^[0-9a-f]{64}$")]
 _Side = Annotated[int, Field(gt=0, le=1_000_000)]
 _Label = Annotated[Name, AfterValidator(clean_name)]
@@ -55,12 +55,6 @@ class StoredOptions(Section):
     weighed: tuple[tuple[PositiveFloat, PositiveFloat], ...] = Field((), max_length=1000)
 
 
-class Rename(NamedTuple):
-    old: str
-    new: str
-    is_merge: bool
-
-
 class _Format(Section, extra="ignore"):
     format: int
 
@@ -78,7 +72,22 @@ class Manifest(Section):
     # From format 2 on:
     classes: dict[_Label, StoredOptions] = Field(default_factory=dict)
     learned: Name | None = None
-    renames: tuple[Rename, ...] = ()  # all that led here, so that the history can follow
+    # From format 3 on. A file of an earlier format has none until it is stored.
+    identities: dict[_Label, Identity] = Field(default_factory=dict)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_renames(cls, values: Any) -> Any:
+        """Format 2 listed them."""
+        is_object = isinstance(values, dict)
+        return {key: v for key, v in values.items() if key != "renames"} if is_object else values
+
+    @model_validator(mode="after")
+    def _ids_differ(self) -> Self:
+        ids = [one for own in self.identities.values() for one in (own.id, *own.merged)]
+        if len(set(ids)) < len(ids) or not all(ids):
+            raise ValueError("each class needs an id of its own")
+        return self
 
     @property
     def labels(self) -> list[str]:
@@ -95,12 +104,17 @@ class Manifest(Section):
     def routes_of(self, label: str) -> tuple[Route, ...]:
         return tuple(route for route in self.routes if route.label == label)
 
-    def renames_since(self, other: "Manifest") -> list[Rename]:
-        """What turns the other's names into these. Classes once merged cannot be told apart."""
-        pairs = zip(other.renames, self.renames, strict=False)
-        shared = sum(1 for _ in takewhile(lambda pair: pair[0] == pair[1], pairs))
-        undone = [Rename(r.new, r.old, False) for r in other.renames[shared:] if not r.is_merge]
-        return [*reversed(undone), *self.renames[shared:]]
+    def with_examples(self, examples: Iterable[StoredExample]) -> Self:
+        """A new class gets an identity. One that has no example left loses all that it had."""
+        examples = tuple(examples)
+        names = dict.fromkeys(sorted({example.label for example in examples}))
+        routes = (route.for_class(known_name(route.label, names)) for route in self.routes)
+        return self.but(
+            examples=examples,
+            routes=tuple(route for route in routes if route.label in names),
+            classes={name: own for name, own in self.classes.items() if name in names},
+            identities={name: self.identities.get(name) or Identity.new(name) for name in names},
+        )
 
     def but(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -112,7 +126,8 @@ class Manifest(Section):
         examples = tuple(Example(e.label, e.specimen, e.cutout(picture)) for e in self.examples)
         options = self.method, self.strictness, self.use_size, self.routes
         seen = self.belt_reference(picture), self.camera
-        return Recipe(self.name, examples, *options, *seen, version, self.options, self.learned)
+        recipe = Recipe(self.name, examples, *options, *seen, version, self.options, self.learned)
+        return replace(recipe, identities=self.identities)
 
     def belt_reference(self, picture: ReadPicture) -> BeltReference | None:
         if (belt := self.belt) is None:
@@ -121,7 +136,7 @@ class Manifest(Section):
 
     def fingerprint(self, picture: ReadPicture) -> str:
         """Of all that decides, and by pixels: another machine packs a PNG differently."""
-        left_out: Any = {"format": True, "name": True, "renames": True, "belt": {"picture"}}
+        left_out: Any = {"format": True, "name": True, "identities": True, "belt": {"picture"}}
         left_out["examples"] = {"__all__": {"picture", "from_folder"}}
         own = {k: v for k, v in sorted(self.classes.items()) if v != StoredOptions()}
         text = self.but(classes=own).model_dump_json(exclude=left_out, exclude_defaults=True)
@@ -175,6 +190,7 @@ class Pictures(dict[str, bytes]):
             },
             examples=self.of_examples(recipe.examples),
             learned=recipe.learned,
+            identities={name: recipe.identities.get(name) or Identity.new(name) for name in counts},
         )
 
     def _keep(self, png: bytes) -> str:

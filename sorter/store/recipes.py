@@ -11,12 +11,14 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from sorter.core.classes import Identities
 from sorter.core.errors import SorterError
 from sorter.core.faults import RECIPES_DAMAGED, FaultError
 from sorter.core.pictures import BeltReference
 from sorter.core.recipes import Recipe, RecipeVersion, known_name
 from sorter.store.database import DamagedError, inspected, opened, transaction
 from sorter.store.manifest import Manifest, ReadPicture, read_manifest
+from sorter.store.recipe_upgrade import add_identities
 
 _MIGRATIONS = (
     """
@@ -33,6 +35,7 @@ _MIGRATIONS = (
         name TEXT NOT NULL, label TEXT, number INTEGER NOT NULL,
         UNIQUE (name, label), UNIQUE (name, number))
     """,
+    add_identities,
 )
 FILE_NAME = "recipes.sqlite"
 _KEPT_MODELS = 24
@@ -95,18 +98,24 @@ class RecipeStore:
         rows = self._rows("SELECT name FROM versions GROUP BY name ORDER BY min(rowid)")
         return {name: number for number, (name,) in enumerate(rows, 1)}
 
-    def class_numbers(self, name: str) -> dict[str, int]:
-        """From 1, for the version last in force. A number follows a rename, and is never reused."""
-        if (key := self.standing(name).current) is None:
+    def class_numbers(self, name: str, version: int | None = None) -> dict[str, int]:
+        """From 1, by the names in that version or the last in force. None is ever used again."""
+        if (key := Key(name, version) if version else self.standing(name).current) is None:
             return {}
-        query = "SELECT label, number FROM class_numbers WHERE name = ?"
+        query = "SELECT class_id, number FROM class_numbers WHERE name = ?"
         with self._open() as db:
-            labels = _manifest(db, key).labels
-            if set(labels) - dict(db.execute(query, [name])).keys():
+            manifest = _manifest(db, key)
+            ids = {label: own.id for label, own in manifest.identities.items()}
+            if set(ids.values()) - dict(db.execute(query, [name])).keys():
                 with transaction(db):
-                    _number_classes(db, name, labels)
+                    _number_classes(db, manifest)
             numbers = dict(db.execute(query, [name]))
-        return {label: numbers[label] for label in labels}
+        return {label: numbers[class_id] for label, class_id in ids.items()}
+
+    def identities(self) -> dict[str, Identities]:
+        """The classes of each recipe, as it was last in force."""
+        keys = (self.standing(name).current for name in self.numbers())
+        return {key.name: self.manifest(key).identities for key in keys if key}
 
     def find(self, title: str | None, prefer_draft: bool = False) -> Key:
         """NAME@VERSION, the version of NAME that was last in force, or with None the active one."""
@@ -175,7 +184,7 @@ class RecipeStore:
             db.executemany("INSERT OR IGNORE INTO pictures VALUES (?, ?)", pictures.items())
             db.execute("INSERT INTO versions VALUES (?, ?, ?, ?, ?)", [*key, saved, note, text])
             if activate:
-                _activate(db, key, after)
+                _activate(db, key)
             else:
                 base = after.current and after.current.version
                 db.execute("INSERT OR REPLACE INTO drafts VALUES (?, ?, ?)", [*key, base])
@@ -183,7 +192,7 @@ class RecipeStore:
 
     def activate(self, key: Key, after: Standing) -> None:
         with self._changing(key.name, after) as db:
-            _activate(db, key, after)
+            _activate(db, key)
 
     def discard_draft(self, name: str, after: Standing) -> None:
         with self._changing(name, after) as db:
@@ -204,7 +213,7 @@ class RecipeStore:
                 AND id > (SELECT max(id) FROM activations WHERE name = ? AND version = ?)""",
                 [*after.active, *to],
             )
-            _activate(db, to, after)
+            _activate(db, to)
 
     def check(self) -> None:
         """Raises if the file is damaged."""
@@ -284,26 +293,18 @@ def _standing(db: sqlite3.Connection, name: str) -> Standing:
     )
 
 
-def _activate(db: sqlite3.Connection, key: Key, before: Standing) -> None:
-    manifest = _manifest(db, key)
+def _activate(db: sqlite3.Connection, key: Key) -> None:
+    _number_classes(db, _manifest(db, key))
     if _standing(db, key.name).active != key:
         db.execute("INSERT INTO activations (name, version) VALUES (?, ?)", key)
     db.execute("DELETE FROM drafts WHERE name = ? AND version = ?", key)
-    if before.current and before.current.name == key.name:
-        _number_classes(db, key.name, (last := _manifest(db, before.current)).labels)
-        move = "UPDATE class_numbers SET label = ? WHERE name = ? AND label = ?"
-        for old, new, is_merge in manifest.renames_since(last):
-            if not is_merge:
-                db.execute(move, [None, key.name, new])
-                db.execute(move, [new, key.name, old])
-    _number_classes(db, key.name, manifest.labels)
 
 
-def _number_classes(db: sqlite3.Connection, name: str, labels: list[str]) -> None:
+def _number_classes(db: sqlite3.Connection, manifest: Manifest) -> None:
     db.executemany(
         """INSERT OR IGNORE INTO class_numbers
-        SELECT :name, :label, coalesce(max(number), 0) + 1 FROM class_numbers WHERE name = :name""",
-        [{"name": name, "label": label} for label in labels],
+        SELECT :name, :id, coalesce(max(number), 0) + 1 FROM class_numbers WHERE name = :name""",
+        [{"name": manifest.name, "id": manifest.identities[n].id} for n in manifest.labels],
     )
 
 

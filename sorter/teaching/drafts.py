@@ -1,54 +1,91 @@
-"""How a draft differs from the recipe in force, and how it is carried over to another version."""
+"""How a draft differs from the recipe in force, and how it is carried over to another version.
+
+Versions are compared by the ids of their classes, as a name may have passed to another.
+"""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
+from dataclasses import asdict, replace
+from itertools import count
 from typing import Any, TypeVar
 
+from sorter.core.classes import ANY_CLASS, Identity, first_name, names_by_id
 from sorter.core.plain import spoken
 from sorter.core.routes import Route
 from sorter.store.manifest import Manifest, StoredExample, StoredOptions
-from sorter.teaching.edits import with_name
+from sorter.store.photos import MAX_NAME_CHARACTERS
 
 Value = TypeVar("Value")
+Class = dict[str, Any]  # its name, routes, options and identity, field by field
 _WHOLES = "method", "strictness", "use_size", "belt", "camera", "learned"
 
 
 def carried_over(base: Manifest, draft: Manifest, current: Manifest) -> Manifest:
-    """The draft's changes to `base`, made to `current`. Where both changed, the draft's hold."""
-    own, others = draft.renames_since(base), current.renames_since(base)
-    renames = (*current.renames, *own)
-    base = reduce(with_name, (*own, *others), base)
-    three = base, reduce(with_name, others, draft), reduce(with_name, own, current)
-    routes = _merged(*({r.label: m.routes_of(r.label) for r in m.routes} for m in three))
+    """The draft's changes to `base`, made to `current`. Where both changed, the draft's hold.
+
+    A class that either side removed stays removed, with whatever the other added to it, unless
+    the draft merges another into it.
+    """
+    three = base, _with_shared_new_classes(base, draft, current), current
+    was, ours, theirs = map(_classes, three)
+    into = _merges(*three)
+    classes: dict[str, Class] = {}
+    for key in theirs | ours:
+        is_removed = key in was and not (key in ours and key in theirs)
+        is_needed = key in ours and any(one in theirs for one in ours[key]["merged"])
+        if key not in into and (is_needed or not is_removed):
+            own = _merged_class(was.get(key), ours.get(key), theirs.get(key))
+            classes[key] = own | {"merged": tuple(one for one in into if into[one] == key)}
+    names = _distinct_names(classes, theirs)
+    merged = _merged(*map(_examples, three))
+    for key, example in _examples(three[1]).items():
+        if example.label not in theirs and example.label in classes:  # only the draft has the class
+            merged.setdefault(key, example)
+    examples = (
+        example.model_copy(update={"label": names[key]})
+        for example in merged.values()
+        if (key := into.get(example.label, example.label)) in classes
+    )
     return current.but(
         **_merged(*({key: getattr(m, key) for key in _WHOLES} for m in three)),
-        examples=tuple(_merged(*map(_by_id, three)).values()),
-        routes=tuple(route for of_class in routes.values() for route in of_class),
-        classes=_merged(*(m.classes for m in three)),
-        renames=renames,
-    )
+        routes=tuple(
+            r.for_class(names[key]) for key, own in classes.items() for r in own["routes"]
+        ),
+        classes={
+            names[key]: StoredOptions(**{field: own[field] for field in StoredOptions.model_fields})
+            for key, own in classes.items()
+        },
+        identities={
+            names[key]: Identity(**{field: own[field] for field in Identity.__match_args__})
+            for key, own in classes.items()
+        },
+    ).with_examples(examples)
 
 
 def differences(old: Manifest, new: Manifest) -> list[str]:
     """In sentences."""
-    lines = []
-    for step in new.renames_since(old):
-        lines.append(f"{step.old} is {'merged into' if step.is_merge else 'renamed'} {step.new}.")
-        old = with_name(old, step)
+    before, after, names = _classes(old), _classes(new), names_by_id(new.identities)
+    lines = [
+        f"{was['name']} is {'renamed' if key in after else 'merged into'} {names[key]}."
+        for key, was in before.items()
+        if key in names and (key not in after or names[key] != was["name"])
+    ]
     lines += _example_changes(old, new)
-    for label in new.labels:
-        if (routes := new.routes_of(label)) != (before := old.routes_of(label)):
-            lines.append(f"{label} goes {in_words(routes)}; it went {in_words(before)}.")
-        was, now = (m.classes.get(label, StoredOptions()) for m in (old, new))
-        if was.is_bad != now.is_bad:
-            lines.append(f"{label} shows {'flawed' if now.is_bad else 'good'} items.")
-        if was.strictness != now.strictness:
+    lines += dropped_routes(old, new)
+    for key, now in after.items():
+        label, was = now["name"], before.get(key) or dict(StoredOptions(), routes=())
+        if was["routes"] != now["routes"]:
+            goes, went = in_words(now["routes"]), in_words(was["routes"])
+            lines.append(f"{label} goes {goes}; it went {went}.")
+        if was["is_bad"] != now["is_bad"]:
+            lines.append(f"{label} shows {'flawed' if now['is_bad'] else 'good'} items.")
+        if was["strictness"] != now["strictness"]:
             lines.append(
-                f"The strictness of {label} is {now.strictness:g}, not {was.strictness:g}."
+                f"The strictness of {label} is {now['strictness']:g}, not {was['strictness']:g}."
             )
-        if was.weighed != now.weighed:
-            lines.append(f"{label} has {len(now.weighed)} weighed items, not {len(was.weighed)}.")
+        if was["weighed"] != now["weighed"]:
+            weighed, earlier = len(now["weighed"]), len(was["weighed"])
+            lines.append(f"{label} has {weighed} weighed items, not {earlier}.")
     wholes = {
         "method": f"The method is {new.method}.",
         "strictness": f"The strictness is {new.strictness:g}, not {old.strictness:g}.",
@@ -58,6 +95,16 @@ def differences(old: Manifest, new: Manifest) -> list[str]:
         "learned": f"Learned features are {'on' if new.learned else 'off'}.",
     }
     return lines + [wholes[key] for key in _WHOLES if getattr(old, key) != getattr(new, key)]
+
+
+def dropped_routes(old: Manifest, new: Manifest) -> list[str]:
+    """A sentence for each routed class that is gone."""
+    names = names_by_id(new.identities)
+    return [
+        f"The route of {name} is dropped with it; it went {in_words(routes)}."
+        for name, own in old.identities.items()
+        if own.id not in names and (routes := old.routes_of(name))
+    ]
 
 
 def in_words(routes: Sequence[Route]) -> str:
@@ -81,33 +128,102 @@ def in_words(routes: Sequence[Route]) -> str:
 
 
 def _example_changes(old: Manifest, new: Manifest) -> Iterator[str]:
-    before, after = _by_id(old), _by_id(new)
-    moves = Counter(
-        (before[key].label if key in before else None, after[key].label if key in after else None)
-        for key in before | after
-    )
-    old_labels, new_labels = set(old.labels), set(new.labels)
-    for (was, now), count in moves.items():
-        examples = f"{count} example{'s' * (count > 1)}"
+    before, after = ({key: e.label for key, e in _examples(m).items()} for m in (old, new))
+    old_names, new_names = names_by_id(old.identities), names_by_id(new.identities)
+    names, old_ids = old_names | new_names, set(before.values())
+    for (was, now), number in Counter(
+        (before.get(k), after.get(k)) for k in before | after
+    ).items():
+        examples = f"{number} example{'s' * (number > 1)}"
         if was is None:
-            yield (
-                f"{now} gains {examples}."
-                if now in old_labels
-                else f"{now} is new, with {examples}."
-            )
+            change = f"gains {examples}" if now in old_ids else f"is new, with {examples}"
+            yield f"{names[now or '']} {change}."
         elif now is None:
-            yield f"{was} loses {examples}." if was in new_labels else f"{was} is removed."
-        elif was != now:
-            yield f"{examples} of {was} {'are' if count > 1 else 'is'} now {now}."
+            yield f"{names[was]} {f'loses {examples}' if was in new_names else 'is removed'}."
+        elif new_names.get(was) != names[now]:
+            yield f"{examples} of {names[was]} {'are' if number > 1 else 'is'} now {names[now]}."
 
 
-def _by_id(manifest: Manifest) -> dict[str, StoredExample]:
-    """One photo may have been taught twice."""
+def _classes(manifest: Manifest) -> dict[str, Class]:
+    return {
+        own.id: asdict(own)
+        | dict(manifest.classes.get(name, StoredOptions()))
+        | {"name": name, "routes": tuple(r.for_class(ANY_CLASS) for r in manifest.routes_of(name))}
+        for name, own in manifest.identities.items()
+    }
+
+
+def _examples(manifest: Manifest) -> dict[str, StoredExample]:
+    """Each labelled by its class's id. One photo may have been taught twice."""
     seen, found = Counter[str](), {}
     for example in manifest.examples:
         seen[name := example.id] += 1
-        found[f"{name} {seen[name]}"] = example
+        label = manifest.identities[example.label].id
+        found[f"{name} {seen[name]}"] = example.model_copy(update={"label": label})
     return found
+
+
+def _with_shared_new_classes(base: Manifest, draft: Manifest, current: Manifest) -> Manifest:
+    """The draft, in which a class that both sides began under one name has the other's id."""
+    old, ours, theirs = (names_by_id(m.identities).keys() for m in (base, draft, current))
+    shared = {
+        name: replace(own, id=other.id)
+        for name, own in draft.identities.items()
+        if (other := current.identities.get(name))
+        and not (own.former_names or other.former_names)
+        and own.id not in old | theirs
+        and other.id not in old | ours
+    }
+    return draft.but(identities=draft.identities | shared)
+
+
+def _merges(base: Manifest, draft: Manifest, current: Manifest) -> dict[str, str]:
+    """For the id of each class that is merged, that of the class that now holds it."""
+    was, ours, theirs = (
+        {one: own.id for own in m.identities.values() for one in own.merged}
+        for m in (base, draft, current)
+    )
+    merges, into = _merged(was, ours, theirs), dict[str, str]()
+    for key in sorted(merges, key=lambda key: ours.get(key) == was.get(key)):  # the draft's first
+        if (holder := into.get(merges[key], merges[key])) != key:  # else they merged each other
+            into = {one: holder if old == key else old for one, old in into.items()} | {key: holder}
+    return into
+
+
+def _merged_class(was: Class | None, ours: Class | None, theirs: Class | None) -> Class:
+    """Routes that someone chose are merged. Those that a rename copied go with the name."""
+    if not (ours and theirs):
+        return ours or theirs or {}
+    was = was or dict(StoredOptions(), name=first_name(ours["id"]), routes=(), copied_routes=())
+
+    def chosen(own: Class) -> Class:
+        is_choice = own["routes"] != own["copied_routes"]
+        replaces_choice = own["routes"] and was["routes"] != was["copied_routes"]
+        return own | {"chosen": own["routes"] if is_choice or replaces_choice else None}
+
+    merged = _merged(*map(chosen, (was, ours, theirs)))
+    if ours["name"] != theirs["name"]:
+        namer = ours if merged["name"] == ours["name"] else theirs
+        merged["copied_routes"] = namer["copied_routes"]
+    merged["routes"] = merged["copied_routes"] if merged["chosen"] is None else merged["chosen"]
+    for key in ("former_names", "folders"):
+        merged[key] = tuple(
+            _merged(*(dict.fromkeys(c.get(key, ()), 1) for c in (was, ours, theirs)))
+        )
+    return merged
+
+
+def _distinct_names(classes: Mapping[str, Class], in_force: Mapping[str, Class]) -> dict[str, str]:
+    """Where two classes have come by one name, the one in force keeps it. The other is numbered."""
+    names: dict[str, str] = {}
+    taken = {own["name"].casefold() for own in classes.values()}
+    for key in sorted(classes, key=lambda k: classes[k]["name"] != in_force.get(k, {}).get("name")):
+        if (name := classes[key]["name"]).casefold() in map(str.casefold, names.values()):
+            numbered = (f"{name[: MAX_NAME_CHARACTERS - 6]} ({number})" for number in count(2))
+            name = next(free for free in numbered if free.casefold() not in taken)
+            taken.add(name.casefold())
+        names[key] = name
+    return names
 
 
 def _merged(

@@ -1,16 +1,19 @@
 """The changes that can be made to a recipe. Each takes a manifest and gives another."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
+from sorter.core.classes import ANY_CLASS, names_by_id
 from sorter.core.errors import SorterError
 from sorter.core.pictures import CameraLock
 from sorter.core.plain import without_keys
 from sorter.core.recipes import known_name
 from sorter.core.routes import Route
 from sorter.core.settings import Settings
-from sorter.store.manifest import Manifest, Rename, StoredExample, StoredOptions
+from sorter.store.manifest import Manifest, StoredExample, StoredOptions
 from sorter.store.photos import clean_name
 
 _SEEN_ON_THE_BELT = re.compile(r"lesson \w+ item \d+|item \d+ of history \d+")
@@ -33,16 +36,12 @@ def add(manifest: Manifest, examples: Iterable[StoredExample], relabel: bool = F
         added.append(example.model_copy(update={"label": label}))
     stale = {example.specimen for example in added} if relabel else set()
     kept = (example for example in manifest.examples if example.specimen not in stale)
-    return manifest.but(examples=(*kept, *added))
+    return manifest.with_examples((*kept, *added))
 
 
 def replace_folder(manifest: Manifest, examples: Sequence[StoredExample]) -> Manifest:
-    """What was added in other ways stays, and so do the names that classes were given since."""
-    taught = set(manifest.labels)
-    names = {label: label for label in {example.label for example in examples}}
-    for old, new, _ in manifest.renames:
-        names |= {label: new for label in names if names[label] == old and label not in taught}
-    names = {label: known_name(new, taught) for label, new in names.items()}
+    """`examples` are labelled by their subfolders. What was added in other ways stays."""
+    names = _classes_of_folders(manifest, examples)
 
     def stays(example: StoredExample) -> bool:
         if example.from_folder is None and example.label in names.values():
@@ -50,7 +49,43 @@ def replace_folder(manifest: Manifest, examples: Sequence[StoredExample]) -> Man
         return not example.from_folder
 
     kept = manifest.but(examples=tuple(filter(stays, manifest.examples)))
-    return add(kept, (e.model_copy(update={"label": names[e.label]}) for e in examples))
+    new = add(kept, (e.model_copy(update={"label": names[e.label]}) for e in examples))
+    identities = {
+        label: replace(own, folders=tuple(f for f in names if names[f].lower() == label.lower()))
+        for label, own in new.identities.items()
+    }
+    return new.but(identities=identities)
+
+
+def _classes_of_folders(manifest: Manifest, examples: Sequence[StoredExample]) -> dict[str, str]:
+    """A folder teaches the class that it taught before, unless those photos have changed folder."""
+    folder_of = {example.picture: example.label for example in examples}
+    found_in = defaultdict[str, Counter[str]](Counter)
+    for example in manifest.examples:
+        if example.picture in folder_of:
+            found_in[example.label][folder_of[example.picture]] += 1
+    claims = (
+        (found_in[label][folder], folder, label)
+        for label, own in manifest.identities.items()
+        if 2 * sum(found_in[label][folder] for folder in own.folders) >= found_in[label].total()
+        for folder in own.folders
+    )
+    taught = {folder: label for _, folder, label in sorted(claims)}  # most of its photos win
+    folders = sorted({example.label for example in examples})
+    return {f: taught.get(known_name(f, taught)) or known_name(f, manifest.labels) for f in folders}
+
+
+def in_place_of(old: Manifest, new: Manifest) -> Manifest:
+    """A whole recipe as the next version of `old`. A class of unknown id is the one of its name."""
+    known, claimed = names_by_id(old.identities), names_by_id(new.identities)
+    identities = dict(new.identities)
+    for name, own in new.identities.items():
+        namesake = old.identities.get(known_name(name, old.identities))
+        if own.id not in known and namesake and namesake.id not in claimed:
+            merged = (*own.merged, *(one for one in namesake.merged if one not in claimed))
+            identities[name] = replace(own, id=namesake.id, merged=merged)
+            claimed |= dict.fromkeys((namesake.id, *merged), name)
+    return new.but(name=old.name, identities=identities)
 
 
 def with_camera(manifest: Manifest, camera: CameraLock | None) -> Manifest:
@@ -73,46 +108,72 @@ def remove(manifest: Manifest, ids: Collection[str], labels: Iterable[str] = ())
     unwanted = {taught_class(manifest, label) for label in labels}
     _check_ids(manifest, ids, bool(unwanted))
     kept = (e for e in manifest.examples if e.label not in unwanted and e.id not in ids)
-    return _without_lost_classes(manifest, tuple(kept))
+    return manifest.with_examples(kept)
 
 
-def relabel(manifest: Manifest, ids: Collection[str], label: str) -> Manifest:
+def relabel(
+    manifest: Manifest, ids: Collection[str], label: str, line: Settings | None = None
+) -> Manifest:
+    """To move a whole class to a new name is to rename it."""
     _check_ids(manifest, ids)
-    change = {"label": known_name(clean_name(label), manifest.labels)}
-    moved = (e.model_copy(update=change) if e.id in ids else e for e in manifest.examples)
-    return _without_lost_classes(manifest, tuple(moved))
+    labels, label = manifest.labels, known_name(clean_name(label), manifest.labels)
+    sources = {example.label for example in manifest.examples if example.id in ids}
+    left = {example.label for example in manifest.examples if example.id not in ids}
+    if label not in labels and len(sources) == 1 and not sources & left:
+        return rename(manifest, sources.pop(), label, line)
+    return manifest.with_examples(
+        e.model_copy(update={"label": label}) if e.id in ids else e for e in manifest.examples
+    )
 
 
-def rename(manifest: Manifest, old: str, new: str, lines_routes: Sequence[Route] = ()) -> Manifest:
+def rename(manifest: Manifest, old: str, new: str, line: Settings | None = None) -> Manifest:
     """To the name of another class, this merges them, and that class's routes and options hold."""
-    old = taught_class(manifest, old)
+    manifest, old = manifest.with_examples(manifest.examples), taught_class(manifest, old)
     others = [label for label in manifest.labels if label != old]
     if (new := known_name(clean_name(new), others)) == old:
         raise SorterError(f"the class is already called {old!r}")
-    by_line = {route.label.casefold() for route in lines_routes}
-    if new.casefold() not in by_line and not manifest.routes_of(old):
-        own = [route for route in lines_routes if route.label.casefold() == old.casefold()]
-        manifest = manifest.but(routes=(*manifest.routes, *_for_class(own, old)))
-    elif new in others:
-        manifest = manifest.but(routes=tuple(r for r in manifest.routes if r.label != old))
-    step = Rename(old, new, new in others)
-    return with_name(manifest, step).but(renames=(*manifest.renames, step))
-
-
-def with_name(manifest: Manifest, step: Rename) -> Manifest:
-    old, new, is_merge = step
-    moved = () if is_merge and manifest.routes_of(new) else manifest.routes_of(old)
-    lost = {old, new} if moved else {old}
-    classes = dict(manifest.classes)
-    if (own := classes.pop(old, None)) and not is_merge:
-        classes[new] = own
+    moved = manifest.identities[old]
+    if holder := manifest.identities.get(new):
+        identity = replace(
+            holder,
+            merged=(*holder.merged, moved.id, *moved.merged),
+            folders=(*holder.folders, *moved.folders),
+        )
+    else:
+        identity = replace(moved, copied_routes=_routes_to_copy(manifest, old, new, line))
+        routes = manifest.routes_of(old) or identity.copied_routes
+        manifest = manifest.but(
+            routes=(*manifest.routes, *(route.for_class(new) for route in routes)),
+            classes={new if name == old else name: own for name, own in manifest.classes.items()},
+        )
+    former_names = tuple(dict.fromkeys((*identity.former_names, *moved.former_names, old)))
     return manifest.but(
-        examples=tuple(
-            e.model_copy(update={"label": new}) if e.label == old else e for e in manifest.examples
-        ),
-        routes=(*(r for r in manifest.routes if r.label not in lost), *_for_class(moved, new)),
-        classes=classes,
+        routes=tuple(route for route in manifest.routes if route.label != old),
+        identities=manifest.identities | {new: replace(identity, former_names=former_names)},
+    ).with_examples(
+        e.model_copy(update={"label": new}) if e.label == old else e for e in manifest.examples
     )
+
+
+def _routes_to_copy(
+    manifest: Manifest, old: str, new: str, line: Settings | None
+) -> tuple[Route, ...]:
+    """What keeps a class on the way that the settings give it, under a new name.
+
+    Only a class that has no way yet takes the one that they give its new name, if that is free.
+    """
+    copied = manifest.identities[old].copied_routes
+    if line is None or (copied and manifest.routes_of(old)):
+        return copied
+    of_old, of_new = (
+        tuple(r.for_class(ANY_CLASS) for r in line.routes if r.label.casefold() == name.casefold())
+        for name in (old, new)
+    )
+    others = (identity for name, identity in manifest.identities.items() if name != old)
+    is_taken = new.casefold() in {name.casefold() for one in others for name in one.former_names}
+    if of_new and not of_old and is_taken:
+        return (line.reject_route.for_class(ANY_CLASS),)
+    return () if of_old == of_new else of_old
 
 
 def set_class(manifest: Manifest, label: str, **changes: Any) -> Manifest:
@@ -134,6 +195,16 @@ def set_routes(manifest: Manifest, routes: Iterable[Route], line: Settings | Non
     return manifest.but(routes=tuple(spelt))
 
 
+def set_routes_of(
+    manifest: Manifest, label: str, routes: Iterable[Route], line: Settings | None
+) -> Manifest:
+    """Of one class. Those of the others are not checked, so that each can be mended in turn."""
+    label = taught_class(manifest, label)
+    own = set_routes(manifest, (route.for_class(label) for route in routes), line).routes
+    others = (route for route in manifest.routes if route.label != label)
+    return manifest.but(routes=(*others, *own))
+
+
 def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | None:
     """Another camera or sensor mode sees other colours or another stretch of belt."""
     if not (taught and now) or (taught.model, taught.sensor_size_px) == (
@@ -147,21 +218,8 @@ def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | N
     return f"the recipe was taught with {then}, but the camera is {here}; start a new recipe"
 
 
-def _for_class(routes: Iterable[Route], label: str) -> list[Route]:
-    return [route.model_copy(update={"label": label}) for route in routes]
-
-
 def _check_ids(manifest: Manifest, ids: Collection[str], may_be_empty: bool = False) -> None:
     if not ids and not may_be_empty:
         raise SorterError("choose an example or a class")
     if set(ids) - {example.id for example in manifest.examples}:
         raise SorterError("someone has removed one of these examples meanwhile; look again")
-
-
-def _without_lost_classes(manifest: Manifest, examples: tuple[StoredExample, ...]) -> Manifest:
-    lost = set(manifest.labels) - {example.label for example in examples}
-    return manifest.but(
-        examples=examples,
-        routes=tuple(route for route in manifest.routes if route.label not in lost),
-        classes={label: own for label, own in manifest.classes.items() if label not in lost},
-    )

@@ -8,6 +8,7 @@ from typing import Any
 from sorter.core.methods import Method
 from sorter.store.manifest import Manifest, Pictures
 from sorter.teaching import edits
+from sorter.teaching.drafts import dropped_routes
 from sorter.teaching.photo_items import Complain, read_folder
 from sorter.teaching.recipes import Recipes
 from sorter.teaching.report import TeachingReport
@@ -34,26 +35,28 @@ def teach_folder(
     photos = pictures.of_examples(examples, from_folder=True)
 
     def edit(old: Manifest) -> Manifest:
-        new = edits.replace_folder(earlier.but(renames=()) if fresh else old, photos)
-        new = new.but(belt=pictures.of_belt(belt) or new.belt, renames=old.renames, **options)
+        new = edits.replace_folder(earlier if fresh else old, photos)
+        new = edits.in_place_of(old, new) if fresh else new
+        new = new.but(belt=pictures.of_belt(belt) or new.belt, **options)
         for label in bad:
             new = edits.set_class(new, label, is_bad=True)
-        for line in _surprises(old, new, {photo.label for photo in photos}):
+        for line in _surprises(old, new):
             complain(line)
         is_kept = new.method is Method.COMBINED
-        labels = new.labels
-        classes = {k: v for k, v in new.classes.items() if is_kept and k in labels}
+        classes = new.classes if is_kept else {}
         return new.but(classes=classes, learned=new.learned if is_kept else options.get("learned"))
 
     note = f"taught from photos of {len(examples)} items"
     return recipes.change(edit, note, activate, name, pictures)
 
 
-def _surprises(old: Manifest, new: Manifest, folders: set[str]) -> Iterable[str]:
+def _surprises(old: Manifest, new: Manifest) -> Iterable[str]:
     if added := Counter(example.label for example in new.examples if not example.from_folder):
         listed = ", ".join(f"{count} of {label}" for label, count in sorted(added.items()))
         yield f"examples that were added in other ways are kept ({listed}); --fresh drops them"
     if lost := sorted(set(old.labels) - set(new.labels)):
         yield f"no longer taught: {', '.join(lost)}"
-    if renamed := sorted(folders - set(new.labels)):
+    yield from dropped_routes(old, new)
+    pairs = ((folder, name) for name, own in new.identities.items() for folder in own.folders)
+    if renamed := [f"{folder} as {name}" for folder, name in pairs if folder != name]:
         yield f"taught under the name that the recipe has for it: {', '.join(renamed)}"

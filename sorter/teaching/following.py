@@ -3,14 +3,14 @@
 import logging
 import re
 import sqlite3
-from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
+from sorter.core.classes import names_by_id
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
-from sorter.store.history import reading, schema, writing
-from sorter.store.history.renaming import rename_class
+from sorter.store.database import transaction
+from sorter.store.history import names, reading, schema, writing
 from sorter.store.manifest import Manifest
 
 log = logging.getLogger(__name__)
@@ -26,28 +26,25 @@ def examples_of(db: sqlite3.Connection, ids: Iterable[int], label: str) -> list[
 
 
 def taught_items(db: sqlite3.Connection, manifest: Manifest) -> dict[int, str]:
-    """The class of each item of this history that the recipe holds."""
+    """The id of the class of each item of this history that the recipe holds."""
     pattern = re.compile(rf"item (\d{{1,15}}) of history {_identity(db)}")
     found = ((pattern.fullmatch(e.specimen), e.label) for e in manifest.examples)
-    return {int(match[1]): label for match, label in found if match}
+    return {int(match[1]): manifest.identities[label].id for match, label in found if match}
 
 
 def follow_in_history(data: Path, before: Manifest, after: Manifest) -> None:
     """Another version of a recipe is in force. A history that cannot follow does not undo that."""
-    if not (data / schema.FILE_NAME).exists():
+    old_names, new_names = names_by_id(before.identities), names_by_id(after.identities)
+    if not (data / schema.FILE_NAME).exists() and old_names.items() <= new_names.items():
         return
     try:
-        for old, new, _ in after.renames_since(before) if after.examples else ():
-            rename_class(data, after.name, old, new)
-        with schema.opened(data) as db:
+        with schema.opened(data) as db, transaction(db):
+            old_ids = {name: own.id for name, own in before.identities.items()}
+            names.bind_indexed(db, after.name, old_ids)
+            names.set_names(db, after.name, old_names | new_names)
             were, are = taught_items(db, before), taught_items(db, after)
-            if gone := list(were.keys() - are.keys()):
-                writing.clear_confirmed(db, gone)
-            by_label = defaultdict(list)
-            for number, label in are.items() - were.items():
-                by_label[label].append(number)
-            for label, ids in by_label.items():
-                writing.confirm(db, ids, label)
+            changed = {n: are.get(n) for n in were | are if were.get(n) != are.get(n)}
+            writing.confirm(db, after.name, changed)
     except (SorterError, OSError) as error:
         log.warning("The history's labels could not follow the recipe: %s", error)
 

@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
+from sorter.core.classes import names_by_id
 from sorter.core.items import UNJUDGED, Verdict
 from sorter.core.pictures import Cutout
 from sorter.core.settings import Settings
@@ -44,14 +45,11 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
         routed = router.route(verdict, row.size, cutout)
         return routed.verdict.label, routed.bin
 
-    def renamed(label: str | None) -> str | None:
-        for step in renames:
-            label = step.new if label == step.old else label
-        return label
-
-    renames = []
+    renamed: dict[str | None, str | None] = {}
     if active and active.name == key[0]:
-        renames = recipes.store.manifest(key).renames_since(recipes.store.manifest(active))
+        names = names_by_id(recipes.store.manifest(key).identities)
+        in_force = recipes.store.manifest(active).identities
+        renamed = {name: names.get(own.id, name) for name, own in in_force.items()}
     changes, tried = [], 0
     with schema.readable(data) as db:
         for row in reading.latest_of_line(db, RECENT_ITEMS):
@@ -60,6 +58,6 @@ def bin_changes(data: Path, settings: Settings, key: Key) -> tuple[list[Change],
             if cutout := reading.cutout(db, row.id):
                 tried += 1
                 old, new = fate(active, row, cutout), fate(key, row, cutout)
-                if (renamed(old[0]), old[1]) != new:
+                if (renamed.get(old[0], old[0]), old[1]) != new:
                     changes.append(Change(row.id, old[0], new[0], old[1], new[1]))
     return changes, tried

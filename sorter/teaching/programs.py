@@ -42,6 +42,7 @@ def program_of(
         manifest.camera,
         note,
         manifest.options,
+        manifest.identities,
     )
 
 

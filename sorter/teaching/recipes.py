@@ -97,9 +97,8 @@ class Recipes:
         """A whole recipe, in place of what its name held."""
         manifest = (pictures := Pictures()).of_recipe(recipe)
         return self.change(
-            lambda old: manifest.but(name=old.name, renames=old.renames),
-            note, activate, recipe.name, pictures,
-        )  # fmt: skip
+            lambda old: edits.in_place_of(old, manifest), note, activate, recipe.name, pictures
+        )
 
     def adopt(
         self, recipe: Recipe, note: str, activate: bool = True, line: Settings | None = None

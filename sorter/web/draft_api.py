@@ -92,12 +92,14 @@ def router(station: Station) -> APIRouter:
     @draft.post("/relabel")
     def relabel(change: Relabelling) -> Fields:
         note = f"moved examples to {change.label}"
-        return made(change, note, lambda m: edits.relabel(m, change.ids, change.label))
+        return made(
+            change, note, lambda m: edits.relabel(m, change.ids, change.label, station.settings)
+        )
 
     @draft.post("/rename")
     def rename(change: Renaming) -> Fields:
-        old, new, routes = change.label, change.name, station.settings.routes
-        return made(change, f"renamed {old} {new}", lambda m: edits.rename(m, old, new, routes))
+        old, new, line = change.label, change.name, station.settings
+        return made(change, f"renamed {old} {new}", lambda m: edits.rename(m, old, new, line))
 
     @draft.post("/routes")
     def routes(change: Routing) -> Fields:
@@ -105,8 +107,7 @@ def router(station: Station) -> APIRouter:
             label = edits.taught_class(manifest, change.label)
             if (own := manifest.routes_of(label)) != change.seen:
                 raise SorterError(f"someone has meanwhile sent {label} {in_words(own)}; look again")
-            new = edits.set_routes(manifest, change.routes, station.settings).routes
-            return manifest.but(routes=(*(r for r in manifest.routes if r.label != label), *new))
+            return edits.set_routes_of(manifest, label, change.routes, station.settings)
 
         return made(change, f"routed {change.label}", edit)
 

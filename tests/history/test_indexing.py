@@ -60,7 +60,7 @@ def test_a_moved_photo_has_one_entry_with_its_new_label_and_a_copy_has_two(tmp_p
 def test_entries_of_an_older_format_follow_a_moved_folder_and_keep_a_given_label(tmp_path, folder):
     with schema.opened(tmp_path) as db:
         db.executescript("DELETE FROM photos; DELETE FROM scenes")
-        writing.confirm(db, [1], "lime")
+        writing.confirm(db, "", {1: "lime"})
     assert index(tmp_path, folder.rename(tmp_path / "elsewhere")) == {"moved": 4}
     assert [label for _, label in entries(tmp_path)] == ["lime", "green", "red", "red"]
 

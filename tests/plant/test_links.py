@@ -28,6 +28,7 @@ from sorter.simulator.scene import Scene
 from sorter.simulator.trial import show_examples
 from sorter.store.credentials import renew_operating_token, set_password
 from sorter.store.recipes import Key
+from sorter.teaching import edits
 from sorter.teaching.recipes import Recipes
 from sorter.web.stable import ANSWERS, STABLE
 from tests import peers
@@ -267,10 +268,31 @@ def test_home_assistant_finds_a_device_whose_switch_and_selector_work(rig, plc):
         rig.broker.publish(found["select", "Recipe"]["command_topic"], "fruit")
         wait_for(lambda: latest(messages, "state")["recipe_name"] == "fruit")
         assert latest(messages, "state")["paused"] and rig.status()["paused"]
-        wait_for(lambda: ("sensor", ODD_CLASS) not in entities() and not dict(messages)[ODD_TOPIC])
+        assert all(text for topic, text in messages if "/class" in topic)  # none is retracted
         for command, text, cause in (("recipe", "no", "no recipe"), ("pause", "?", "ON or OFF")):
             rig.broker.publish(f"{BASE}/command/{command}", text)
             wait_for(lambda cause=cause: cause in str(latest(messages, "answer").get("error")))
+
+
+def test_a_counter_outlasts_a_rename_and_only_a_removed_class_loses_its_sensor(rig, plc):
+    def sensors():
+        found = (json.loads(text) for t, text in dict(messages).items() if "class_" in t and text)
+        return {entity["name"]: entity["unique_id"] for entity in found}
+
+    recipes = Recipes(rig.data)
+    register = 200 + 2 * recipes.store.class_numbers(ODD_RECIPE)[ODD_CLASS]
+    with rig.broker.heard() as messages:
+        counted, key = (
+            wait_for(lambda: plc.long(register)),
+            wait_for(lambda: sensors().get(ODD_CLASS)),
+        )
+        version = recipes.change(lambda m: edits.rename(m, ODD_CLASS, "plain"), "").recipe.version
+        wait_for(lambda: sensors().get("plain") == key and plc.read(7) == (version,))
+        first = wait_for(lambda: [text for t, text in messages if t == f"{BASE}/class/plain"])[0]
+        assert plc.long(register) >= counted and int(first) >= counted
+        recipes.change(lambda m: edits.remove(m, (), ["plain"]), "")
+        wait_for(lambda: sensors().keys() == {*KINDS} and not dict(messages)[f"{BASE}/class/plain"])
+    recipes.use(Key(ODD_RECIPE, 1))
 
 
 def test_events_resume_without_a_gap_and_an_item_keeps_the_lot_it_was_counted_in(rig, web):

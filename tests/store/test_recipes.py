@@ -105,7 +105,7 @@ def test_the_report_points_at_a_mislabelled_example_and_at_twins(recipes):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        (b'"format":2', b'"format":3', "newer sorter"),
+        (b'"format":3', b'"format":4', "newer sorter"),
         (b"IDAT", b"IDAX", "damaged"),
         (b'"combined"', b"7", "method"),
     ],

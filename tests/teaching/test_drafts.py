@@ -91,9 +91,7 @@ def test_a_route_to_nowhere_is_refused_by_name(recipes, label, gate, cause):
 
 
 def test_routes_and_numbers_follow_a_rename_a_merge_and_a_rollback(recipes):
-    recipes.change(
-        lambda m: edits.rename(routed(m, "red", "a"), "green", "a lime", LINE.routes), ""
-    )
+    recipes.change(lambda m: edits.rename(routed(m, "red", "a"), "green", "a lime", LINE), "")
     recipes.add_examples(examples(["green"], 2))
     assert {(r.label, r.gate) for r in in_force(recipes).routes} == {("red", "a"), ("a lime", "b")}
     assert recipes.store.class_numbers("default") == {"a lime": 1, "red": 2, "green": 3}
@@ -150,4 +148,5 @@ def test_carrying_over_keeps_the_changes_of_both_sides(start, seed):
 
     ours, theirs = changes("red"), changes("green")
     merged = carried_over(start, made(start, ours), made(start, theirs))
-    assert not differences(made(made(start, theirs), ours), merged)
+    in_turn = edits.in_place_of(merged, made(made(start, theirs), ours))  # new classes get new ids
+    assert not differences(in_turn, merged)

@@ -65,14 +65,17 @@ def relabel(
     label: ClassArgument,
     example: ExampleOption = None,
     activate: ActivateOption = True,
+    config: ConfigOption = None,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Move examples to a class, new or old."""
     from sorter.teaching import edits
 
+    line = known_line(config, existing_data(data))
+
     def edit(manifest: Manifest) -> Manifest:
-        return edits.relabel(manifest, edits.numbered(manifest, example or ()), label)
+        return edits.relabel(manifest, edits.numbered(manifest, example or ()), label, line)
 
     _change(edit, f"moved examples to {label}", activate, data, as_json)
 
@@ -90,8 +93,8 @@ def rename(
     from sorter.teaching import edits
 
     line = known_line(config, existing_data(data))
-    routes, note = line.routes if line else (), f"renamed {label} {name}"
-    _change(lambda m: edits.rename(m, label, name, routes), note, activate, data, as_json)
+    note = f"renamed {label} {name}"
+    _change(lambda m: edits.rename(m, label, name, line), note, activate, data, as_json)
 
 
 @app.command("set")
@@ -128,8 +131,8 @@ def set_options(
         complain("no line is known here, so the gates' names are checked only when it sorts")
 
     def edit(manifest: Manifest) -> Manifest:
-        new = manifest.but(**changes)
-        return edits.set_routes(new, new.routes, line) if routes else new
+        routed = edits.set_routes(manifest, changes["routes"], line) if routes else manifest
+        return routed.but(**changes | {"routes": routed.routes})
 
     _change(edit, f"set {', '.join(changes)}", activate, data, as_json)
 
@@ -139,9 +142,13 @@ def _given(**values: Any) -> dict[str, Any]:
 
 
 def _change(edit: Edit, note: str, activate: bool, data: Path | None, as_json: bool) -> None:
+    from sorter.teaching.drafts import dropped_routes
     from sorter.teaching.recipes import Recipes
 
     recipes = Recipes(folder := existing_data(data))
     if not recipes.store.numbers():
         raise SorterError("nothing is taught yet; start with `sorter teach`")
+    before = recipes.working(name := recipes.name_of(None), not activate)
     print_report(recipes.change(edit, note, activate), folder, activate, as_json)
+    for line in dropped_routes(before, recipes.working(name, not activate)):
+        complain(line)

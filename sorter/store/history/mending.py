@@ -74,6 +74,9 @@ def _copy(old: sqlite3.Connection, new: sqlite3.Connection) -> None:
         insert = f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * columns)})"
         rows = _numbered(old, table) if table in _BY_NUMBER else _totals(old)
         new.executemany(insert, (_in_this_format(table, row, columns) for row in rows))
+    names = _readable(old, "SELECT * FROM classes")[0]
+    new.executemany("INSERT OR IGNORE INTO classes VALUES (?, ?, ?)", names)
+    new.execute(schema.LIST_CLASSES)
     # Recipes name taught items by the history's identity, so no id may be given out twice under it.
     identity = _readable(old, "SELECT value FROM marks WHERE name = 'identity'")[0]
     if identity and (last := _readable(old, "SELECT name, seq FROM sqlite_sequence")[0]):

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 
 from sorter.core.pictures import Cutout, Pixels
 from sorter.store.cutouts import cutout_from_png, from_jpeg
-from sorter.store.history.schema import UNSIZED, Row, mark
+from sorter.store.history.names import Names
+from sorter.store.history.schema import CLASS_ID, CLASS_RECIPE, UNSIZED, Row, mark
 
 _NEWEST = 2**62
 _HOUR_OF_DAY = "strftime('%H', time, 'unixepoch', 'localtime') + 0"
@@ -75,21 +76,21 @@ def page(db: sqlite3.Connection, wanted: Filter, before: int | None, limit: int)
     found = db.execute(
         f"SELECT * FROM items WHERE {where} ORDER BY id DESC LIMIT ?", [*values, limit]
     )
-    return [Row(*row) for row in found]
+    return Names(db).rows(found)
 
 
 def oldest_first(db: sqlite3.Connection, wanted: Filter, after: int, limit: int) -> list[Row]:
     """Of the line."""
     where, values = _where(db, wanted, after=after)
     query = f"SELECT * FROM items WHERE {where} AND +file IS NULL ORDER BY id LIMIT ?"
-    return [Row(*row) for row in db.execute(query, [*values, limit])]
+    return Names(db).rows(db.execute(query, [*values, limit]))
 
 
 def latest_of_line(db: sqlite3.Connection, limit: int) -> list[Row]:
     """Of those that have a picture."""
     query = """SELECT items.* FROM vectors CROSS JOIN items USING (id) WHERE +file IS NULL
         ORDER BY vectors.id DESC LIMIT ?"""
-    return [Row(*row) for row in db.execute(query, [limit])]
+    return Names(db).rows(db.execute(query, [limit]))
 
 
 def matching_ids(db: sqlite3.Connection, wanted: Filter, pictures: int) -> NDArray[np.int64]:
@@ -117,7 +118,7 @@ def rows(db: sqlite3.Connection, ids: Iterable[int]) -> dict[int, Row]:
         WHERE id IN (SELECT value FROM json_each(?))""",
         [json.dumps(list(ids))],
     )
-    return {row[0]: Row(*row) for row in found}
+    return {row.id: row for row in Names(db).rows(found)}
 
 
 def cutout(db: sqlite3.Connection, number: int) -> Cutout | None:
@@ -138,7 +139,9 @@ def unlabelled_ids(db: sqlite3.Connection, reasons: Iterable[str], limit: int) -
 
 
 def confirmed_labels(db: sqlite3.Connection) -> dict[int, str]:
-    return dict(db.execute("SELECT id, confirmed FROM items WHERE confirmed IS NOT NULL"))
+    names = Names(db)
+    query = f"SELECT id, {CLASS_RECIPE}, confirmed FROM items WHERE confirmed IS NOT NULL"
+    return {number: names.of(recipe, class_id) for number, recipe, class_id in db.execute(query)}
 
 
 def has_item(db: sqlite3.Connection, number: int) -> bool:
@@ -157,10 +160,13 @@ def has_plain_backdrop(db: sqlite3.Connection, number: int) -> bool:
 
 def indexed_files(db: sqlite3.Connection) -> dict[str, Indexed]:
     found = db.execute(
-        """SELECT id, file, file_stamp, confirmed, digest FROM items LEFT JOIN photos USING (id)
+        """SELECT id, file, file_stamp, digest FROM items LEFT JOIN photos USING (id)
         WHERE file IS NOT NULL"""
     )
-    return {row[1]: Indexed(*row) for row in found}
+    labels = confirmed_labels(db)
+    return {
+        file: Indexed(n, file, stamp, labels.get(n), digest) for n, file, stamp, digest in found
+    }
 
 
 def lots(db: sqlite3.Connection) -> list[str]:
@@ -170,13 +176,10 @@ def lots(db: sqlite3.Connection) -> list[str]:
 
 
 def classes(db: sqlite3.Connection) -> list[str]:
-    """Every label that a filter can find. Hops from one to the next along their index."""
-    names: list[str] = []
-    query = """SELECT coalesce(confirmed, label) FROM items WHERE coalesce(confirmed, label) > ?
-        ORDER BY 1 LIMIT 1"""
-    while found := db.execute(query, [names[-1] if names else ""]).fetchone():
-        names.append(found[0])
-    return names
+    """Every label that a filter can find."""
+    query = f"SELECT 1 FROM items WHERE {CLASS_ID} = ? AND {CLASS_RECIPE} = ? LIMIT 1"
+    known = Names(db).known.items()
+    return sorted({name for key, name in known if db.execute(query, key[::-1]).fetchone()})
 
 
 def spells(db: sqlite3.Connection, wanted: Filter) -> Iterator[tuple[str, str]]:
@@ -203,12 +206,12 @@ def totals(
     SQLite sums a day's worth at a time, so one key may come several times within its period.
     Brief totals keep only what the shares need: a label of "*" stands for every class.
     """
-    keys = "label, reason, outcome, bin, grade, is_ejected, size_step"
+    names, keys = Names(db), "recipe, label, reason, outcome, bin, grade, is_ejected, size_step"
     if is_brief:
-        keys = f"iif(label = '', '', '*'), reason, outcome, '', '', is_ejected, {UNSIZED}"
-    query = f"""SELECT ?, {keys}, sum(count), sum(length_mm), sum(width_mm) FROM json_each(?)
+        keys = f"'', iif(label = '', '', '*'), reason, outcome, '', '', is_ejected, {UNSIZED}"
+    query = f"""SELECT {keys}, sum(count), sum(length_mm), sum(width_mm) FROM json_each(?)
         CROSS JOIN totals ON hour = substr(value, 1, 13) AND lot = substr(value, 14)
-        GROUP BY 2, 3, 4, 5, 6, 7, 8"""
+        GROUP BY 1, 2, 3, 4, 5, 6, 7, 8"""
 
     def period_of(spell: tuple[str, str]) -> str:
         hour, lot = spell
@@ -224,7 +227,18 @@ def totals(
         sorted(chosen, key=period_of) if period == "lot" else chosen, period_of
     ):
         while some := [hour + lot for hour, lot in islice(own, _SPELLS_AT_ONCE)]:
-            yield from map(Total._make, db.execute(query, [name, json.dumps(some)]).fetchall())
+            for recipe, class_id, *rest in db.execute(query, [json.dumps(some)]).fetchall():
+                yield Total(name, names.of(recipe, class_id), *rest)
+
+
+def class_counts(db: sqlite3.Connection, lot: str) -> Iterator[tuple[str, str, str, int]]:
+    """The recipe, id and name of each class in a lot, and its items. One may come several times."""
+    names = Names(db)
+    query = """SELECT recipe, label, sum(count) FROM totals
+        WHERE hour = ? AND lot = ? AND label != '' GROUP BY 1, 2"""
+    for spell in spells(db, Filter(lot=lot)):
+        for recipe, class_id, count in db.execute(query, spell).fetchall():
+            yield recipe, class_id, names.of(recipe, class_id), count
 
 
 def _local(moment: datetime) -> str:
@@ -245,7 +259,6 @@ def _where(
     tests = {
         "id >= ?": max(first or 0, after + 1),
         "id <= ?": min(last or 0, _NEWEST if before is None else before - 1),
-        "coalesce(confirmed, label) = ?": wanted.label,
         "outcome = ?": wanted.outcome,
         "reason = ?": wanted.reason,
         "lot = ?": wanted.lot,
@@ -255,4 +268,14 @@ def _where(
         and json.dumps(wanted.shift.hours),
     }
     given = {test: value for test, value in tests.items() if value is not None}
-    return " AND ".join(given), list(given.values())
+    terms, values = list(given), list[Any](given.values())
+    if wanted.label is not None:
+        known = Names(db).known
+        ids = {class_id for (_, class_id), name in known.items() if name == wanted.label}
+        terms.append(f"{CLASS_ID} IN ({', '.join('?' * len(ids))})")
+        values += ids
+        for (recipe, class_id), name in known.items():
+            if class_id in ids and name != wanted.label:  # the same id in another recipe
+                terms.append(f"({CLASS_RECIPE}, {CLASS_ID}) != (?, ?)")
+                values += recipe, class_id
+    return " AND ".join(terms), values

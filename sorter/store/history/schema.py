@@ -11,6 +11,16 @@ from sorter.core.items import Size, Spot
 from sorter.store import database
 
 FILE_NAME = "history.sqlite"
+ADD_TO_TOTAL = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
+    length_mm = length_mm + excluded.length_mm, width_mm = width_mm + excluded.width_mm"""
+# Of an item's "name@version". Then the recipe and id of its class: a person's, else the line's.
+RECIPE_NAME = (
+    "substr(coalesce(recipe, ''), 1, length(rtrim(coalesce(recipe, ''), '0123456789')) - 1)"
+)
+CLASS_RECIPE, CLASS_ID = f"coalesce(confirmed_in, {RECIPE_NAME})", "coalesce(confirmed, label)"
+LIST_CLASSES = f"""INSERT OR IGNORE INTO classes
+    SELECT recipe, id, substr(id, 1, instr(id || char(9), char(9)) - 1)
+    FROM (SELECT DISTINCT {CLASS_RECIPE} AS recipe, {CLASS_ID} AS id FROM items)"""
 # A key's columns come first in `totals`, or SQLite 3.40's integrity check reports false faults.
 MIGRATIONS = (
     """
@@ -79,9 +89,26 @@ MIGRATIONS = (
     CREATE TABLE renames (
         recipe TEXT NOT NULL, old TEXT NOT NULL, new TEXT NOT NULL, until REAL NOT NULL)
     """,
+    # From here on, classes are stored by id. Totals that name no recipe take that of their items.
+    f"""
+    DROP TABLE renames;
+    ALTER TABLE items ADD confirmed_in TEXT;
+    CREATE TABLE classes (
+        recipe TEXT NOT NULL, id TEXT NOT NULL, name TEXT NOT NULL, PRIMARY KEY (recipe, id));
+    {LIST_CLASSES};
+    CREATE TEMP TABLE old_totals AS SELECT * FROM totals WHERE recipe = '' AND label != '';
+    DELETE FROM totals WHERE recipe = '' AND label != '';
+    INSERT INTO totals SELECT hour, lot, label, reason, outcome, bin, grade, is_ejected, size_step,
+        coalesce(
+            (SELECT {RECIPE_NAME} FROM items WHERE {CLASS_ID} = old.label || '' AND file IS NULL
+                AND id >= (SELECT min(first_id) FROM hours
+                    WHERE hours.hour = strftime('%s', old.hour || ':00', 'utc') / 3600)
+                ORDER BY id LIMIT 1),
+            (SELECT max(recipe) FROM classes WHERE id = old.label), ''),
+        count, length_mm, width_mm FROM old_totals AS old WHERE true {ADD_TO_TOTAL};
+    DROP TABLE old_totals
+    """,
 )
-ADD_TO_TOTAL = """ON CONFLICT DO UPDATE SET count = count + excluded.count,
-    length_mm = length_mm + excluded.length_mm, width_mm = width_mm + excluded.width_mm"""
 MENDING = "mending the history saves what can still be read"
 UNRECORDED = -1  # format 1 did not say which gate was the ejector
 PRAGMAS = """
@@ -93,7 +120,10 @@ UNSIZED = -1000
 
 @dataclass(frozen=True, slots=True)
 class Row:
-    """An item of the line or, with `file`, an indexed picture. Pulses count from its crossing."""
+    """An item of the line or, with `file`, an indexed picture. Pulses count from its crossing.
+
+    Classes are given by name here, and stored by id.
+    """
 
     id: int = 0
     time: float = 0.0  # seconds since 1970. The wall clock may jump, so `id` gives the order
@@ -123,6 +153,7 @@ class Row:
     blemish_percent: float | None = None
     flaws: str | None = None  # JSON
     is_ejected: bool | None = None
+    confirmed_in: str | None = None  # the recipe that was taught it, which need not be its own
 
     @property
     def spots(self) -> list[Spot]:
@@ -134,11 +165,6 @@ class Row:
 
 
 COLUMNS = tuple(field.name for field in fields(Row))
-
-
-def recipe_name(title: str | None) -> str:
-    """Of "name@version". Totals from before format 3 have none."""
-    return (title or "").rpartition("@")[0]
 
 
 class DamagedHistoryError(database.DamagedError):

@@ -3,14 +3,16 @@
 import math
 import sqlite3
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
+from types import MappingProxyType
 from typing import NamedTuple
 
+from sorter.core.classes import Identities, id_of, recipe_name
 from sorter.store.database import transaction
-from sorter.store.history.renaming import recent_renames
+from sorter.store.history.names import with_verdict_in
 from sorter.store.history.schema import (
     ADD_TO_TOTAL,
     COLUMNS,
@@ -19,7 +21,6 @@ from sorter.store.history.schema import (
     UNSIZED,
     Row,
     mark,
-    recipe_name,
     set_mark,
 )
 
@@ -54,6 +55,7 @@ class Entry(NamedTuple):
     picture: Picture | None
     photo: Photo | None = None
     replaces: Sequence[int] = ()  # entries of the same photo, from before it was moved
+    identities: Identities = MappingProxyType({})  # of the classes of its recipe
 
 
 def add(db: sqlite3.Connection, entries: Iterable[Entry], **marks: int) -> None:
@@ -61,10 +63,16 @@ def add(db: sqlite3.Connection, entries: Iterable[Entry], **marks: int) -> None:
     with transaction(db):
         for name, value in marks.items():
             set_mark(db, name, value)
-        renames = recent_renames(db)
-        for row, picture, photo, replaces in entries:
-            for rename in renames:
-                row = rename.applied_to(row)
+        for row, picture, photo, replaces, identities in entries:
+            # A name that is already there is newer: this item may have waited through a rename.
+            db.executemany(
+                "INSERT OR IGNORE INTO classes VALUES (?, ?, ?)",
+                [
+                    (recipe_name(row.recipe), id_of(name, identities), name)
+                    for name in filter(None, {row.label, row.nearest, row.confirmed})
+                ],
+            )
+            row = with_verdict_in(row, partial(id_of, identities=identities))
             if row.file is not None:
                 old = db.execute("SELECT id FROM items WHERE file = ?", [row.file])
                 _delete(db, [*replaces, *(number for (number,) in old)], *_ALL_TABLES)
@@ -95,15 +103,12 @@ def remove(db: sqlite3.Connection, ids: Sequence[int]) -> None:
             _delete(db, ids[start : start + _PRUNED_AT_ONCE], *_ALL_TABLES)
 
 
-def confirm(db: sqlite3.Connection, ids: Sequence[int], label: str) -> None:
-    with transaction(db):
-        db.executemany("UPDATE items SET confirmed = ? WHERE id = ?", [(label, i) for i in ids])
-
-
-def clear_confirmed(db: sqlite3.Connection, ids: Sequence[int]) -> None:
-    """They read as the line decided again."""
-    with transaction(db):
-        db.executemany("UPDATE items SET confirmed = NULL WHERE id = ?", [[i] for i in ids])
+def confirm(db: sqlite3.Connection, recipe: str, class_ids: Mapping[int, str | None]) -> None:
+    """Say of which class each item is. With None, it reads as the line decided again."""
+    db.executemany(
+        "UPDATE items SET confirmed = ?, confirmed_in = ? WHERE id = ?",
+        [(class_id, class_id and recipe, number) for number, class_id in class_ids.items()],
+    )
 
 
 def used_bytes(db: sqlite3.Connection) -> int:

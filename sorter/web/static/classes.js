@@ -60,7 +60,7 @@ function examplesBox({ label }, { name, classes }, report, change) {
     askName(`Rename ${label}`, "Its routes and its history follow. The name of another class merges the two.", label, "Rename", (to, others) => {
       const into = others.find((other) => other.toLowerCase() === to.trim().toLowerCase());
       const send = () => change("rename", { label, name: to });
-      return into ? ask(`Merge ${label} into ${into}?`, hint("Once that is in force, the history no longer tells them apart."), "Merge", send) : send();
+      return into ? ask(`Merge ${label} into ${into}?`, hint(`Both then go where ${into} goes, and the history shows them as one.`), "Merge", send) : send();
     });
   const element = h(
     "div",
