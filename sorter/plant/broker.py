@@ -4,10 +4,10 @@ import contextlib
 import ssl
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
-from paho.mqtt.client import Client
-from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
+from paho.mqtt.client import Client, MQTTv5, MQTTv311
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode, MQTTProtocolVersion
 from paho.mqtt.reasoncodes import ReasonCode
 
 from sorter.core.errors import SorterError
@@ -26,13 +26,35 @@ def name_of(settings: MqttSettings) -> str:
     return "the MQTT broker at {} port {}".format(*address(settings))
 
 
+class Session(NamedTuple):
+    client: Client
+    has_subscription_ids: bool  # which need MQTT 5
+
+
+class _NoAnswerError(SorterError):
+    """The broker does not take this version of MQTT, or is no broker."""
+
+
 @contextlib.contextmanager
-def connected(settings: MqttSettings, client_id: str, will: str | None = None) -> Iterator[Client]:
-    """A client for one connection. The broker says "offline" on the topic `will` if it is cut."""
-    client, answers = Client(CallbackAPIVersion.VERSION2, client_id), list[ReasonCode]()
+def connected(settings: MqttSettings, client_id: str, will: str | None = None) -> Iterator[Session]:
+    """One connection, by MQTT 5 or else 3.1.1. If it is cut, the topic `will` says "offline"."""
+    with contextlib.ExitStack() as opened:
+        try:
+            session = opened.enter_context(_connected(settings, client_id, will, MQTTv5))
+        except _NoAnswerError:
+            session = opened.enter_context(_connected(settings, client_id, will, MQTTv311))
+        yield session
+
+
+@contextlib.contextmanager
+def _connected(
+    settings: MqttSettings, client_id: str, will: str | None, protocol: MQTTProtocolVersion
+) -> Iterator[Session]:
+    client = Client(CallbackAPIVersion.VERSION2, client_id, protocol=protocol)
+    answers = list[tuple[ReasonCode, Any]]()
 
     def note(client: Client, data: Any, flags: Any, reason: ReasonCode, properties: Any) -> None:
-        answers.append(reason)
+        answers.append((reason, properties))
 
     client.on_connect, client.connect_timeout = note, _ANSWER_S
     if settings.username:
@@ -55,11 +77,15 @@ def connected(settings: MqttSettings, client_id: str, will: str | None = None) -
         except (OSError, ValueError) as error:
             cause = getattr(error, "strerror", None) or str(error)
             raise SorterError(f"{name_of(settings)} cannot be reached ({cause})") from error
-        if not answers:
-            raise SorterError(f"{name_of(settings)} does not answer; check its port and TLS")
-        if answers[0].is_failure:
-            raise SorterError(f"{name_of(settings)} refuses the login ({answers[0]})")
-        yield client
+        if not answers or answers[0][0] == "Unsupported protocol version":
+            raise _NoAnswerError(f"{name_of(settings)} does not answer; check its port and TLS")
+        reason, properties = answers[0]
+        if reason.is_failure:
+            raise SorterError(f"{name_of(settings)} refuses the login ({reason})")
+        has_ids = protocol == MQTTv5 and getattr(
+            properties, "SubscriptionIdentifierAvailable", True
+        )
+        yield Session(client, bool(has_ids))
     finally:
         if end := client.socket():
             end.close()

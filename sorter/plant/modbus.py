@@ -20,6 +20,7 @@ from pymodbus.datastore import ModbusServerContext
 from pymodbus.exceptions import ModbusException
 from pymodbus.framer import FramerSocket
 from pymodbus.pdu import DecodePDU, ExceptionResponse, ModbusPDU
+from pymodbus.pdu.register_message import ReadWriteMultipleRegistersRequest
 
 from sorter.core.errors import SorterError
 from sorter.core.settings.plant import ModbusSettings
@@ -137,4 +138,8 @@ class ModbusLink(Registers):
             pdu = self._framer.decoder.decode(request)
         except ModbusException:
             return ExceptionResponse(function, ExcCodes.ILLEGAL_VALUE)
+        if isinstance(pdu, ReadWriteMultipleRegistersRequest) and (
+            self.read(pdu.read_address, pdu.read_count) is None
+        ):  # pymodbus would write first, and a PLC repeats a request that failed
+            return ExceptionResponse(function, ExcCodes.ILLEGAL_ADDRESS)
         return await pdu.datastore_update(cast(ModbusServerContext, client), 0)

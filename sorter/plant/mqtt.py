@@ -9,6 +9,9 @@ from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage, MQTTMessageInfo
 from paho.mqtt.enums import MQTTErrorCode
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from sorter.core.classes import Identities
 from sorter.core.errors import SorterError
@@ -73,9 +76,9 @@ class MqttLink(Link):
         while not self.stop.is_set():
             began_s = time.monotonic()
             try:
-                with broker.connected(self._settings, topics.node, topics.online) as client:
+                with broker.connected(self._settings, topics.node, topics.online) as session:
                     self.warn("broker", None)
-                    self._talk(client)
+                    self._talk(session)
             except SorterError as error:
                 self.warn("broker", f"{error}; sorting goes on")
             except Exception:  # paho raises all kinds for a malformed packet
@@ -86,12 +89,12 @@ class MqttLink(Link):
             retry_s = _FIRST_RETRY_S if has_lasted else min(2 * retry_s, _LAST_RETRY_S)
             self.stop.wait(retry_s)
 
-    def _talk(self, client: Client) -> None:
-        topics, told = self._topics, None
+    def _talk(self, session: broker.Session) -> None:
+        client, topics, told = session.client, self._topics, None
         self._at_broker = {}
         client.on_message = self._receive
         if self._settings.commands:
-            client.subscribe(f"{topics.base}/command/+", qos=1)
+            _subscribe_to_commands(session, f"{topics.base}/command/+")
         client.subscribe([(pattern, 0) for pattern in topics.changing])
         while not self.stop.is_set():
             retained = self._retained
@@ -135,6 +138,9 @@ class MqttLink(Link):
                 self._at_broker.setdefault(message.topic, None)
             return
 
+        if message.retain and not message.payload:  # someone has cleared a retained command
+            return
+
         def answer(refusal: SorterError | None) -> None:
             error = refusal and str(refusal)
             self._send("answer", {"command": name[:50], "ok": not refusal, "error": error})
@@ -145,9 +151,28 @@ class MqttLink(Link):
             answer(refusal)
 
 
+def _subscribe_to_commands(session: broker.Session, pattern: str) -> None:
+    """A plain subscription hides the retain flag of live messages, so a clearing looks like any.
+
+    MQTT 5 can show the flag. The second subscription then replaces the first, which brought what
+    was retained, and its id marks each message as live.
+    """
+    session.client.subscribe(pattern, qos=1)
+    if session.has_subscription_ids:
+        marked = Properties(PacketTypes.SUBSCRIBE)  # type: ignore[no-untyped-call]
+        marked.SubscriptionIdentifier = 1
+        only_live = SubscribeOptions.RETAIN_DO_NOT_SEND
+        options = SubscribeOptions(qos=1, retainAsPublished=True, retainHandling=only_live)
+        session.client.unsubscribe(pattern)  # Mosquitto would keep the first one's options
+        session.client.subscribe(pattern, options=options, properties=marked)
+
+
 def _meaning(name: str, message: MQTTMessage) -> tuple[str, Fields]:
-    if message.retain:
+    is_marked_live = hasattr(message.properties, "SubscriptionIdentifier")
+    if message.retain and not is_marked_live:
         raise SorterError("a retained command is not obeyed, as it would be at every reconnection")
+    if not message.payload and not is_marked_live:
+        raise SorterError("an empty message may only clear a retained command; send a space")
     if len(message.payload) > _MOST_COMMAND_BYTES:
         raise SorterError(f"a command may have {_MOST_COMMAND_BYTES} bytes")
     try:
@@ -166,5 +191,5 @@ def _meaning(name: str, message: MQTTMessage) -> tuple[str, Fields]:
         case "trigger":
             return name, {}
         case "acknowledge_batch":
-            return name, {"name": text or None}
+            return name, {"name": text.strip() or None}
     raise SorterError("the commands are pause, recipe, lot, trigger and acknowledge_batch")

@@ -89,6 +89,6 @@ def _modbus(data: Path, written: Settings) -> str:
 def _mqtt(data: Path, written: Settings) -> str:
     from sorter.plant import broker
 
-    with broker.connected(written.mqtt, "") as client:
-        client.disconnect()
+    with broker.connected(written.mqtt, "") as session:
+        session.client.disconnect()
     return f"logged in to {broker.name_of(written.mqtt)}"

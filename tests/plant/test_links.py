@@ -199,11 +199,11 @@ def test_only_those_named_may_write_and_only_where_there_is_something_to_write(r
                 other.ask(bytes.fromhex(request))
     for request, code in {
         "0600020001": 2, "04ffff0002": 2, "040000007e": 3, "0400": 3, "0100000001": 1,
-        "1003e90002020001": 3,
+        "1003e90002020001": 3, "17ffff000103e90001020001": 2,
     }.items():  # fmt: skip
         with pytest.raises(RefusedError, match=str(code)):
             plc.ask(bytes.fromhex(request))
-    assert not rig.status()["paused"]
+    assert plc.read(1001) != (1,) and not rig.status()["paused"]
     with pytest.raises(ConnectionRefusedError):
         socket.create_connection(("127.0.0.2", rig.port))
 
@@ -272,6 +272,23 @@ def test_home_assistant_finds_a_device_whose_switch_and_selector_work(rig, plc):
         for command, text, cause in (("recipe", "no", "no recipe"), ("pause", "?", "ON or OFF")):
             rig.broker.publish(f"{BASE}/command/{command}", text)
             wait_for(lambda cause=cause: cause in str(latest(messages, "answer").get("error")))
+
+
+def test_clearing_a_retained_command_does_not_run_it_and_an_empty_one_does(rig, plc):
+    def answers():
+        return [json.loads(text) for topic, text in messages if topic == f"{BASE}/answer"]
+
+    with rig.broker.heard() as messages:
+        wait_for(lambda: messages)
+        rig.broker.publish(f"{BASE}/command/lot", "kept", "-r")
+        for command in ("lot", "trigger", "acknowledge_batch"):
+            rig.broker.publish(f"{BASE}/command/{command}", "", "-r")
+        rig.broker.publish(f"{BASE}/command/pause", "OFF")
+        wait_for(lambda: "pause" in str(answers()))
+        assert [answer["command"] for answer in answers()] == ["lot", "pause"]
+        assert rig.status()["lot"] == "kept"
+        rig.broker.publish(f"{BASE}/command/lot", "")
+        wait_for(lambda: rig.status()["lot"] == "")
 
 
 def test_a_counter_outlasts_a_rename_and_only_a_removed_class_loses_its_sensor(rig, plc):
