@@ -132,3 +132,21 @@ def test_closing_the_iterator_ends_its_thread():
         (item,) = islice(found, 1)
         assert 0 < time.monotonic() - item.time_s < 5
     assert "sorter" not in [thread.name for thread in threading.enumerate()]
+
+
+@pytest.mark.parametrize(
+    ("call", "named"),
+    [
+        (lambda: package.items("belt.mp4", "data"), "recipe"),
+        (lambda: package.items(3), "clip"),
+        (lambda: package.items(settings=["a"]), "settings"),
+        (lambda: package.items("belt.mp4", on_fault="print"), "on_fault"),
+        (lambda: package.open_recipe(None), "data"),
+        (lambda: package.open_recipe(".", 1), "name"),
+        (lambda: package.teach(None, "data"), "photos"),
+        (lambda: package.teach("photos", "data", bad=[1]), "each of bad"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_named(call, named):
+    with pytest.raises(package.SorterError, match=f"^{named} must be"):
+        call()

@@ -5,6 +5,7 @@ import logging
 from collections.abc import Iterable
 from os import PathLike
 from pathlib import Path
+from types import UnionType
 from typing import BinaryIO, NamedTuple
 
 import numpy as np
@@ -51,8 +52,9 @@ class Recipe:
 
 def open_recipe(data: AnyPath, name: str | None = None) -> Recipe:
     """`name` is NAME or NAME@VERSION; by default, the recipe in force in this data folder."""
-    if not (folder := Path(data).expanduser()).is_dir():
+    if not (folder := as_path("data", data)).is_dir():
         raise SorterError(f"{folder}: there is no such data folder")
+    check_type("name", name, str | None, "text")
     return Recipe(Classifier(folder, name))
 
 
@@ -65,12 +67,26 @@ def teach(
     activate: bool = True,
 ) -> Recipe:
     """As `sorter teach`: from a subfolder of photos for each class, into this data folder."""
-    folder, bad = Path(data).expanduser(), [bad] if isinstance(bad, str) else bad
+    check_type("name", name, str, "text")
+    check_type("bad", bad, Iterable, "a list of class names")
+    folder, bad = as_path("data", data), [bad] if isinstance(bad, str) else list(bad)
+    for label in bad:
+        check_type("each of bad", label, str, "a class name")
     report = teach_folder(
-        folder, Path(photos).expanduser(), _warn, name, {}, bad, activate=activate
+        folder, as_path("photos", photos), _warn, name, {}, bad, activate=activate
     )
     log.info("%s", " ".join([report.accuracy, *report.advice]))
     return Recipe(Classifier(folder, report.recipe.title))
+
+
+def check_type(argument: str, value: object, kind: type | UnionType, wanted: str) -> None:
+    if not isinstance(value, kind):
+        raise SorterError(f"{argument} must be {wanted}, not {type(value).__name__}")
+
+
+def as_path(argument: str, value: AnyPath, wanted: str = "a path") -> Path:
+    check_type(argument, value, str | PathLike, wanted)
+    return Path(value).expanduser()
 
 
 def _warn(message: str) -> None:
@@ -81,7 +97,12 @@ def _source(picture: Picture) -> Path | BinaryIO:
     """An array goes the way of a file, so that both give one answer."""
     if isinstance(picture, str | PathLike):
         return Path(picture).expanduser()
-    array = np.asarray(picture)
+    try:
+        array = np.asarray(picture)
+    except ValueError as error:
+        raise SorterError(
+            "a picture must be a path, or an array with rows of one length"
+        ) from error
     is_picture = array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (3, 4))
     if array.dtype != np.uint8 or not is_picture or not array.size:
         raise SorterError(

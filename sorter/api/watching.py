@@ -7,10 +7,9 @@ import threading
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
-from sorter.api.recipe import AnyPath, Recipe
+from sorter.api.recipe import AnyPath, Recipe, as_path, check_type
 from sorter.cameras.factory import open_camera
 from sorter.core.errors import SorterError
 from sorter.core.faults import cause_of
@@ -60,16 +59,19 @@ def items(
     on_fault: OnFault | None = None,
 ) -> Generator[Item, None, None]:
     """Of a video, GIF or folder of frames, or else of the camera in `settings`. No pin is used."""
+    check_type("recipe", recipe, Recipe | None, "what sorter.open_recipe or sorter.teach gives")
+    if on_fault is not None and not callable(on_fault):
+        raise SorterError(f"on_fault must be a function, not {type(on_fault).__name__}")
     if settings is None or isinstance(settings, Mapping):
         checked = validated(Settings, dict(settings or {}), "settings")
     else:
-        checked = load_settings(Path(settings).expanduser())
+        checked = load_settings(as_path("settings", settings, "a path or a dictionary"))
     program_for: ProgramFor = recipe._classifier.program if recipe else lambda _: None
     if clip is None:
         taught = recipe._classifier.manifest.camera if recipe else None
         news = _in_a_thread(lambda stop: _news(_live(checked, program_for, taught, stop)))
     else:
-        steps = replay_with(program_for, checked, Path(clip).expanduser())
+        steps = replay_with(program_for, checked, as_path("clip", clip))
         news = _news((step, line) for _, step, line in steps)
     return _told(news, on_fault or _log_fault)
 
