@@ -36,11 +36,13 @@ gates:
   #   pulse_ms: 30        # by default the pulse follows the item's length
   #   max_on_ms: 1000     # never on for longer, whatever happens
   #   max_duty_percent: 50  # nor for more of any ten seconds; 100 for a continuously rated coil
+  #   former_names: []    # after a rename, so that recipes which use the old name still fit
 
 routes:
   # - {class: ripe, gate: left}  # whatever has no route rides to the end, the reject bin
 
 # reject_gate: jet        # by default none; see ejector.yaml, and lanes.yaml for several
+# reject_bin: waste       # a name for its bin, as `bin:` gives one in a route
 # batches: []             # see boxes.yaml
 
 signals:

@@ -14,7 +14,7 @@ gates:
      servo: {min_angle_deg: -135, max_angle_deg: 135, min_pulse_us: 500, max_pulse_us: 2500}}
   - {name: tilt, kind: servo, pin: 19, lag_ms: 200}
 
-routes:  # the gates go out in this order, and come back in reverse
+routes:  # the gates go out in this order, and come back in reverse. `bin: crate 1` names a bin
   - {class: fuji apple, gate: [pan, tilt], angle_deg: [-120, 50]}
   - {class: manalagi apple, gate: [pan, tilt], angle_deg: [-120, -50]}
   - {class: washington apple, gate: [pan, tilt], angle_deg: [-95, 50]}

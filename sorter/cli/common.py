@@ -62,8 +62,17 @@ def settings_from(config: Path | None, region: str | None = None) -> Settings:
     return _with_region(written, region)
 
 
+def station_config(config: Path | None, data: Path) -> Path | None:
+    """The file given, else the one that the line last ran on, else the installed service's."""
+    from sorter.store.backup import noted_settings_file
+
+    return (
+        config or noted_settings_file(data) or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None)
+    )
+
+
 def line_settings(config: Path | None, data: Path, region: str | None = None) -> Settings:
-    """The same, with the station's calibration."""
+    """As `settings_from`, with the station's calibration."""
     from sorter.station.calibration import calibrated
     from sorter.store.state import read_state
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from sorter.cli.common import SERVICE_CONFIG, complain, line_settings, print_json, say, table
+from sorter.cli.common import complain, line_settings, print_json, say, station_config, table
 
 if TYPE_CHECKING:
     from sorter.core.settings import Settings
@@ -38,8 +38,15 @@ def known_line(config: Path | None, data: Path) -> Settings | None:
     try:
         machine = ask(data, "machine")
     except NotRunningError:
-        return line_settings(config, data) if config or SERVICE_CONFIG.exists() else None
+        file = station_config(config, data)
+        return line_settings(file, data) if config or (file and file.exists()) else None
     return Settings.model_validate(machine["values"] | {"camera": {"fps": machine["fps"]}})
+
+
+def asked_line(config: Path | None, data: Path) -> Settings:
+    """The line that a question is about: that of the file given, else this station's."""
+    running = None if config else known_line(None, data)
+    return running or line_settings(station_config(config, data), data)
 
 
 def print_report(

@@ -138,6 +138,7 @@ class Item:
     weight_g: float | None = None
     is_ejected: bool = False  # its decision sends it to the reject gate
     identities: Identities = field(default_factory=dict)  # of the classes of its recipe
+    way: str | None = None  # its bin by its gates and angles, whatever a route calls it
 
     def fields(self) -> dict[str, object]:
         return {

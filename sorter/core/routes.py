@@ -34,6 +34,9 @@ class Route(Section):
         title="Gate", description="Or several, as lanes or servos. None is the end of the belt"
     )
     angle_deg: Angles | None = Field(None, title="Angle", description="One for each servo")
+    bin_name: Name | None = Field(
+        None, alias="bin", title="Bin", description="Its name; by default, its gates and angles"
+    )
     length_mm: Limits | None = Field(None, title="Length")
     width_mm: Limits | None = Field(None, title="Width")
     area_mm2: Limits | None = Field(None, title="Area")
@@ -60,6 +63,12 @@ class Route(Section):
             raise ValueError('colour and colour_percent go together; put "#rrggbb" in quotes')
         return self
 
+    @model_validator(mode="after")
+    def _bin_has_a_gate(self) -> Self:
+        if self.bin_name and self.gate is None:
+            raise ValueError("a bin can be named only if a gate leads to it")
+        return self
+
     @field_validator("label")
     @classmethod
     def _one_spelling(cls, label: str) -> str:
@@ -78,7 +87,7 @@ class Route(Section):
 
     @property
     def bin(self) -> str | None:
-        """A flap has one bin for each angle. A row of lanes is named by its two ends."""
+        """By its gates: a flap has one for each angle, and a row of lanes goes by its two ends."""
         gates, angles = self.gates, ",".join(f"{angle:g}" for angle in self.angles_deg)
         if angles:
             return f"{'+'.join(gates)}@{angles}"

@@ -2,12 +2,13 @@
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from sorter.core.classes import recipe_name
 from sorter.core.errors import SorterError
 from sorter.core.items import Reason
 from sorter.core.pictures import Cutout, Floats
@@ -77,7 +78,7 @@ def for_voting(
 
 
 def propose(data: Path, collection: Collection) -> list[Group]:
-    """The latest unknown items, largest group first."""
+    """The latest unknown items of the recipe in force, largest group first."""
     recipes = Recipes(data)
     manifest = recipes.working(recipes.name_of(None))
     examples = _taught(recipes, manifest)
@@ -85,6 +86,7 @@ def propose(data: Path, collection: Collection) -> list[Group]:
     with collection.current() as db:
         taught = taught_items(db, manifest).keys()  # they vote as examples, in the draft too
         waiting = set(reading.unlabelled_ids(db, _UNKNOWN, MOST_UNKNOWN)) - taught
+        waiting -= _of_other_recipes(db, waiting, recipes, manifest.name).keys()
         labels = reading.confirmed_labels(db)
         unknown, labelled = (
             np.intersect1d(list(ids), collection.items.ids).astype(np.int64)
@@ -138,9 +140,25 @@ def confirm(
     label, ids = clean_name(label), list(dict.fromkeys(ids))
     if len(ids) > MOST_UNKNOWN:
         raise SorterError(f"at most {MOST_UNKNOWN} items can be confirmed at once")
+    recipes = Recipes(data)
     with schema.opened(data) as db:
-        examples = examples_of(db, ids, label)
-    return Recipes(data).add_examples(examples, activate, name=recipe, relabel=True)
+        examples, in_force = examples_of(db, ids, label), recipes.name_of(None)
+        others = {} if recipe else _of_other_recipes(db, ids, recipes, in_force)
+    if others:
+        raise SorterError(
+            f"item {min(others)} was sorted by the recipe {others[min(others)]}, and {in_force} is "
+            "in force; name the recipe to teach"
+        )
+    return recipes.add_examples(examples, activate, name=recipe, relabel=True)
+
+
+def _of_other_recipes(
+    db: sqlite3.Connection, ids: Iterable[int], recipes: Recipes, name: str
+) -> dict[int, str]:
+    """The recipe of each item that was sorted by another of this station's."""
+    others = recipes.store.numbers().keys() - {name}
+    sorted_by = {number: recipe_name(row.recipe) for number, row in reading.rows(db, ids).items()}
+    return {number: own for number, own in sorted_by.items() if own in others}
 
 
 def _taught(recipes: Recipes, manifest: Manifest) -> list[tuple[str, Cutout]]:

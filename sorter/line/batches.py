@@ -58,6 +58,9 @@ class _Box:
         grams = self.grams + sum(claim.grams for claim in self.claims)
         return not (self.is_closed or self._is_enough(self.count + len(self.claims), grams))
 
+    def is_at(self, gate_name: str) -> bool:
+        return gate_name in (self.destination.bin, *self.destination.gate.former_names)
+
     def check_level(self) -> None:
         if self.batch.items and self.count > self.batch.items:
             self.is_doubtful |= not self.is_full
@@ -111,7 +114,8 @@ class Batches:
 
     def configure(self, settings: Settings) -> None:
         gates = {gate.name: gate for gate in settings.gates}
-        kept = {box.destination.bin: box for box in self._boxes}
+        names = {gate.first_name: gate.name for gate in settings.gates}  # a gate may be renamed
+        kept = {names.get(box.destination.gate.first_name, ""): box for box in self._boxes}
         self._batch_of = {name: batch for batch in settings.batches for name in batch.gates}
         self._boxes = []
         for name in dict.fromkeys([*kept, *self._batch_of]):
@@ -126,7 +130,7 @@ class Batches:
     def restore(self, ledger: Ledger) -> None:
         self.next_ticket = ledger.next_ticket
         for stored in reversed(ledger.boxes):
-            if box := next((b for b in self._boxes if b.destination.bin == stored.gate), None):
+            if box := next((b for b in self._boxes if b.is_at(stored.gate)), None):
                 vars(box).update(stored.model_dump(exclude={"gate"}))
                 box.check_level()
                 self._boxes.remove(box)

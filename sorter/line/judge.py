@@ -59,16 +59,17 @@ class Judge:
         if verdict.reason is Reason.TOO_SLOW:
             self.too_slow_s = seen.time_s
         router, claim, turned_away = self.router, None, None
-        verdict, destination, grade, weight_g = router.route(verdict, seen.size, seen.views[0])
+        routed = router.route(verdict, seen.size, seen.views[0])
+        verdict, destination, grade, weight_g, bin_name = routed
         is_ejected_class = verdict.label and destination and destination == router.unclaimed
         if fault and fault.stops_gates and (verdict.reason in _REFUSALS or is_ejected_class):
             verdict = Verdict(None, reason=Reason.FAULT, detail=fault.cause)
-            destination, grade = router.unclaimed, None
-        bin_name = destination and destination.bin
+            verdict, destination, grade, _, bin_name = router.rejected(verdict, weight_g)
+        way = destination and destination.bin
         if destination and self.batches.is_fed_by(destination):
             if isinstance(place := self.batches.claim(destination, weight_g), Claim):
                 claim, destination = place, place.box.destination
-                bin_name = destination.bin
+                way = destination.bin
             else:
                 destination, turned_away = router.unclaimed, place
         program = self.program
@@ -76,9 +77,9 @@ class Judge:
         number = self.totals.count(verdict, title, identities)
         item = Item(
             number, seen.frame_index, seen.time_s, seen.centre_px, verdict,
-            seen.size, seen.views, features, bin_name,
+            seen.size, seen.views, features, bin_name or way,
             title, seen.is_split, seen.unsplit, grade,
-            weight_g, router.unclaimed is not None and bin_name == router.unclaimed.bin,
-            identities,
+            weight_g, router.unclaimed is not None and way == router.unclaimed.bin,
+            identities, way,
         )  # fmt: skip
         return Judged(item, destination, claim, turned_away)

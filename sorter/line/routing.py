@@ -52,10 +52,11 @@ class Routed(NamedTuple):
     destination: Destination | None  # None is the end of the belt
     grade: str | None = None
     weight_g: float | None = None
+    bin_name: str | None = None  # that a route gives it
 
     @property
     def bin(self) -> str | None:
-        return self.destination.bin if self.destination else None
+        return self.bin_name or (self.destination.bin if self.destination else None)
 
 
 class Router:
@@ -69,7 +70,11 @@ class Router:
     ) -> None:
         if problems := list(settings.route_problems(recipe_routes)):
             raise FaultError(ROUTES_UNFIT, "; ".join(problems))
+        recipe_routes = settings.with_present_gates(recipe_routes)
         self.unclaimed = destination_of(settings, settings.reject_route)
+        named = (*settings.routes, *recipe_routes, settings.reject_route)
+        # One route may name a bin for all that lead to it.
+        self._bin_names = {route.bin: route.bin_name for route in named if route.bin_name}
         self._options = options or {}
         self._by_weight = {gate for b in settings.batches if b.grams for gate in b.gates}
         self._routes: dict[str, list[tuple[Route, Destination | None]]] = {}
@@ -120,8 +125,13 @@ class Router:
             if all(limit.hold(value) for limit, value in limits):
                 if is_blemished:
                     verdict = replace(verdict, label=label, reason=None, detail="")
-                return Routed(verdict, destination, route.grade, weight_g)
-        return Routed(verdict, self.unclaimed, None, weight_g)
+                bin_name = route.bin_name or self._bin_names.get(route.bin)
+                return Routed(verdict, destination, route.grade, weight_g, bin_name)
+        return self.rejected(verdict, weight_g)
+
+    def rejected(self, verdict: Verdict, weight_g: float | None) -> Routed:
+        bin_name = self._bin_names.get(self.unclaimed.bin) if self.unclaimed else None
+        return Routed(verdict, self.unclaimed, None, weight_g, bin_name)
 
     def _routes_of(self, label: str) -> Sequence[tuple[Route, Destination | None]]:
         """Capitals count only between classes that differ in nothing else."""

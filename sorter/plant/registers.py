@@ -106,7 +106,7 @@ class Registers(Link):
             word(10 * (item.weight_g or 0)),
             word(10 * (verdict.blemish_percent or 0)),
             word(event.speed_mm_s),
-            _gate_number(self._gates, item.bin),
+            _gate_number(self._gates, item.way),
         )
         self._results.add(item.id, item.time_s, fields)
 

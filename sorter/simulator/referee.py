@@ -74,7 +74,7 @@ class Referee:
         taken = (actuator.takes(placed, right_bins) for actuator in self._actuators.values())
         # An item already past the middle in the first frame never crosses it.
         landed = next(filter(None, taken), None)
-        self._scorer.add(placed, landed, [item.bin for item in riding.items], placed.at_mm > 0)
+        self._scorer.add(placed, landed, [item.way for item in riding.items], placed.at_mm > 0)
         self.on_landing(riding, landed)
 
     def _change_boxes(self, before_mm: float) -> None:

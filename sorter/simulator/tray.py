@@ -90,7 +90,7 @@ class SimulatedTray(SimulatedCamera):
 
     def count(self, item: Item) -> Placed | None:
         for load in self._loads:
-            load.decided_bins.append(item.bin)
+            load.decided_bins.append(item.way)
         self._scorer.score.phantoms += not self._loads
         return self._loads[0].placed[0] if self._loads else None
 

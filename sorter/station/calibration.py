@@ -17,7 +17,7 @@ from sorter.store.state import Override
 
 Keys = tuple[str, ...]
 Changes = Mapping[Keys, Any]
-Tree = dict[str, Any]  # the settings, with gates by their name
+Tree = dict[str, Any]  # the settings, with gates by their first name
 
 
 def calibrated(written: Settings, overrides: Iterable[Override]) -> Settings:
@@ -39,7 +39,10 @@ def standing(written: Settings, overrides: Iterable[Override]) -> list[Override]
 
 def with_changes(settings: Settings, changes: Changes) -> Settings:
     """Checked as the file is, and refused in an operator's words."""
-    values = _changed(settings, changes)
+    keys: dict[Keys, Keys] = {
+        ("gates", gate.name): ("gates", gate.first_name) for gate in settings.gates
+    }
+    values = _changed(settings, {keys.get(p[:2], p[:2]) + p[2:]: v for p, v in changes.items()})
     try:
         return Settings.model_validate(values)
     except ValidationError as error:
@@ -59,6 +62,20 @@ def overrides_for(written: Settings, wanted: Settings) -> tuple[Override, ...]:
 
     trees = (_tree(one, mode="json", exclude_unset=True) for one in (written, wanted))
     return tuple(differences((), *trees))
+
+
+def with_former_names(settings: Settings, gates: Any) -> Any:
+    """A new list of gates, in which one with a new name in an old one's place counts as renamed."""
+    is_list = isinstance(gates, list) and all(isinstance(gate, dict) for gate in gates)
+    if not is_list or len(gates) != len(settings.gates):
+        return gates
+    old_names, new_names = [g.name for g in settings.gates], [g.get("name") for g in gates]
+    return [
+        new | {"former_names": list(dict.fromkeys((*old.former_names, old.name)))}
+        if old.name not in new_names and new.get("name") not in old_names
+        else new
+        for old, new in zip(settings.gates, gates, strict=True)
+    ]
 
 
 def gate_named(settings: Settings, name: str) -> GateSettings:
@@ -99,7 +116,8 @@ def _is_unedited(now: Any, then: Any, given: Any) -> bool:
 
 def _tree(settings: Settings, **how: Any) -> Tree:
     tree = settings.model_dump(by_alias=True, **how)
-    return tree | {"gates": {gate["name"]: gate for gate in tree.get("gates", ())}}
+    names = (gate.first_name for gate in settings.gates)
+    return tree | {"gates": dict(zip(names, tree.get("gates", ()), strict=True))}
 
 
 def _at(tree: Any, path: Keys) -> Any:

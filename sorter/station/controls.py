@@ -1,5 +1,6 @@
 """What an operator can do to a running line. The command line and the console both end up here."""
 
+import threading
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -14,7 +15,10 @@ from sorter.station.feed_controls import FeedControls
 from sorter.station.lesson_controls import LessonControls
 from sorter.station.machine_controls import MachineControls
 from sorter.store.photos import clean_name
+from sorter.store.recipes import Key
 from sorter.teaching.recipes import Recipes
+
+_changing_lot = threading.Lock()
 
 
 class Controls(MachineControls, CameraControls, LessonControls, FeedControls):
@@ -28,16 +32,24 @@ class Controls(MachineControls, CameraControls, LessonControls, FeedControls):
         self._station.remember(paused=False)
         return self.status()
 
-    def set_lot(self, name: str) -> Fields:
-        self._station.lots.begin(lot := clean_name(name) if name.strip() else "")
-        self._station.remember(lot=lot)
+    def set_lot(self, name: str, seen: str | None = None) -> Fields:
+        """With `seen`, only if that lot is still the one that is running."""
+        station, lot = self._station, clean_name(name) if name.strip() else ""
+        with _changing_lot:
+            if seen not in (None, now := station.state.lot):
+                running = f"lot {now} is running now" if now else "no lot is running now"
+                raise SorterError(f"someone has changed the lot meanwhile: {running}")
+            station.lots.begin(lot)
+            station.remember(lot=lot)
         return self.status()
 
     def use_recipe(self, name: str) -> Fields:
-        """Switch to a recipe as it was last in force. The line follows within a second."""
+        """Switch to NAME as it was last in force, or to NAME@VERSION. The line soon follows."""
         recipes = Recipes(self._station.data)
-        name = recipes.store.find(recipes.name_of(name)).name
-        if (key := recipes.store.standing(name).current) is None:
+        key: Key | None = recipes.store.find(name := recipes.name_of(name))
+        if name in recipes.store.numbers():
+            key = recipes.store.standing(name).current
+        if key is None:
             raise SorterError(f"{name} has never been in force: review its draft first")
         recipes.use(key, self._station.settings)
         return self.status()

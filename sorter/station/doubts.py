@@ -25,9 +25,9 @@ def doubts_about(
             )
         elif not was and not least_mm <= view_mm <= most_mm:
             yield f"That makes the picture {view_mm:.0f} mm wide."
-    before = {gate.name: gate for gate in old.gates}
+    before = {gate.first_name: gate for gate in old.gates}
     for gate in new.gates:
-        if (then := before.get(gate.name)) is None:
+        if (then := before.get(gate.first_name)) is None:
             continue
         distances_mm = then.distance_mm, gate.distance_mm
         if all(distances_mm) and _ratio(*distances_mm) > _MOST_DISTANCE_CHANGE:

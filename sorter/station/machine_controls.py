@@ -63,6 +63,9 @@ class MachineControls(Commands):
             raise SorterError(f"{min(others)} can be set only in the settings file")
         with self._changing:
             self._check_revision(revision)
+            if "gates" in values:
+                gates = calibration.with_former_names(self._station.settings, values["gates"])
+                values = values | {"gates": gates}
             return self._change({(key,): value for key, value in values.items()}, note, sure)
 
     def undo_machine(self, revision: str) -> Fields:

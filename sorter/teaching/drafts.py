@@ -18,6 +18,7 @@ from sorter.store.photos import MAX_NAME_CHARACTERS
 Value = TypeVar("Value")
 Class = dict[str, Any]  # its name, routes, options and identity, field by field
 _WHOLES = "method", "strictness", "use_size", "belt", "camera", "learned"
+_WHERE = {"label", "gate", "angle_deg", "bin_name"}  # the fields of a route that are no terms
 
 
 def carried_over(base: Manifest, draft: Manifest, current: Manifest) -> Manifest:
@@ -120,9 +121,11 @@ def in_words(routes: Sequence[Route]) -> str:
         return f"{of:g}" if isinstance(of, float) else str(of)
 
     def one(route: Route) -> str:
-        rest = route.model_dump(exclude_defaults=True, exclude={"label", "gate", "angle_deg"})
+        rest = route.model_dump(exclude_defaults=True, exclude=_WHERE)
         terms = ", ".join(f"{spoken(key)} {value(own)}" for key, own in rest.items())
-        return f"to {route.bin or 'the end of the belt'}" + (terms and f" with {terms}")
+        return f"to {route.bin_name or route.bin or 'the end of the belt'}" + (
+            terms and f" with {terms}"
+        )
 
     return ", else ".join(map(one, routes)) or "by the line's own routes"
 

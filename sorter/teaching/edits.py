@@ -8,6 +8,7 @@ from typing import Any
 
 from sorter.core.classes import ANY_CLASS, names_by_id
 from sorter.core.errors import SorterError
+from sorter.core.methods import Method
 from sorter.core.pictures import CameraLock
 from sorter.core.plain import without_keys
 from sorter.core.recipes import known_name
@@ -179,7 +180,22 @@ def _routes_to_copy(
 def set_class(manifest: Manifest, label: str, **changes: Any) -> Manifest:
     label = taught_class(manifest, label)
     own = StoredOptions(**dict(manifest.classes.get(label, StoredOptions())) | changes)
+    if changes.get("strictness"):
+        _check_has_strictness(manifest)
+        if own.is_bad:
+            raise SorterError(
+                f"{label} shows flawed items, and has no strictness of its own; set that of the "
+                "good class that it is taken for"
+            )
+    if own.is_bad:
+        own = own.model_copy(update={"strictness": 0.0})
     return manifest.but(classes=manifest.classes | {label: own})
+
+
+def set_strictness(manifest: Manifest, strictness: float) -> Manifest:
+    if strictness:
+        _check_has_strictness(manifest)
+    return manifest.but(strictness=strictness)
 
 
 def add_weights(manifest: Manifest, label: str, weighed: Iterable[tuple[float, float]]) -> Manifest:
@@ -216,6 +232,13 @@ def camera_problem(taught: CameraLock | None, now: CameraLock | None) -> str | N
         f"{c.model} in mode {c.sensor_size_px[0]}x{c.sensor_size_px[1]}" for c in (taught, now)
     )
     return f"the recipe was taught with {then}, but the camera is {here}; start a new recipe"
+
+
+def _check_has_strictness(manifest: Manifest) -> None:
+    if manifest.method is not Method.COMBINED:
+        raise SorterError(
+            f"only the default method has a strictness, and this is {manifest.method}"
+        )
 
 
 def _check_ids(manifest: Manifest, ids: Collection[str], may_be_empty: bool = False) -> None:

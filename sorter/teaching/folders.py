@@ -38,6 +38,8 @@ def teach_folder(
         new = edits.replace_folder(earlier if fresh else old, photos)
         new = edits.in_place_of(old, new) if fresh else new
         new = new.but(belt=pictures.of_belt(belt) or new.belt, **options)
+        if "strictness" in options:
+            new = edits.set_strictness(new, options["strictness"])
         for label in bad:
             new = edits.set_class(new, label, is_bad=True)
         for line in _surprises(old, new):

@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body
 from pydantic import Field
 
+from sorter.core.classes import id_of
 from sorter.core.errors import SorterError
 from sorter.core.recipes import MOST_STRICTNESS
 from sorter.core.routes import Route
@@ -14,6 +15,7 @@ from sorter.recognition.learned import weights
 from sorter.station.controls import Fields
 from sorter.station.live import Station
 from sorter.store.manifest import Manifest
+from sorter.store.recipes import StaleError
 from sorter.teaching import edits
 from sorter.teaching.drafts import in_words
 from sorter.teaching.recipes import Edit, Recipes
@@ -26,6 +28,7 @@ Strictness = Annotated[float, Field(ge=-MOST_STRICTNESS, le=MOST_STRICTNESS)]
 
 class _Change(Section):
     recipe: str | None = None  # None is the one in force
+    shown: tuple[str, str] | None = None  # the name and id of the class, as the page showed it
 
 
 class Removal(_Change):
@@ -80,7 +83,12 @@ def router(station: Station) -> APIRouter:
     draft = APIRouter(prefix="/api/draft", include_in_schema=False)
 
     def made(change: _Change, note: str, edit: Edit) -> Fields:
-        recipes.edit_draft(edit, note, change.recipe)
+        def checked(manifest: Manifest) -> Manifest:
+            if change.shown and id_of(change.shown[0], manifest.identities) != change.shown[1]:
+                raise StaleError
+            return edit(manifest)
+
+        recipes.edit_draft(checked, note, change.recipe)
         return {}
 
     @draft.post("/remove")
@@ -105,7 +113,8 @@ def router(station: Station) -> APIRouter:
     def routes(change: Routing) -> Fields:
         def edit(manifest: Manifest) -> Manifest:
             label = edits.taught_class(manifest, change.label)
-            if (own := manifest.routes_of(label)) != change.seen:
+            own = station.settings.with_present_gates(manifest.routes_of(label))
+            if own != station.settings.with_present_gates(change.seen):
                 raise SorterError(f"someone has meanwhile sent {label} {in_words(own)}; look again")
             return edits.set_routes_of(manifest, label, change.routes, station.settings)
 
@@ -120,7 +129,7 @@ def router(station: Station) -> APIRouter:
 
     @draft.post("/strictness")
     def strictness(change: RecipeChange) -> Fields:
-        return made(change, "set strictness", lambda m: m.but(strictness=change.strictness))
+        return made(change, "set strictness", lambda m: edits.set_strictness(m, change.strictness))
 
     @draft.post("/learned")
     def learned(change: LearnedSwitch) -> Fields:

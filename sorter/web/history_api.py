@@ -21,6 +21,7 @@ from sorter.history.subjects import Subject, subject_of
 from sorter.station.controls import Fields
 from sorter.store.history import mending
 from sorter.store.history.reading import Filter
+from sorter.teaching.recipes import Recipes
 from sorter.web import report_api
 from sorter.web.answers import one_at_a_time, picture
 from sorter.web.guard import PHOTO_PATH, refused
@@ -97,7 +98,8 @@ def router(data: Path) -> APIRouter:
     @api.get("/api/unknown")
     def unknown() -> Fields:
         with one_at_a_time:
-            return {"groups": [group._asdict() for group in labelling.propose(data, collection)]}
+            recipe, groups = Recipes(data).name_of(None), labelling.propose(data, collection)
+        return {"recipe": recipe, "groups": [group._asdict() for group in groups]}
 
     @api.get("/api/history/choices")
     def choices() -> dict[str, list[str]]:

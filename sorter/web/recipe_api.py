@@ -141,12 +141,14 @@ def router(station: Station) -> APIRouter:
 
 
 def _class_fields(station: Station, manifest: Manifest, label: str) -> Fields:
-    settings, own = station.settings, manifest.routes_of(label)
+    settings = station.settings
+    own, reject = settings.with_present_gates(manifest.routes_of(label)), settings.reject_route
     lines = [route for route in settings.routes if known_name(route.label, [label]) == label]
     options = manifest.classes.get(label)
-    rest = f"nowhere yet: to {settings.reject_route.bin or 'the end of the belt'}, with the rejects"
+    rest = f"nowhere yet: {in_words([reject])}, with the rejects"
     return {
         "label": label,
+        "id": manifest.identities[label].id,
         "count": sum(example.label == label for example in manifest.examples),
         "is_bad": bool(options and options.is_bad),
         "strictness": options.strictness if options else 0,

@@ -17,7 +17,7 @@ STABLE = {
     ("POST", "/api/command/pause"): "Rest the gates, restarts included",
     ("POST", "/api/command/resume"): "Sort again",
     ("POST", "/api/command/set_lot"): "Record the items from now on under this lot",
-    ("POST", "/api/command/use_recipe"): "Switch to the version of a recipe that was last in force",
+    ("POST", "/api/command/use_recipe"): "Switch to NAME as last in force, or to NAME@VERSION",
     ("POST", "/api/command/trigger"): "Stop and look: judge what is in view",
     ("POST", "/api/command/acknowledge_batch"): "Say that a full box has been changed",
     ("GET", "/api/items"): "The history, newest first",

@@ -5,8 +5,12 @@ import shutil
 
 from PIL import Image
 
+from sorter.store.backup import note_settings_file
 from sorter.store.recipes import RecipeStore
-from tests.drawing import photo, photo_folder
+from sorter.store.state import Override, State, write_state
+from sorter.teaching.recipes import Recipes
+from tests.drawing import examples, photo, photo_folder
+from tests.history.test_history import record
 
 
 def test_teaching_again_keeps_all_that_was_not_given_anew(sorter, tmp_path):
@@ -54,3 +58,23 @@ def test_routes_are_checked_and_shown_and_a_damaged_store_takes_an_import(sorter
 
 def test_the_version_is_printed(sorter):
     assert sorter("--version").stdout.startswith("sorter 0.")
+
+
+def test_without_config_the_answers_are_for_the_line_that_last_ran(sorter, tmp_path):
+    data, config = tmp_path / "data", tmp_path / "line.yaml"
+    config.write_text(
+        "belt: {mm_per_px: 1}\ngates: [{name: a, pin: 17, distance_mm: 400}]\n"
+        "routes: [{class: green, gate: a}]"
+    )
+    scale = Override(path=("belt", "mm_per_px"), value=1.1, replaces=1)
+    write_state(data, State(calibration=(scale,)))
+    note_settings_file(data, config)
+    Recipes(data).add_examples(examples(["red"]))
+    Recipes(data).add_examples(examples(["green"]), activate=False)
+    record(data, (8, "green", None, 0, ""))
+    for command, expected in (
+        (["numbers"], '"kind": "gate"'),
+        (["changes"], "belt.mm_per_px"),
+        (["recipe", "preview", "default"], '"new_bin": "a"'),
+    ):
+        assert expected in sorter(*command, "--json").stdout

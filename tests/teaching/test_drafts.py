@@ -150,3 +150,15 @@ def test_carrying_over_keeps_the_changes_of_both_sides(start, seed):
     merged = carried_over(start, made(start, ours), made(start, theirs))
     in_turn = edits.in_place_of(merged, made(made(start, theirs), ours))  # new classes get new ids
     assert not differences(in_turn, merged)
+
+
+def test_a_strictness_that_would_do_nothing_is_refused(recipes):
+    recipes.change(lambda m: edits.set_class(m, "red", strictness=2), "")
+    recipe = recipes.change(lambda m: edits.set_class(m, "red", is_bad=True), "").recipe
+    assert recipe.options["red"].strictness == 0
+    with pytest.raises(SorterError, match="no strictness of its own"):
+        recipes.change(lambda m: edits.set_class(m, "red", strictness=1), "")
+    paper = in_force(recipes).but(method="paper")
+    for edit in (edits.set_strictness, lambda m, s: edits.set_class(m, "green", strictness=s)):
+        with pytest.raises(SorterError, match="only the default method"):
+            edit(paper, 1)

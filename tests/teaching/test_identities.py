@@ -13,6 +13,7 @@ from sorter.core.routes import Route
 from sorter.core.settings import Settings
 from sorter.history import labelling, records, reports
 from sorter.history.indexing import index_folder
+from sorter.history.search import Collection
 from sorter.line.routing import Router
 from sorter.line.totals import Totals
 from sorter.store.history import schema, writing
@@ -141,6 +142,17 @@ def test_an_item_taught_into_another_recipe_follows_that_class_while_it_holds_it
     assert recorded(data) == ["cherry"]
     recipes.use(recipes.store.find("default@1"))
     assert recorded(data) == ["fig"]
+
+
+def test_an_item_of_another_recipe_is_not_taught_into_the_one_in_force_unasked(data):
+    Recipes(data).add_examples(examples(count=2), name="x")
+    record_with_pictures(data, (2, "yellow", None, 0, ""))
+    assert labelling.propose(data, Collection(data))
+    Recipes(data).add_examples(examples(count=2), name="y")
+    assert not labelling.propose(data, Collection(data))
+    with pytest.raises(SorterError, match="sorted by the recipe x, and y is in force"):
+        labelling.confirm(data, [1], "lemon")
+    assert labelling.confirm(data, [1], "lemon", recipe="y").recipe.title == "y@2"
 
 
 @pytest.mark.parametrize("are_folders_swapped_too", [False, True])

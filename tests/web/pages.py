@@ -54,3 +54,9 @@ def lesson(page, label, count=8):
 
 def class_box(page, label):
     return page.locator(".class", has=page.locator("summary b").get_by_text(label, exact=True))
+
+
+def middle(page, name):
+    """Of a button, on the screen."""
+    box = page.get_by_role("button", name=name, exact=True).bounding_box()
+    return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2

@@ -1,14 +1,18 @@
 """Double taps, pages left halfway, two phones at once, and faults: nothing may be lost."""
 
 import re
+import time
 
 import pytest
 
+from sorter.core.routes import Route
+from sorter.history import records
+from sorter.store.history.reading import Filter
 from sorter.teaching import edits
 from sorter.teaching.recipes import Recipes
 from tests.drawing import examples
 from tests.rig import Rig, wait_for
-from tests.web.pages import answer, expect, go, lesson, look, press, says
+from tests.web.pages import answer, expect, go, lesson, look, middle, press, says
 
 
 @pytest.fixture(scope="module")
@@ -141,6 +145,111 @@ def test_a_stale_form_cannot_erase_another_phones_gate(station, open_page):
     wait_for(lambda: rig.levels(23) == [0, 1, 0])
     rig.ask("undo_machine", revision=rig.ask("machine")["revision"])
     rig.ask("resume")
+
+
+def test_two_taps_on_undo_undo_one_change_and_a_routed_gate_can_be_renamed(
+    station, recipes, open_page
+):
+    rig, url = station
+    recipes.change(lambda m: edits.set_routes(m, [Route(label="red", gate="a")], None), "")
+    rig.ask("pause")
+    page = open_page(f"{url}#setup/machine")
+    for name in ("left", "right"):
+        press(page, "Edit")
+        page.get_by_label("Name", exact=True).fill(name)
+        answer(page, "Save")
+        says(page, "main", f"Last changed: gate {name}")
+    look(page, "renamed")
+    expect(page.locator("body")).not_to_have_class("settling")
+    page.clock.pause_at(time.time() + 1)  # so that no time passes between the taps
+    page.mouse.click(*(place := middle(page, "Undo")))
+    says(page, "#toast", "Undone: gate right")
+    page.mouse.click(*place)
+    page.clock.resume()
+    go(page, "Teach")
+    expect(page.get_by_label("red goes").locator(":checked")).to_have_text("to left")
+    rig.ask("undo_machine", revision=rig.ask("machine")["revision"])
+    rig.ask("resume")
+
+
+def test_a_stale_question_cannot_end_the_next_lot(station, open_page):
+    rig, url = station
+    rig.ask("set_lot", name="A")
+    press(page := open_page(url), "End lot")
+    rig.ask("set_lot", name="B")
+    press(page, "End it")
+    says(page, "#toast", "lot B is running now")
+    assert rig.status()["lot"] == "B"
+    rig.ask("set_lot", name="")
+
+
+def test_teach_shows_only_what_was_saved_and_keeps_its_recipe(station, recipes, open_page):
+    recipes.add_examples(examples(["yellow"], 2), activate=False, name="lemons")
+    page = open_page(f"{station[1]}#teach")
+    page.get_by_label("Work on").select_option("lemons")
+    says(page, "#draft", "Draft of lemons")
+    page.reload()
+    says(page, "#draft", "Draft of lemons")
+    page.route("**/api/**", lambda request: request.abort())
+    page.get_by_label("Strictness", exact=True).select_option("2")
+    says(page, "#toast", "does not answer")
+    expect(page.get_by_label("Strictness", exact=True)).to_have_value("0")
+    page.unroute("**/api/**")
+    page.route("**/standing*", lambda request: request.abort())
+    recipes.edit_draft(lambda m: edits.rename(m, "yellow", "lemon"), "", "lemons")
+    recipes.add_examples(examples(["yellow"], 3)[2:], activate=False, name="lemons")
+    page.get_by_label("yellow goes").select_option(label="to a")  # it shows the earlier yellow
+    says(page, "#toast", "Someone else changed")
+
+
+def test_the_buttons_of_a_lesson_stay_put_and_reports_keep_up(station, recipes, open_page):
+    reports, page = (open_page(f"{station[1]}#{name}") for name in ("reports", "teach"))
+    before = reports.locator("main h2").first.text_content()
+    boxes = lesson(page, "disc", 1)
+    place = middle(page, "Teach the ticked")
+    boxes.nth(3).wait_for()  # a second row
+    assert middle(page, "Teach the ticked") == place
+    look(page, "lesson")
+    station[0].ask("cancel_lesson", key=station[0].ask("lesson")["key"])
+    expect(reports.locator("main h2").first).not_to_have_text(before)
+
+
+def test_an_item_is_taught_into_the_recipe_that_sorted_it(station, recipes, open_page):
+    rig, url = station
+    wait_for(
+        lambda: [row.recipe for row in records.page(rig.data, Filter(), limit=1)] == ["default@1"]
+    )
+    page = open_page(f"{url}#review")
+    page.locator("#results .open").first.click()
+    recipes.add_examples(examples(["yellow"], 2), name="plums")
+    page.get_by_label("It is really").fill("disc")
+    look(page, "item")
+    press(page, "Teach it")
+    says(page, "#draft", re.compile("Draft of default.*disc is new"))
+    look(page, "taught")
+    assert recipes.working("plums").labels == ["yellow"]
+
+
+def test_look_now_shows_its_verdict_and_the_bin_by_name(tmp_path, open_page):
+    rig = Rig(tmp_path)
+    servos = [
+        {"name": n, "pin": pin, "kind": "servo", "lag_ms": 50}
+        for n, pin in (("pan", 18), ("tilt", 19))
+    ]
+    reject = {"reject_gate": ["pan", "tilt"], "reject_angle_deg": [30, 50], "reject_bin": "waste"}
+    tray = {
+        "mode": "stop",
+        "stop": {"look": "on_trigger"},
+        "camera": {"kind": "simulated", "width_px": 320, "height_px": 240},
+    }
+    rig.configure(console={"port": 0}, gates=servos, routes=[], **reject, **tray)
+    try:
+        rig.start(health="waiting")
+        press(page := open_page(wait_for(lambda: rig.status()["console"])), "Look now")
+        says(page, "#verdict", re.compile("Rejected as .*Its bin is waste"))
+        look(page, "verdict")
+    finally:
+        rig.kill()
 
 
 def test_damaged_recipes_are_a_fault_with_a_way_out(tmp_path, open_page):

@@ -160,6 +160,7 @@ def evaluate_search(
 def label(
     name: Annotated[str | None, typer.Argument(metavar="[CLASS]")] = None,
     ids: Annotated[list[int] | None, typer.Argument(min=1, max=2**53)] = None,
+    recipe: Annotated[str | None, typer.Option(help="Teach this one, and put it in force.")] = None,
     data: DataOption = None,
     as_json: JsonOption = False,
 ) -> None:
@@ -169,7 +170,9 @@ def label(
 
     folder = existing_data(data)
     if name is not None:
-        print_report(labelling.confirm(folder, ids or [], name), folder, True, as_json)
+        print_report(
+            labelling.confirm(folder, ids or [], name, recipe=recipe), folder, True, as_json
+        )
         return
     rows = [group._asdict() for group in labelling.propose(folder, Collection(folder))]
     if not as_json:

@@ -1,5 +1,6 @@
 """Commands for a running line."""
 
+import contextlib
 import time
 from pathlib import Path
 from typing import Annotated, Any
@@ -16,11 +17,12 @@ from sorter.cli.common import (
     print_rows,
     say,
     settings_from,
+    station_config,
 )
 from sorter.cli.stored_data import existing_data
 from sorter.cli.teaching import ActivateOption, print_fields, print_report
 from sorter.core.folders import data_folder
-from sorter.service.control import ask, sole_use
+from sorter.service.control import NotRunningError, ask, sole_use
 
 app = typer.Typer()
 
@@ -65,9 +67,15 @@ def changes(
     from sorter.store.state import read_state, write_state
 
     state = read_state(folder := existing_data(data))
+    entries = None
+    with contextlib.suppress(NotRunningError):
+        entries = None if config else ask(folder, "status")["calibration"]
+    if entries is None:
+        written = settings_from(station_config(config, folder))
+        entries = [entry.model_dump() for entry in standing(written, state.calibration)]
     rows = [
-        {"key": ".".join(entry.path), "value": entry.value, "in_the_file": entry.replaces}
-        for entry in standing(settings_from(config), state.calibration)
+        {"key": ".".join(entry["path"]), "value": entry["value"], "in_the_file": entry["replaces"]}
+        for entry in entries
     ]
     if forget:
         with sole_use(folder):
@@ -100,7 +108,8 @@ def learn(
         from sorter.store.photos import clean_name
         from sorter.teaching.lesson import Lesson
 
-        settings, new = line_settings(config, folder, region), Lesson(clean_name(label))
+        settings = line_settings(station_config(config, folder), folder, region)
+        new = Lesson(clean_name(label))
         report = learn_from_source(folder, settings, source, new, waisted, activate, recipe)
         print_report(report, folder, activate, as_json)
         return

@@ -13,12 +13,12 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     complain,
-    line_settings,
     print_json,
     print_rows,
     say,
+    station_config,
 )
-from sorter.cli.teaching import ActivateOption
+from sorter.cli.teaching import ActivateOption, asked_line
 from sorter.core.errors import SorterError
 from sorter.core.folders import data_folder
 
@@ -75,12 +75,10 @@ def backup(
 ) -> None:
     """Write settings, calibration, recipes and history to one file, even while sorting."""
     from sorter.service.moving import back_up, in_words
-    from sorter.store.backup import noted_settings_file
 
     os.nice(10)
     folder = data_folder(data)
-    config = config or noted_settings_file(folder)
-    config = config or (SERVICE_CONFIG if SERVICE_CONFIG.exists() else None)
+    config = station_config(config, folder)
     contents, left_out, damage, earlier = back_up(file, folder, config)
     if config is None:
         complain("no settings file is in the backup; name one with --config")
@@ -143,6 +141,6 @@ def numbers(
         rows.append({"kind": "recipe", "number": number, "name": recipe, "of": None})
         for label, own in sorted(store.class_numbers(recipe).items(), key=lambda pair: pair[1]):
             rows.append({"kind": "class", "number": own, "name": label, "of": recipe})
-    for number, gate in enumerate(line_settings(config, data_folder(data)).gates, 1):
+    for number, gate in enumerate(asked_line(config, data_folder(data)).gates, 1):
         rows.append({"kind": "gate", "number": number, "name": gate.name, "of": None})
     print_rows(rows, as_json, "Nothing is taught yet, and there is no gate.")

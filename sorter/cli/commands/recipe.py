@@ -12,13 +12,12 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     complain,
-    line_settings,
     print_json,
     print_rows,
     say,
 )
 from sorter.cli.stored_data import existing_data
-from sorter.cli.teaching import ActivateOption, known_line, print_report
+from sorter.cli.teaching import ActivateOption, asked_line, known_line, print_report
 from sorter.core.errors import SorterError
 from sorter.core.folders import data_folder
 
@@ -93,8 +92,10 @@ def draft(
     if use and discard:
         raise SorterError("give --use or --discard, not both")
     recipes = Recipes(folder := existing_data(data))
-    name = recipes.store.find(recipes.name_of(name)).name
-    key, lines = recipes.standing(name).draft, recipes.draft_changes(name)
+    named = recipes.store.find(given := recipes.name_of(name))
+    key, lines = recipes.standing(name := named.name).draft, recipes.draft_changes(name)
+    if given != name and named != key:
+        raise SorterError(f"{named.title} is not the draft of {name}")
     if key is None and (use or discard):
         raise SorterError(f"{name} has no draft")
     if key and use:
@@ -117,7 +118,7 @@ def preview(
     from sorter.teaching.preview import bin_changes
 
     key = RecipeStore(folder := existing_data(data)).find(title, prefer_draft=True)
-    changes, checked = bin_changes(folder, line_settings(config, folder), key)
+    changes, checked = bin_changes(folder, asked_line(config, folder), key)
     print_rows([change.fields() for change in changes], as_json, "No item would change bin.")
     if not as_json:
         say(f"The latest {checked} items were checked.")

@@ -131,8 +131,9 @@ def set_options(
         complain("no line is known here, so the gates' names are checked only when it sorts")
 
     def edit(manifest: Manifest) -> Manifest:
-        routed = edits.set_routes(manifest, changes["routes"], line) if routes else manifest
-        return routed.but(**changes | {"routes": routed.routes})
+        new = manifest.but(**changes)
+        new = new if strictness is None else edits.set_strictness(new, strictness)
+        return edits.set_routes(new, new.routes, line) if routes else new
 
     _change(edit, f"set {', '.join(changes)}", activate, data, as_json)
 

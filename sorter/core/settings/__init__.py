@@ -6,7 +6,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from sorter.core.routes import Route
-from sorter.core.section import Section
+from sorter.core.section import Name, Section
 from sorter.core.settings import problems
 from sorter.core.settings.batches import BatchSettings
 from sorter.core.settings.belt import BeltSettings
@@ -35,6 +35,9 @@ class Settings(Section):
     reject_angle_deg: Angles | None = Field(
         None, title="Reject angle", description="Stop and look: one for each servo that rejects"
     )
+    reject_bin: Name | None = Field(
+        None, title="Reject bin", description="Its name; by default, its gates and angles"
+    )
     batches: tuple[BatchSettings, ...] = Field((), title="Batches")
     signals: SignalSettings = Field(default_factory=SignalSettings)
     history: HistorySettings = Field(default_factory=HistorySettings)
@@ -45,13 +48,31 @@ class Settings(Section):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if any(gate.former_names for gate in self.gates):  # from here on, only present names count
+            vars(self).update(
+                routes=self.with_present_gates(self.routes),
+                reject_gate=self._present(self.reject_gate),
+                batches=tuple(
+                    b.model_copy(update={"gates": self._present(b.gates)}) for b in self.batches
+                ),
+            )
         if found := [*problems.of_machine(self), *self.route_problems(self.routes)]:
             raise ValueError("\n".join(found))
         return self
 
     def route_problems(self, routes: Sequence[Route]) -> Iterator[str]:
         """Why these routes, from the settings or a recipe, cannot be used on this line."""
-        return problems.of_routes(self, routes)
+        return problems.of_routes(self, self.with_present_gates(routes))
+
+    def with_present_gates(self, routes: Sequence[Route]) -> tuple[Route, ...]:
+        """The routes, with each renamed gate under the name that it has now."""
+        return tuple(r.model_copy(update={"gate": self._present(r.gate)}) for r in routes)
+
+    def _present(self, names: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        now = {former: gate.name for gate in self.gates for former in gate.former_names}
+        if isinstance(names, tuple):
+            return tuple(now.get(name, name) for name in names)
+        return names and now.get(names, names)
 
     @property
     def reject_gates(self) -> tuple[str, ...]:
@@ -60,7 +81,12 @@ class Settings(Section):
     @property
     def reject_route(self) -> Route:
         """The way of whatever no route claims."""
-        return Route(label="reject", gate=self.reject_gate, angle_deg=self.reject_angle_deg)
+        return Route(
+            label="reject",
+            gate=self.reject_gate,
+            angle_deg=self.reject_angle_deg,
+            bin_name=self.reject_bin,
+        )
 
     @property
     def waits_for_trigger(self) -> bool:

@@ -87,6 +87,12 @@ class GateSettings(Section):
     )
     rest_angle_deg: Angle = Field(0, title="Rest angle")
     servo: ServoSettings = Field(default_factory=ServoSettings, title="Servo")
+    former_names: tuple[Name, ...] = Field((), title="Former names")  # routes may still use them
+
+    @property
+    def first_name(self) -> str:
+        """By which it is known through every rename."""
+        return self.former_names[0] if self.former_names else self.name
 
     @model_validator(mode="before")
     @classmethod

@@ -20,7 +20,10 @@ def of_machine(settings: Settings) -> Iterator[str]:
     yield from _of_gates(settings)
     yield from _of_belt(settings) if settings.mode == "belt" else _of_stop(settings)
     yield from _of_batches(settings)
-    yield from _of_way(settings, settings.reject_route, "reject_")
+    if settings.reject_bin and not settings.reject_gate:
+        yield "reject_bin: a bin can be named only if reject_gate leads to it"
+    else:
+        yield from _of_way(settings, settings.reject_route, "reject_")
 
 
 def of_routes(settings: Settings, routes: Sequence[Route]) -> Iterator[str]:
@@ -84,6 +87,14 @@ def _of_gates(settings: Settings) -> Iterator[str]:
     for i, gate in enumerate(settings.gates):
         if gate.name in (earlier.name for earlier in settings.gates[:i]):
             yield f"gates[{i}].name: {gate.name!r} is used twice"
+        for other in settings.gates:
+            if other is not gate and (
+                shared := {gate.name, *gate.former_names} & {*other.former_names}
+            ):
+                yield (
+                    f"gates[{i}].name: routes that say {min(shared)!r} still lead to the gate that "
+                    f"is now {other.name!r}; choose another name"
+                )
         if gate.pulse_ms is not None and gate.pulse_ms > gate.max_on_ms:
             yield f"gates[{i}].pulse_ms: longer than max_on_ms ({gate.max_on_ms:g})"
 

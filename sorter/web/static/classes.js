@@ -73,7 +73,8 @@ function examplesBox({ label }, { name, classes }, report, change) {
   return { element, load: () => tiles.children.length || load(0) };
 }
 
-export function classBox(one, working, machine, report, change, opened) {
+export function classBox(one, working, machine, report, changeDraft, opened) {
+  const change = (what, values) => changeDraft(what, { ...values, shown: [one.label, one.id] }); // its name may have moved
   const examples = examplesBox(one, working, report, change);
   const doubts = h("span", { className: "reject" });
   report.then(({ suspects }) => {

@@ -20,11 +20,14 @@ export const percent = (share) => `${(100 * share).toFixed(1)}%`;
 let lists = 0;
 export function field(text, input, offered = []) {
   const label = h("label", {}, text, Object.assign(input, { ariaLabel: text }));
-  if (offered.length) {
-    input.setAttribute("list", `offered-${++lists}`);
-    label.append(h("datalist", { id: `offered-${lists}` }, offered.map((value) => h("option", { value }))));
-  }
+  if (offered.length) offer(input, offered);
   return label;
+}
+
+// Values to choose from, for an input that is already in its field.
+export function offer(input, values) {
+  input.setAttribute("list", `offered-${++lists}`);
+  input.after(h("datalist", { id: `offered-${lists}` }, values.map((value) => h("option", { value }))));
 }
 
 // A row of fields that Enter sends too.
@@ -71,6 +74,32 @@ export function toast(text, isError = false) {
   toastTimer = setTimeout(() => (toastBox.hidden = true), isError ? 9000 : 3000);
 }
 
+const SETTLING_MS = 500; // longer than the gap in a double tap
+let settlingTimer;
+// The page has just shifted. For a moment its buttons take no tap, which was meant for what was there.
+export function settle() {
+  document.body.classList.add("settling");
+  clearTimeout(settlingTimer);
+  settlingTimer = setTimeout(() => document.body.classList.remove("settling"), SETTLING_MS);
+}
+
+// Saves each change of a select or a tick. One that fails is taken back, so it never shows as saved.
+export function saving(input, save) {
+  const key = input.type === "checkbox" ? "checked" : "value";
+  let saved = input[key];
+  input.onchange = acting(async () => {
+    const wanted = input[key];
+    try {
+      await save(wanted);
+      saved = wanted;
+    } catch (error) {
+      input[key] = saved;
+      throw error;
+    }
+  });
+  return input;
+}
+
 // A handler whose button cannot be pressed twice, and whose failure is shown.
 export function acting(action) {
   return async (event) => {
@@ -83,6 +112,7 @@ export function acting(action) {
       toast(error.message, true);
     } finally {
       pressed.disabled = false;
+      if (pressed.isConnected === false) settle(); // another has taken its place
     }
   };
 }

@@ -43,11 +43,11 @@ export function explain(item, findSimilar, onRemoved) {
     h("h2", {}, `Item ${item.id}`),
     pair,
     h("p", {}, item.why),
-    distance,
     table([], facts.filter(([, value]) => value)),
     row(similar, button("Close", close)),
     teaching,
     removal(item, () => (close(), onRemoved())),
+    distance, // last, as it comes late
   );
   document.body.appendChild(dialog).showModal();
   dialog.scrollTop = 0;

@@ -6,7 +6,7 @@ import { thumbnail } from "./tiles.js";
 
 export function lessonBox(signal, working, onTaught) {
   const box = h("div", { id: "lesson" });
-  const [tiles, ticks] = [h("div", { className: "tiles" }), new Map()];
+  const [tiles, count, ticks] = [h("div", { className: "tiles" }), hint(), new Map()];
   let key, offered;
   let unsent = 0;
   let generation = 0; // an answer that was asked for before a tick says nothing of it
@@ -44,6 +44,7 @@ export function lessonBox(signal, working, onTaught) {
       const running = () => [
         h("p", {}, "Show items of ", h("b", {}, lesson.label), " to the camera, one by one. Ten or more is best. They are for the recipe ", h("b", {}, lesson.recipe), "."),
         tiles,
+        count,
         hint("Untick any that is the wrong thing, or badly cut out. Magenta is what was taken for belt."),
         row(button("Teach the ticked", finish, "main"), button("Cancel", cancel)),
       ];
@@ -51,6 +52,7 @@ export function lessonBox(signal, working, onTaught) {
     }
     lesson.ids.filter((id) => !ticks.has(id)).forEach(addTile);
     ticks.forEach((tick, id) => (tick.checked = lesson.ticked.includes(id)));
+    fill(count, `${lesson.ticked.length} of ${ticks.size} ticked.`);
   };
   repeat(signal, 400, async () => {
     const [asked, lesson] = [generation, await get("/api/lesson")];

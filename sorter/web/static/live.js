@@ -14,7 +14,7 @@ function whenChanged(draw) {
 function lotBox(onStatus) {
   const [now, name] = [h("div", { className: "row between" }), h("input", { maxLength: 200, required: true })];
   const show = whenChanged((lot) => {
-    const end = () => ask(`End lot ${lot}?`, hint("Items are then recorded under no lot."), "End it", () => command("set_lot", { name: "" }));
+    const end = () => ask(`End lot ${lot}?`, hint("Items are then recorded under no lot."), "End it", () => command("set_lot", { name: "", seen: lot }));
     fill(now, h("p", { id: "lot" }, lot ? ["Lot ", h("b", {}, lot), " is running."] : "No lot is running."), lot && button("End lot", end));
   });
   onStatus((status) => show(status.lot));
@@ -29,9 +29,16 @@ function lotBox(onStatus) {
 
 function machineBox(onStatus) {
   const [look, boxes] = [h("section", { hidden: true }), h("section", { hidden: true })];
+  const verdict = h("p", { id: "verdict", role: "status" });
+  const lookNow = async () => {
+    fill(verdict);
+    const { item } = await command("trigger");
+    const what = item.class ? [h("b", {}, item.class), item.grade && `, ${item.grade}`] : [h("b", { className: "reject" }, `Rejected as ${item.reason}`), item.detail && `: ${item.detail}`];
+    fill(verdict, what, item.bin ? `. Its bin is ${item.bin}.` : ".");
+  };
   const showLook = whenChanged((mode) => {
     look.hidden = mode !== "stop";
-    fill(look, row(button("Look now", () => command("trigger"), "main")));
+    fill(look, row(button("Look now", lookNow, "main")), verdict);
   });
   const counts = new Map();
   const showBoxes = whenChanged((batches) => {

@@ -5,7 +5,7 @@ import { button, command, fill, get, h, hint, repeat, row, section, tabs, toast 
 import { editor, UNITS } from "./fields.js";
 
 export const setupTabs = () => tabs(["#setup", "Camera and calibration"], ["#setup/machine", "Machine"]);
-export const ROUTE_FIRST = ["class", "gate", "angle_deg"];
+export const ROUTE_FIRST = ["class", "gate", "angle_deg", "bin"];
 
 const inWords = (values) =>
   Object.entries(values)
@@ -26,7 +26,7 @@ const GROUPS = { belt: "Belt", stop: "Stop and look", signals: "Signals" };
 export async function machine({ signal, onStatus }) {
   const [box, notice] = [h("div", { className: "stack" }), h("div", { className: "wide" })];
   const { properties, $defs: definitions } = await get("/api/machine/schema");
-  let now, isPaused;
+  let now, isPaused, undoing;
   const load = async () => {
     const latest = await get("/api/machine");
     if (latest.revision !== now?.revision || latest.undo !== now?.undo) show((now = latest));
@@ -50,9 +50,9 @@ export async function machine({ signal, onStatus }) {
     const open = (entry, place) => () => {
       const changes = (made) => ({ [key]: entries.toSpliced(place, 1, made) });
       const removal = place < entries.length && { [key]: entries.toSpliced(place, 1) };
-      return edit(removal ? `Edit the ${noun}` : `A new ${noun}`, properties[key].items, entry, { first }, changes, note, removal);
+      return edit(removal ? `Edit the ${noun}` : `A new ${noun}`, properties[key].items, entry, { first, omit: ["former_names"] }, changes, note, removal);
     };
-    const shown = (entry, place) => line([h("b", {}, entry[naming]), `: ${inWords({ ...entry, [naming]: undefined })}`], open(entry, place));
+    const shown = (entry, place) => line([h("b", {}, entry[naming]), `: ${inWords({ ...entry, [naming]: undefined, former_names: undefined })}`], open(entry, place));
     return section(title, entries.length ? entries.map(shown) : hint(none), row(button(`Add a ${noun}`, open({}, entries.length))));
   };
   const group = (values, [key, title]) => {
@@ -64,11 +64,15 @@ export async function machine({ signal, onStatus }) {
     const own = Object.keys(properties).filter((key) => !omit.includes(key));
     const changes = (made) => Object.fromEntries(own.map((key) => [key, made[key] ?? null]));
     const openWay = () => edit("Way of working", { properties }, values, { omit }, changes, () => "the way of working");
-    const back = () => command("undo_machine", { revision }).then(load).then(() => toast("Undone."));
+    const back = () => {
+      undoing = command("undo_machine", { revision });
+      return undoing.then(load).then(() => toast(`Undone: ${undo}.`)).finally(() => (undoing = null));
+    };
+    const undoButton = Object.assign(button("Undo", () => undoing ?? back()), { disabled: !undo });
     const groups = Object.entries(GROUPS).filter(([key]) => key !== "stop" || values.mode === "stop");
     fill(
       box,
-      undo && h("section", { className: "row between" }, h("span", {}, `Last changed: ${undo}.`), button("Undo", back)),
+      h("section", { className: "row between" }, h("span", {}, undo ? `Last changed: ${undo}.` : "There is no change to undo."), undoButton),
       Object.entries(LISTS).map((one) => list(values, one)),
       section("Way of working", line(inWords({ mode: "belt", reject_gate: null, ...Object.fromEntries(Object.entries(values).filter(([key]) => own.includes(key))) }), openWay)),
       groups.map((one) => group(values, one)),

@@ -1,5 +1,5 @@
 import { changeBox } from "./boxes.js";
-import { acting, button, command, fill, get, h, repeat, section, sentence, toast } from "./dom.js";
+import { acting, button, command, fill, get, h, repeat, section, sentence, settle, toast } from "./dom.js";
 import { live } from "./live.js";
 import { machine } from "./machine.js";
 import { reports } from "./reports.js";
@@ -28,6 +28,7 @@ function remedyButton({ text, page, commands, box }) {
 function showNotes({ fault, warnings, remedies }) {
   const latest = JSON.stringify([fault, warnings]);
   if (latest === notesShown) return; // else a button could go from under a finger
+  if (notesShown) settle();
   notesShown = latest;
   const note = (cause, text) => {
     const remedy = remedies.find((one) => one.cause === cause);

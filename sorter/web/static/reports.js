@@ -1,7 +1,8 @@
-import { acting, bars, field, fill, get, h, hint, percent, query, row, section, select, table } from "./dom.js";
+import { acting, bars, field, fill, get, h, hint, percent, query, repeat, row, section, select, table } from "./dom.js";
 import { orMend } from "./mending.js";
 
 const MOST_COLUMNS = 60;
+const REFRESH_MS = 5000; // as often as the history is written
 const known = (share) => (share === null ? "not recorded" : percent(share));
 const local = (date) => date.toLocaleString("sv").slice(0, 16).replace(" ", "T");
 
@@ -53,7 +54,7 @@ function wholeHour(input, slackMinutes) {
   return input.value;
 }
 
-export async function reports() {
+export async function reports({ signal }) {
   const moment = (value) => h("input", { type: "datetime-local", step: 3600, value });
   const hours = Array.from({ length: 24 }, (_, hour) => [hour, `${String(hour).padStart(2, "0")}:00`]);
   const [since, until] = [moment(local(new Date(new Date(Date.now() - 6 * 864e5).setHours(0, 0)))), moment("")];
@@ -61,18 +62,26 @@ export async function reports() {
   const [by, lot] = [select(["hour", "day", "month", "lot"].map((name) => [name, name]), "day"), h("select")];
   const [download, everyItem] = [h("a", {}, "Download CSV"), h("a", {}, "Download every item")];
   const [box, endsField] = [h("div", { className: "contents" }), field("Shift ends", ends)];
-  let asked = 0;
-  const load = orMend(box, async () => {
-    const turn = ++asked;
-    endsField.hidden = !starts.value;
-    const values = { lot: lot.value, since: wholeHour(since, 0), until: wholeHour(until, 60), shift: starts.value && `${starts.value}-${ends.value}` };
-    const report = await get("/api/report", { ...values, by: by.value, brief: true });
+  let [asked, wanted, shown, lotsShown] = [0];
+  const refresh = orMend(box, async () => {
+    const [turn, report] = [++asked, await get("/api/report", { ...wanted, by: by.value, brief: true })];
     if (turn !== asked) return;
-    fill(lot, [h("option", { value: "" }, "All"), report.lots.map((name) => h("option", { value: name, selected: name === values.lot }, name))]);
-    download.href = `/report.csv${query({ ...values, by: by.value })}`;
-    everyItem.href = `/items.csv${query(values)}`;
+    if (lotsShown !== (lotsShown = JSON.stringify(report.lots))) {
+      fill(lot, [h("option", { value: "" }, "All"), report.lots.map((name) => h("option", { value: name, selected: name === wanted.lot }, name))]);
+    }
+    if (shown === (shown = JSON.stringify(report)) && box.querySelector(".periods")) return;
+    const scrollTop = box.querySelector(".periods")?.scrollTop ?? 0;
     fill(box, charts(report));
+    box.querySelector(".periods")?.scrollTo(0, scrollTop);
   });
+  // Only a finished change of a field is read, so that a refresh disturbs no typing.
+  const load = () => {
+    endsField.hidden = !starts.value;
+    wanted = { lot: lot.value, since: wholeHour(since, 0), until: wholeHour(until, 60), shift: starts.value && `${starts.value}-${ends.value}` };
+    download.href = `/report.csv${query({ ...wanted, by: by.value })}`;
+    everyItem.href = `/items.csv${query(wanted)}`;
+    return refresh();
+  };
   for (const input of [since, until, by, ends]) input.onchange = acting(load);
   starts.onchange = acting(() => {
     if (endsField.hidden) ends.value = (Number(starts.value) + 8) % 24;
@@ -83,6 +92,7 @@ export async function reports() {
     return load();
   });
   await load();
+  setTimeout(() => repeat(signal, REFRESH_MS, async () => box.querySelector("button") || refresh()), REFRESH_MS); // not under the button that mends
   const fields = row(field("By", by), field("Lot", lot), field("From", since), field("To", until), field("Shift starts", starts), endsField);
   return [h("section", { className: "wide" }, fields, hint("In whole hours, up to but not including the end."), row(download, everyItem)), box];
 }

@@ -1,18 +1,17 @@
-import { acting, button, field, fill, get, h, hint, query, row, select, table } from "./dom.js";
+import { button, field, fill, get, h, hint, query, row, saving, select, table } from "./dom.js";
 
 const share = (value) => (value === null ? "not measured" : `${(100 * value).toFixed(0)}%`);
 
 export function strictnessChoice(value, save) {
   const steps = [...new Set([...Array.from({ length: 21 }, (_, i) => i / 2 - 5), value])].sort((a, b) => a - b);
   const choice = select(steps.map((step) => [step, step ? `${step}, rejects ${step > 0 ? "more" : "less"}` : "0, as usual"]), value);
-  choice.onchange = acting(() => save(Number(choice.value)));
-  return choice;
+  return saving(choice, (step) => save(Number(step)));
 }
 
 export function strictnessBox({ label, is_bad: isBad, strictness }, { draft, current }, change) {
   const [title, figures] = [draft ?? current, h("div")];
   const kind = select([["good", "Good items"], ["bad", "Flawed items, to reject"]], isBad ? "bad" : "good");
-  kind.onchange = acting(() => change("class", { label, is_bad: kind.value === "bad" }));
+  saving(kind, (value) => change("class", { label, is_bad: value === "bad" }));
   const measure = async () => {
     const own = (await get("/api/recipes/strictness", { title })).classes.find((one) => one.label === label);
     const line = (s) => [String(s.strictness), share(s.good_lost), share(s.flawed_passed), share(s.recent_rejected)];

@@ -3,12 +3,13 @@
 import { camera, feeder } from "./camera.js";
 import { classBox } from "./classes.js";
 import { ask } from "./dialogs.js";
-import { acting, button, field, fill, get, h, hint, post, repeat, row, section, select, table, toast } from "./dom.js";
+import { acting, button, field, fill, get, h, hint, post, repeat, row, saving, section, select, settle, table, toast } from "./dom.js";
 import { draftBox, expectation, later, list } from "./draft.js";
 import { lessonBox } from "./lesson.js";
 import { strictnessChoice } from "./strictness.js";
 
-let chosen = null; // the recipe that is worked on, through visits to other pages; null is the one in force
+// The recipe that is worked on, through reloads and visits to other pages. At first, the one in force.
+const chosen = () => sessionStorage.getItem("recipe");
 
 function versionsBox(name, use) {
   const body = h("div");
@@ -22,7 +23,7 @@ function versionsBox(name, use) {
 
 function recipeBox({ name, names, active, current, earlier, undone }, load) {
   const choice = select([...new Set([...names, name])].map((one) => [one, one]), name);
-  choice.onchange = acting(() => load(choice.value));
+  saving(choice, load);
   const create = () => {
     const input = h("input", { maxLength: 200, required: true });
     return ask("A new recipe", [field("Name", input), hint("One for each product. The line sorts on as it is.")], "Start it", () => load(input.value));
@@ -47,10 +48,12 @@ export async function teach({ signal }) {
   let working;
   let asked = 0;
 
-  const load = async (name = chosen) => {
+  const load = async (name = chosen()) => {
     const [turn, latest] = [++asked, await get("/api/recipes/working", { name })];
     if (turn !== asked) return;
-    [working, chosen] = [latest, name && latest.name];
+    if (working) settle();
+    working = latest;
+    sessionStorage.setItem("recipe", working.name);
     const title = working.draft ?? working.current;
     const report = title ? get("/api/recipes/report", { title }) : new Promise(() => {});
     report.catch(() => {}); // it is shown where it is used, if at all
@@ -58,25 +61,26 @@ export async function teach({ signal }) {
     const change = (what, values) => post(`/api/draft/${what}`, { recipe, ...values }).then(() => toast("That is in the draft.")).finally(load);
     const classes = working.classes.map((one) => classBox(one, working, machine, report, change, opened));
     const learned = h("input", { type: "checkbox", checked: !!working.learned });
-    learned.onchange = acting(() => (toast("Preparing. The first time takes a download."), change("learned", { is_on: learned.checked })));
+    saving(learned, (isOn) => (toast("Preparing. The first time takes a download."), change("learned", { is_on: isOn })));
     fill(top, recipeBox(working, load));
     fill(
       rest,
       working.draft && draftBox(working, report, load),
       classes.length > 0 && [
-        section("Classes", !working.draft && later("Judging them", report.then(expectation)), classes, !machine.gates.length && hint("There are no gates yet. ", h("a", { href: "#setup/machine" }, "Add them."))),
+        section("Classes", classes, !machine.gates.length && hint("There are no gates yet. ", h("a", { href: "#setup/machine" }, "Add them."))),
         section(
           "All classes",
           row(field("Strictness", strictnessChoice(working.strictness, (strictness) => change("strictness", { strictness })))),
           row(h("label", { className: "tick" }, learned, "Learned features", h("small", {}, "Better on hard shapes, and slower"))),
+          !working.draft && later("Judging them", report.then(expectation)),
         ),
       ],
     );
   };
   await load();
-  repeat(signal, 1500, async () => stamp(await get("/api/recipes/standing", { name: chosen })) !== stamp(working) && load());
+  repeat(signal, 1500, async () => stamp(await get("/api/recipes/standing", { name: working.name })) !== stamp(working) && load());
   const onTaught = async (name) => {
-    await load(name === working.name ? chosen : name);
+    await load(name);
     document.getElementById("draft")?.scrollIntoView({ block: "center" });
   };
   return [h("div", { className: "stack" }, top, section("Teach a class", camera(signal), feeder(machine), lessonBox(signal, () => working, onTaught))), rest];
