@@ -82,8 +82,9 @@ def check_structure(db: sqlite3.Connection) -> None:
 
 @contextlib.contextmanager
 def inspected(path: Path, migrations: Sequence[Migration]) -> Iterator[sqlite3.Connection]:
-    """A connection to a file whose structure is sound, left in the format that it has."""
-    with _naming(path), contextlib.closing(sqlite3.connect(path, _BUSY_S)) as db:
+    """A connection to a copy whose structure is sound. It is not migrated, locked or written."""
+    address = f"{path.absolute().as_uri()}?immutable=1"
+    with _naming(path), contextlib.closing(sqlite3.connect(address, uri=True)) as db:
         if not _version(db, path, migrations):
             raise DamagedError("it is empty")
         check_structure(db)
