@@ -9,8 +9,8 @@ belt:
 
 gates:
   - {name: jet, pin: 17, distance_mm: 120, width_mm: 4, lag_ms: 6}
-  # After a start, a pause or a fault, the jet blows off what lay unjudged between it and the
-  # camera. `purge: false` turns that off.
+  # After a start, a pause, a fault or a lost position, the jet blows off what lay unjudged
+  # between it and the camera. `purge: false` turns that off.
 
 reject_gate: jet
 routes:

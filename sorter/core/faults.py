@@ -247,8 +247,9 @@ BOXES_FULL = _define(
 ESCAPE = _define(
     50,
     "an item that should have been ejected has passed",
-    "Take it out of the good items. Feed them further apart.",
-    severity=Severity.GATES_GO_ON,
+    "Take it out of the good items, and resume.",
+    Button("It is taken out", commands=("resume",), shell="sorter resume"),
+    Severity.GATES_GO_ON,
 )
 GATES_DIED = _define(
     51,
@@ -257,6 +258,13 @@ GATES_DIED = _define(
 )
 PIN_UNUSABLE = _define(
     52, "a pin cannot be used", "Check the pins of the gates and signals.", OPEN_MACHINE
+)
+EJECTOR_OVERWORKED = _define(
+    53,
+    "the ejector is near its duty limit",
+    "Sorting resumes when it has rested. Feed less, or raise its longest duty if its coil allows.",
+    OPEN_MACHINE,
+    Severity.GATES_GO_ON,
 )
 
 # The recipe.

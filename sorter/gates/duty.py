@@ -15,28 +15,28 @@ class DutyMeter:
     def __init__(self, max_duty: float, max_on_s: float) -> None:
         self._is_limited = max_duty < 1
         self.window_s = max(_WINDOW_S, max_on_s / max_duty)
-        self._allowed_s = max_duty * self.window_s
+        self.allowed_s = max_duty * self.window_s
         self._spells: deque[tuple[float, float]] = deque()  # when it went on, and off
         self._total_s = 0.0
 
     def add(self, on_s: float, off_s: float) -> None:
-        """Note a spell that is over. What overlaps an earlier one counts once."""
-        if self._spells:
-            on_s = max(on_s, self._spells[-1][1])
-        if self._is_limited and off_s > on_s:
-            self._spells.append((on_s, off_s))
-            self._total_s += off_s - on_s
-            self._used_s(off_s)
-
-    def used_share(self, now_s: float) -> float:
-        """How much of the allowed on-time is spent, from 0 to 1."""
-        return self._used_s(now_s) / self._allowed_s if self._is_limited else 0.0
+        """Note a spell that has just ended. What overlaps an earlier one counts once."""
+        if not self._is_limited:
+            return
+        spells = self._spells
+        while spells and spells[-1][1] > on_s:
+            earlier_on_s, earlier_off_s = spells.pop()
+            self._total_s -= earlier_off_s - earlier_on_s
+            on_s, off_s = min(on_s, earlier_on_s), max(off_s, earlier_off_s)
+        spells.append((on_s, off_s))
+        self._total_s += off_s - on_s
+        self.used_s(off_s)  # forgets what has left the window
 
     def limit_s(self, now_s: float) -> float:
         """When the output must go off, if it goes on now."""
         if not self._is_limited:
             return math.inf
-        left_s, start_s = self._allowed_s - self._used_s(now_s), now_s - self.window_s
+        left_s, start_s = self.allowed_s - self.used_s(now_s), now_s - self.window_s
         # On-time is spent only while the window's start passes over a rest.
         for on_s, off_s in self._spells:
             if (rest_s := max(on_s - start_s, 0.0)) > left_s:
@@ -44,7 +44,8 @@ class DutyMeter:
             left_s, start_s = left_s - rest_s, off_s
         return start_s + left_s + self.window_s
 
-    def _used_s(self, now_s: float) -> float:
+    def used_s(self, now_s: float) -> float:
+        """The on-time in the window that ends now."""
         spells, start_s = self._spells, now_s - self.window_s
         while spells and spells[0][1] <= start_s:
             on_s, off_s = spells.popleft()

@@ -53,9 +53,14 @@ def aims_at(destination: Destination, body: Body) -> list[Aim]:
 
 
 def _by_lanes(gates: Sequence[GateSettings], body: Body) -> list[Aim]:
-    """Those under the middle half of its width, or else the one under its middle."""
+    """Those under the middle half of its width, or else the one under its middle.
+
+    What may be several things side by side needs all that lie under it.
+    """
     low_mm, high_mm = body.across_mm
     middle_mm, reach_mm = (low_mm + high_mm) / 2, (high_mm - low_mm) / 4
+    if body.may_be_several:
+        reach_mm *= 2
     lanes = [
         (max(g.lane_mm[0] - middle_mm, middle_mm - g.lane_mm[1]), g) for g in gates if g.lane_mm
     ]
@@ -66,4 +71,5 @@ def _by_lanes(gates: Sequence[GateSettings], body: Body) -> list[Aim]:
     edges_mm = [edge for _, gate in under for edge in gate.lane_mm or ()]
     whole = first.model_copy(update={"lane_mm": (min(edges_mm), max(edges_mm))})
     together = Aim(whole, None, [(gate, None) for _, gate in rest])
-    return [together, Aim(first)] if beside_mm < -reach_mm / 2 else [together]
+    is_one_enough = beside_mm < -reach_mm / 2 and not body.may_be_several
+    return [together, Aim(first)] if is_one_enough else [together]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from sorter.core.clock import Clock
-from sorter.core.faults import ESCAPE
 from sorter.core.items import Item, ItemResult, Reason, Size, Verdict
 from sorter.core.methods import Method
 from sorter.core.pictures import Frame
@@ -16,15 +15,15 @@ from sorter.detection.blobs import Blob
 from sorter.detection.counter import TOUCHING, Crossing
 from sorter.detection.detector import Detector
 from sorter.detection.tracks import Track
+from sorter.line.accounts import Accounts
 from sorter.line.answers import LONGEST_WAIT_S, TOO_SLOW, Asked
 from sorter.line.belt_run import BeltNow
 from sorter.line.dust import DustCheck
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
-from sorter.line.passing_faults import LONGEST_GAP_S, WARNING_S
+from sorter.line.passing_faults import LONGEST_GAP_S, STALL_S, WARNING_S
 from sorter.line.placed import PLACED, PlacedCheck
 from sorter.line.planner import Planner
-from sorter.line.purge import Purge
 from sorter.line.sweeps import Body
 from sorter.line.views import Outline
 from sorter.line.volleys import Volleys
@@ -34,6 +33,8 @@ POSITION_LOST = "the belt's position was lost"
 NO_MOTION = "pulses were cancelled because nothing showed the belt's motion"
 
 _ENCODER_DOUBT = 0.035
+_SEEING_FRAMES = 3  # from an exposure until the next is missed and `ready` has dropped
+_LEAST_STALL_S = 0.1  # a busy computer takes such breaks
 _BLINDING_S = 3.0  # the longest from losing the view to the fault that says so
 
 
@@ -54,10 +55,10 @@ class BeltMode:
         self, settings: Settings, judge: Judge, interlock: Interlock, gates: Volleys, clock: Clock
     ) -> None:
         self._settings, self._judge, self._interlock = settings, judge, interlock
-        self._gates, self._clock = gates, clock
+        self._clock = clock
         self._mm_per_px = settings.belt.mm_per_px or 1.0
         self._planner = Planner(settings, gates, clock)
-        self._purge = Purge(settings, gates)
+        self._accounts = Accounts()
         self._dust = DustCheck()
         self._placed: PlacedCheck | None = PlacedCheck()  # until an item has ridden past
         self._decided: WeakKeyDictionary[Track, tuple[int, Verdict] | None]
@@ -65,7 +66,7 @@ class BeltMode:
         self._waiting: deque[_Waiting] = deque()
         self._concluded: list[Item] = []
         self._last_body: Body | None = None
-        self._lost_s, self._is_lost, self._escapes = -math.inf, False, 0
+        self._lost_s, self._is_lost = -math.inf, False
         self.detector: Detector | None = None
         self.encoder: tuple[float, float] | None = None  # a time, and the position then
         self.keep_measuring = False
@@ -73,6 +74,12 @@ class BeltMode:
     @property
     def in_flight(self) -> int:
         return self._planner.in_flight + len(self._waiting)
+
+    @property
+    def stall_s(self) -> float:
+        """Frames may stay away this long. `ready` must drop before unseen goods pass an ejector."""
+        lead_s = self._planner.ejector_lead_s - _SEEING_FRAMES / self._settings.camera.fps
+        return min(STALL_S, max(lead_s, _LEAST_STALL_S))
 
     def new_program(self) -> None:
         self._dust = DustCheck()
@@ -83,18 +90,20 @@ class BeltMode:
     def configure(self, settings: Settings) -> None:
         self._settings, self._mm_per_px = settings, settings.belt.mm_per_px or 1.0
         self._planner.configure(settings)
-        self._purge = Purge(settings, self._gates)
 
     def relearn(self) -> None:
         self._conclude(all_of_them=True)
+        self._purge_the_view()
         self.detector = self._last_body = None
-        self._planner.forget_places("the belt was learnt anew")
+        self._accounts.forget_places()
+        self._planner.forget_places("the belt was learnt anew", self._may_fire)
 
     def start(self, frame: Frame) -> None:
         program, has_ejector = self._judge.program, self._settings.reject_gate is not None
         goods = program.goods if program else None
         self.detector = Detector(self._settings.belt, frame, goods, has_ejector)
-        self._interlock.set(self.detector.view_fault)
+        self._purge_the_view()
+        self._interlock.check(self.detector.view_fault)
 
     def run_share(self, elapsed_s: float) -> float | None:
         """How much of the view the belt runs in this time."""
@@ -108,11 +117,11 @@ class BeltMode:
         assert detector
         self._check(detector)
         detector.lose_sight(time_s)
+        self._purge_the_view()
         self._lose_position()
-        self._purge.restart()
 
     def look(self, frame: Frame, frame_s: float) -> None:
-        detector, planner, purge = self.detector, self._planner, self._purge
+        detector, planner, purge = self.detector, self._planner, self._planner.purge
         assert detector
         if detector.can_skip(frame.time_s, frame_s):
             if self._waiting:
@@ -126,6 +135,10 @@ class BeltMode:
             self._lose_position()
         odometer = detector.motion.odometer
         self._check(detector)
+        belt, scale = None, self._mm_per_px
+        if odometer.is_known:
+            belt = BeltNow(frame.time_s, odometer.position_px * scale, odometer.speed_px_s * scale)
+            planner.follow(belt)
         if self._is_lost and odometer.is_known and detector.motion.flow:
             self._find_again(detector, crossings)
         for crossing in crossings:
@@ -133,14 +146,16 @@ class BeltMode:
         self._conclude()
         if self._placed:
             self._placed.update(detector.motion.tracker.tracks, frame.time_s, detector.grid.cell_px)
-        for blob in detector.counter.strays:
-            planner.add_obstacle(self._body(blob, detector))
-        speed_mm_s = odometer.speed_px_s * self._mm_per_px
-        if odometer.is_known:
-            belt = BeltNow(frame.time_s, odometer.position_px * self._mm_per_px, speed_mm_s)
-            planner.plan(belt, elapsed_s, lambda: self._undecided_bodies(detector))
-        if purge.is_running and not (self._interlock.held_for or self._interlock.fault):
-            purge.run(self._clock(), elapsed_s, speed_mm_s if odometer.is_known else None)
+        for blob in self._strays(detector):
+            stray = self._body(blob, detector)
+            stray.may_be_several = True
+            self._accounts.add(stray, blob.area)
+            planner.add_stray(stray, self._interlock.stopped_by if belt else POSITION_LOST)
+        if belt:
+            planner.plan(elapsed_s, lambda: self._undecided_bodies(detector))
+        if purge.is_running and self._may_fire:
+            planner.run_purge(belt, elapsed_s)
+        self._check_escapes()
 
     def collect(self) -> tuple[list[Item], list[ItemResult]]:
         """What was decided and what was finished since the last call."""
@@ -150,7 +165,8 @@ class BeltMode:
     def stand_down(self, note: str) -> None:
         self._conclude(all_of_them=True, hold=note)
         self._planner.cancel_all(note)
-        self._purge.restart()
+        if (fault := self._interlock.fault) and fault.stops_gates:
+            self._purge_the_view()
 
     def finish(self, note: str) -> None:
         self.stand_down(note)
@@ -162,7 +178,8 @@ class BeltMode:
             return False
         position_px = odometer.position_px + odometer.speed_px_s * (to_s - self.detector.time_s)
         belt = BeltNow(to_s, position_px * self._mm_per_px, odometer.speed_px_s * self._mm_per_px)
-        self._planner.plan(belt, step_s, tuple)
+        self._planner.follow(belt)
+        self._planner.plan(step_s, tuple)
         return True
 
     @property
@@ -185,6 +202,8 @@ class BeltMode:
             return NO_MOTION
         if self.detector and abs(error := self.detector.motion.encoder_error) > _ENCODER_DOUBT:
             return f"the encoder and the picture differ by {abs(error):.0%}: check both scales"
+        if crowded := self._planner.crowding.warning(time_s):
+            return crowded
         return PLACED if self._placed and self._placed.has_seen_any else None
 
     def _encoder_mm(self, time_s: float, detector: Detector) -> float | None:
@@ -194,10 +213,24 @@ class BeltMode:
         speed_mm_s = detector.motion.odometer.speed_px_s * self._mm_per_px
         return self.encoder[1] + speed_mm_s * (time_s - self.encoder[0])
 
+    @property
+    def _may_fire(self) -> bool:
+        return self._interlock.stopped_by is None
+
+    def _purge_the_view(self) -> None:
+        """What is in view may never be found, so the purge reaches back to its edge."""
+        if self.detector:
+            region, flow = self.detector.grid.region, self.detector.motion.flow
+            length_px = flow.length_px if flow else max(region.width, region.height)
+            self._planner.purge.restart(upstream_mm=length_px / 2 * self._mm_per_px)
+
+    def _check_escapes(self) -> None:
+        """Those of a pause wait for its end, as resuming would clear their fault unseen."""
+        if self._planner.escapes and not self._interlock.held_for:
+            self._planner.escapes = 0
+            self._interlock.note_escape()
+
     def _check(self, detector: Detector) -> None:
-        if self._planner.escapes != self._escapes:
-            self._escapes = self._planner.escapes
-            self._interlock.passing.note(ESCAPE)
         self._interlock.check(detector.fault, self._dust.fault(detector.view_check.correction))
         if detector.view_fault and detector.time_s - self._lost_s < _BLINDING_S:
             self._lost_s = -math.inf  # the view was lost, and the belt is not to blame
@@ -211,14 +244,17 @@ class BeltMode:
         if self._planner.needs_position and self.detector and not self.detector.view_fault:
             self._lost_s = self.detector.time_s
         self._last_body, self._is_lost = None, True
-        self._planner.forget_places(POSITION_LOST)
+        self._accounts.forget_places()
+        self._planner.forget_places(POSITION_LOST, self._may_fire)
 
     def _find_again(self, detector: Detector, crossings: Sequence[Crossing]) -> None:
         """What was counted without a place on the belt is in the way of what follows it."""
         self._is_lost, crossing_now = False, {t for one in crossings for t in one.tracks}
         for track in detector.motion.tracker.tracks:
             if detector.counter.is_done(track) and track not in crossing_now:
-                self._planner.add_obstacle(self._body(track.blob, detector))
+                self._planner.add_obstacle(body := self._body(track.blob, detector))
+                if track in self._decided:
+                    self._accounts.add(body, track.blob.area)
 
     def _decide(self, frame: Frame, crossing: Crossing, detector: Detector) -> None:
         size = measure_size(crossing.views[0], self._settings.belt.mm_per_px)
@@ -232,6 +268,9 @@ class BeltMode:
             crossing.unsplit,
         )  # fmt: skip
         body = self._last_body = self._body(crossing.blob, detector, is_undecided=True)
+        is_large = self._accounts.may_be_several(crossing.blob.area)
+        body.may_be_several = is_large or crossing.refusal is not None
+        self._accounts.add_judged(body, crossing.blob.area)
         self._planner.add_obstacle(body)
         self._decided.update(dict.fromkeys(crossing.tracks))
         asked = self._ask(frame, crossing, body, detector)
@@ -289,6 +328,19 @@ class BeltMode:
             (low_px * scale, high_px * scale),
             is_undecided,
         )
+
+    def _strays(self, detector: Detector) -> Iterator[Blob]:
+        """What has passed the middle uncounted. An ejector does not rely on the counter for it."""
+        yield from detector.counter.strays
+        motion = detector.motion
+        if not (self._settings.reject_gates and motion.flow and motion.odometer.is_known):
+            return
+        for track in motion.tracker.tracks:
+            blob = track.blob
+            if track.is_seen and motion.flow.extent(blob)[0] > 0 and not blob.border:
+                is_goods = track in self._decided or detector.goods.is_item(track)
+                if is_goods and not self._accounts.explains(self._body(blob, detector), blob.area):
+                    yield blob
 
     def _undecided_bodies(self, detector: Detector) -> Iterator[Body]:
         for track in detector.motion.tracker.tracks:

@@ -17,10 +17,10 @@ def with_timing(doubt: Doubt, camera: CameraSettings, jitter_s: float, speed_mm_
 
 def may_miss(gate: GateSettings, body: Body, jitter_s: float, speed_mm_s: float) -> bool:
     """Whether the middle of the pulse could fall beside the item."""
-    return speed_mm_s * jitter_s > (body.back_mm - body.front_mm + gate.width_mm) / 2
+    return speed_mm_s * jitter_s > (body.length_mm + gate.width_mm) / 2
 
 
 def surely_hits(body: Body, camera: CameraSettings, jitter_s: float, speed_mm_s: float) -> bool:
     """If not, the item may ride on after its pulse, and later gates must keep clear of it."""
     doubt = with_timing(Doubt(), camera, jitter_s, speed_mm_s)
-    return doubt.over_mm <= (body.back_mm - body.front_mm) / 4
+    return doubt.over_mm <= body.length_mm / 4

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from sorter.core.faults import Fault, worst
+from sorter.core.faults import EJECTOR_OVERWORKED, ESCAPE, Fault, worst
 from sorter.line.batches import Batches
 from sorter.line.passing_faults import PassingFaults
 
@@ -12,8 +12,15 @@ _MOST_LISTED = 50
 class Interlock:
     """Holds the governing fault. `stand_down(note)` is called for as long as no gate may fire."""
 
-    def __init__(self, batches: Batches, stand_down: Callable[[str], None]) -> None:
+    def __init__(
+        self,
+        batches: Batches,
+        stand_down: Callable[[str], None],
+        is_ejector_overworked: Callable[[], bool],
+    ) -> None:
         self._batches, self._stand_down = batches, stand_down
+        self._is_ejector_overworked = is_ejector_overworked
+        self._has_escape = False
         self.passing = PassingFaults()
         self.raised: dict[str, None] = {}  # causes, in the order in which each first came
         self.fault: Fault | None = None
@@ -30,12 +37,23 @@ class Interlock:
         if note is not None:
             self._stand_down(note)
 
-    def check(self, *standing: Fault | None) -> None:
-        """Take the worst of these faults, those that passed a moment ago, and full boxes."""
-        passing = self.passing.standing
+    def note_escape(self) -> None:
+        """Something bad rides on among the good. The fault stands until a person has seen to it."""
+        self._has_escape = True
+        self.fault = worst(self.fault, ESCAPE)
+        self.record(ESCAPE)
+
+    def acknowledge_escape(self) -> None:
+        self._has_escape = False
+
+    def check(self, *of_the_view: Fault | None) -> None:
+        """Take the worst of these faults, and of those of the frames, the ejector and the boxes."""
+        of_the_ejector = (
+            ESCAPE if self._has_escape else None,
+            EJECTOR_OVERWORKED if self._is_ejector_overworked() else None,
+        )
         # Bad frames explain whatever is then seen in them, so they come first.
-        of_frames = (fault for fault in passing if fault.stops_gates)
-        self.set(worst(*of_frames, *standing, *passing, self._batches.fault))
+        self.set(worst(*self.passing.standing, *of_the_view, *of_the_ejector, self._batches.fault))
 
     def set(self, fault: Fault | None) -> None:
         self.fault = fault

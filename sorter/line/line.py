@@ -15,6 +15,7 @@ from sorter.line.batches import Batches, box_warning
 from sorter.line.belt_mode import BeltMode
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge
+from sorter.line.loads import NEAR_DUTY, Loads
 from sorter.line.passing_faults import LONGEST_GAP_S, WARNING_S
 from sorter.line.stop_mode import StopMode
 from sorter.line.views import LineStatus, Outline, Step
@@ -25,10 +26,14 @@ UNLIKE_TAUGHT = "the belt is unlike the taught one, so colours may be off"
 
 _NOTHING = Step()
 _FAULT_AFTER_S = 0.2
+_STALL_FRAMES = 4
 
 
 class Line:
-    """`is_live` says that the frames come from a sensor: they never repeat, and cannot wait."""
+    """`is_live` says that the frames come from a sensor: they never repeat, and cannot wait.
+
+    With `may_wait`, as on a virtual clock, a slow verdict is waited for all the same.
+    """
 
     def __init__(
         self,
@@ -37,14 +42,21 @@ class Line:
         clock: Clock,
         program: Program | None = None,
         is_live: bool = False,
+        may_wait: bool = False,
     ) -> None:
         self._settings, self._clock, self._is_live = settings, clock, is_live
-        self._gates = Volleys(gates)
+        self._loads = Loads(gates, settings)
+        self._gates = Volleys(self._loads)
         self.batches = Batches(settings)
-        self._judge = Judge(settings, program, self.batches, Answers(clock, is_live))
+        self._judge = Judge(
+            settings, program, self.batches, Answers(clock, is_live and not may_wait)
+        )
         self._totals = self._judge.totals
-        self._interlock = Interlock(self.batches, lambda note: self._mode.stand_down(note))
+        self._interlock = Interlock(
+            self.batches, lambda note: self._mode.stand_down(note), self._is_ejector_overworked
+        )
         self._mode = self._new_mode()
+        self._uncollected = _NOTHING  # of a mode that was replaced
         self._repeats = RepeatCheck()
         self._time_s = self._fresh_s = -math.inf
         self.keep_measuring = False  # follow the belt even while nothing is on it
@@ -62,6 +74,11 @@ class Line:
         """Stop and look: no item may be fed now."""
         return self._mode.is_busy
 
+    @property
+    def stall_s(self) -> float:
+        """How long frames may stay away before that is a fault."""
+        return max(self._mode.stall_s, _STALL_FRAMES / self._settings.camera.fps)
+
     def load(self, program: Program | None) -> None:
         """Decide by this program from the next frame on. Items in flight keep their decision."""
         self._judge.load(self._settings, program)
@@ -75,6 +92,8 @@ class Line:
     def configure(self, settings: Settings) -> None:
         """Take new settings. What is in flight is cancelled."""
         old, is_other_mode = self._settings, settings.mode != self._settings.mode
+        if isinstance(self._mode, StopMode):
+            self._mode.release_held()
         if is_other_mode and self._mode.in_flight:
             raise SorterError("items are still on their way: pause sorting first")
         self._judge.load(settings, self.program)
@@ -83,7 +102,9 @@ class Line:
             self.relearn_belt()
         self._settings = settings
         self.batches.configure(settings)
+        self._loads.configure(settings)
         if is_other_mode:
+            self._uncollected = self.collect()
             self._mode = self._new_mode()
         self._mode.configure(settings)
 
@@ -98,6 +119,10 @@ class Line:
     def note_fault(self, fault: Fault) -> None:
         """List a fault of the camera, the gates or the recipe beside the line's own."""
         self._interlock.record(fault)
+
+    def acknowledge_escape(self) -> None:
+        """A person has taken out what passed the ejector."""
+        self._interlock.acknowledge_escape()
 
     def relearn_belt(self) -> None:
         self._mode.relearn()
@@ -150,6 +175,9 @@ class Line:
         decided, finished = self._mode.collect()
         for result in finished:
             self._totals.finish(result)
+        if (earlier := self._uncollected) is not _NOTHING:
+            self._uncollected = _NOTHING
+            return Step((*earlier.decided, *decided), (*earlier.finished, *finished))
         return Step(tuple(decided), tuple(finished)) if decided or finished else _NOTHING
 
     def finish(self, note: str = "the line stopped") -> None:
@@ -205,12 +233,17 @@ class Line:
         found.append(self._mode.warning(self._time_s))
         if self._time_s - self._judge.too_slow_s < WARNING_S:
             found.append(OVERLOADED)
+        found += [f"{NEAR_DUTY}: {name}" for name in self._loads.overworked(self._clock())]
         if self.program and (unweighed := self._judge.router.unweighed):
             found.append(f"{unweighed[0]} is rejected, as no weight of it is known")
         if detector and detector.view_check.differs_from_taught():
             found.append(UNLIKE_TAUGHT)
         found += [box_warning(box) for box in boxes if not box["is_doubtful"]]
         return [warning for warning in found if warning]
+
+    def _is_ejector_overworked(self) -> bool:
+        overworked = self._loads.overworked(self._clock())
+        return any(name in self._settings.reject_gates for name in overworked)
 
     def _new_mode(self) -> BeltMode | StopMode:
         kind = StopMode if self._settings.mode == "stop" else BeltMode

@@ -4,6 +4,7 @@ from sorter.core.faults import CLOCK, FRAMES_LOST, Fault
 from sorter.core.pictures import Frame
 
 LONGEST_GAP_S = 0.5  # between frames; what happened in a longer one is unknown
+STALL_S = 0.3  # without a frame, after which `ready` drops
 WARNING_S = 60.0  # how long a warning of something past is shown
 _STANDS_S = 3.0  # a passing fault stands this long, so that a PLC or a person sees it
 _MOST_SKIPPED = 1 / 3  # of the view, between two frames
@@ -22,7 +23,7 @@ class PassingFaults:
         """`skew_s` is the frame's age, and `run_share` how much of the view a belt has run."""
         self._run_s += min(abs(elapsed_s), LONGEST_GAP_S)
         if elapsed_s < 0 or abs(skew_s) > _MOST_SKEW_S:
-            self.note(CLOCK)
+            self._note(CLOCK)
             return
         if run_share is None:
             return
@@ -32,9 +33,9 @@ class PassingFaults:
         is_gap = frame.dropped_before or elapsed_s > 2 * self._usual_s > 0
         self._usual_s = min(elapsed_s, 1.02 * self._usual_s or elapsed_s)
         if self._lost_share > _MOST_LOST or (is_gap and run_share > _MOST_SKIPPED):
-            self.note(FRAMES_LOST)
+            self._note(FRAMES_LOST)
 
-    def note(self, fault: Fault) -> None:
+    def _note(self, fault: Fault) -> None:
         self._until_s[fault] = self._run_s + _STANDS_S
 
     @property

@@ -18,8 +18,9 @@ _COAST_STEP_S = 0.02
 class Replay:
     """`latency_s` is the time from an exposure to the end of its handling.
 
-    Unless `is_attended`, nobody presses a button: full boxes are changed at once, and items are
-    judged at rest without a trigger.
+    Unless `is_attended`, nobody presses a button: full boxes are changed and escapes acknowledged
+    at once, and items are judged at rest without a trigger. `is_live` frames are those of a sensor,
+    real or simulated, in which a repeat or a long gap is a fault.
     """
 
     def __init__(
@@ -30,26 +31,33 @@ class Replay:
         latency_s: float = 0.0,
         is_attended: bool = False,
         tally: Callable[[Entry], None] | None = None,
+        is_live: bool = False,
     ) -> None:
         if settings.waits_for_trigger and not is_attended:
             stop = settings.stop.model_copy(update={"look": "at_rest"})
             settings = settings.model_copy(update={"stop": stop})
         self._has_lamps = bool(wiring_of(settings).lamps)
-        self._changes_boxes = bool(settings.batches) and not is_attended
+        self._is_attended, self._is_held = is_attended, False
         self._clock, self._latency_s = VirtualClock(), latency_s
         self._gates = InlineGates(settings, self._clock, on_edge, tally)
-        self.line = Line(settings, self._gates, self._clock, program)
+        self.line = Line(settings, self._gates, self._clock, program, is_live, may_wait=True)
 
     def step(self, frame: Frame) -> Step:
         self._clock.now_s = frame.time_s + self._latency_s
         self._gates.advance(self._clock.now_s)
         step = self.line.step(frame)
-        if self._changes_boxes:
+        if not self._is_attended:
             self.line.batches.acknowledge_all()
+            self.line.acknowledge_escape()
         if self._has_lamps:
-            is_busy = self.line.is_busy or self.line.fault is not None
-            self._gates.lamps.show(is_busy, self.line.batches.lit_pins)
+            self._show_lamps()
         return step
+
+    def hold(self, note: str | None) -> None:
+        """Pause as a station does, which also holds the feeder. With None, resume."""
+        self._is_held = self.line.keep_measuring = note is not None
+        self.line.hold(note)
+        self._show_lamps()
 
     def close(self) -> None:
         self._gates.close()
@@ -71,3 +79,7 @@ class Replay:
             yield None, self.line.collect()
         finally:
             self.close()
+
+    def _show_lamps(self) -> None:
+        is_busy = self.line.is_busy or self.line.fault is not None or self._is_held
+        self._gates.lamps.show(is_busy, self.line.batches.lit_pins)

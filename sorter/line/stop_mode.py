@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sorter.core.clock import Clock
 from sorter.core.errors import SorterError
@@ -15,12 +14,11 @@ from sorter.detection.counter import CUT_OFF
 from sorter.detection.rest import RestDetector, load_kernels
 from sorter.detection.things import Thing
 from sorter.line.answers import LONGEST_WAIT_S, Asked
-from sorter.line.batches import Claim
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
 from sorter.line.passing_faults import WARNING_S
-from sorter.line.routing import Destination
 from sorter.line.tipper import Tipper
+from sorter.line.tray import Load, Tray, TrayState
 from sorter.line.views import Outline
 from sorter.line.volleys import Volleys
 from sorter.recognition.size import measure_size
@@ -33,26 +31,17 @@ _RESTLESS_S = 10.0
 _SCENERY_S = 30.0
 
 
-@dataclass(slots=True)
-class _Tipping:
-    item: Item
-    destination: Destination
-    claim: Claim | None
-    label: str | None  # before any route had its say
-    ending: tuple[Outcome, str] = Outcome.FIRED, ""  # if it leaves
-    tries: int = 0
-
-
 class StopMode:
     """A machine takes the view as one item. Without one, each new thing in view is an item."""
+
+    stall_s = 1.5  # without a frame: a look at a still item takes many frames' time
 
     def __init__(
         self, settings: Settings, judge: Judge, interlock: Interlock, gates: Volleys, clock: Clock
     ) -> None:
         load_kernels()
         self._judge, self._interlock, self._clock = judge, interlock, clock
-        self._tipper = Tipper(gates, clock)
-        self._tipping: _Tipping | None = None
+        self._tray = Tray(Tipper(gates, clock))
         self._judged: dict[Thing, Item] = {}
         self._concluded: list[Item] = []
         self._finished: list[ItemResult] = []
@@ -60,20 +49,26 @@ class StopMode:
         self._asked_s = math.inf  # since when an answer is awaited
         self._trigger_s: float | None = None
         self._rested_s = self._trigger_lost_s = -math.inf
-        self._stopped_for = ""
-        self._is_stuck = self._is_left_over = self._was_relearnt = self._is_swept = False
+        self._was_relearnt = False
         self.detector: RestDetector | None = None
         self.is_busy, self.keep_measuring = True, False
         self.configure(settings)
 
     @property
     def in_flight(self) -> int:
-        return int(self._tipping is not None)
+        return int(self._tray.load is not None)
 
     def new_program(self) -> None:
-        """On a desk, what lies there is judged again."""
+        """What lies on a desk, or waits to be tipped, is judged again."""
         self._asked = {}
+        self.release_held()
         if not self._is_machine:
+            self._judged = {}
+
+    def release_held(self) -> None:
+        """Give up a decision that waits for the gates, so that the item is judged anew."""
+        if self._tray.state is TrayState.HELD:
+            self._tray.let_go()
             self._judged = {}
 
     def configure(self, settings: Settings) -> None:
@@ -85,7 +80,8 @@ class StopMode:
         self.finish("the view was learnt anew")
         self._was_relearnt |= self.detector is not None
         self.detector, self._judged = None, {}
-        self._is_stuck = self._is_left_over = self._is_swept = False
+        self._tray.unstick()
+        self._tray.needs_sweep = True
 
     def start(self, frame: Frame) -> None:
         goods = self._judge.program.goods if self._judge.program else None
@@ -102,7 +98,8 @@ class StopMode:
             self.detector.disturb()
 
     def trigger(self) -> None:
-        if self._trigger_s is not None or self._tipping:
+        self.release_held()
+        if self._trigger_s is not None or self._tray.load:
             raise SorterError("the last item is still being handled")
         self._trigger_s, self.is_busy = self._clock(), True
 
@@ -113,10 +110,10 @@ class StopMode:
             self._trigger_lost_s = self._clock()
 
     def look(self, frame: Frame, elapsed_s: float) -> None:
-        detector, now_s = self.detector, frame.time_s
+        detector, now_s, tray = self.detector, frame.time_s, self._tray
         assert detector
         is_moving = detector.watch(frame)
-        if now_s < self._tipper.back_s:
+        if now_s < tray.tipper.back_s:
             detector.disturb()
             self._rested_s, self._asked = now_s, {}
             return
@@ -126,10 +123,11 @@ class StopMode:
             detector.check_view(elapsed_s)
             if not detector.has_looked:
                 detector.look(frame)
-            self._is_stuck &= bool(detector.things or detector.is_covered or detector.view_fault)
+            if not (detector.things or detector.is_covered or detector.view_fault):
+                tray.unstick()
         asked_s = self._trigger_s
-        if self._tipping and self._waits_for_trigger:
-            asked_s = self._tipper.back_s
+        if tray.state is TrayState.CHECKING and self._waits_for_trigger:
+            asked_s = tray.tipper.back_s
         if is_overdue := not is_at_rest and now_s > (asked_s or math.inf) + rest_s + _PATIENCE_S:
             detector.look(frame, may_learn=False)
         self._interlock.check(self._fault(detector))
@@ -137,43 +135,41 @@ class StopMode:
             self._concluded += self._act(frame, detector)
         else:
             self._asked, self._asked_s = {}, math.inf
-        is_waiting = not is_at_rest or self._is_left_over or bool(self._new_things(detector))
+        is_waiting = not is_at_rest or bool(self._new_things(detector))
         self.is_busy = (
-            self._tipping is not None
-            or self._tipper.is_running
+            tray.state not in (TrayState.FREE, TrayState.STUCK)
             or self._trigger_s is not None
-            or not self._is_swept
+            or tray.needs_sweep
             or (is_waiting and not self._waits_for_trigger)
         )
 
     def collect(self) -> tuple[list[Item], list[ItemResult]]:
         """What was decided and what was finished since the last call."""
-        report = self._tipper.listen()
-        if report and report.result != "fired":
-            note = self._stopped_for or "the gates could not make the pulse in time, or at all"
-            self._is_left_over = self._tipping is not None
-            self._is_swept &= self._tipping is not None
-            self._end(Outcome(report.result), note, None if report.on_s is not None else False)
-        elif report and self.detector is None:
+        self._tray.listen()
+        if self.detector is None:
             self.finish("")
-        both, self._concluded, self._finished = (self._concluded, self._finished), [], []
-        return both
+        concluded, finished, self._concluded, self._finished = (
+            self._concluded,
+            self._finished,
+            [],
+            [],
+        )
+        return concluded, self._tray.collect() + finished
 
     def stand_down(self, note: str) -> None:
-        if self._tipper.is_running:
-            self._stopped_for = note
-            self._tipper.cancel()
+        self._tray.stand_down(note)
 
     def finish(self, note: str) -> None:
         """Nothing will show whether the item left, so the gates' word is taken."""
-        self.stand_down(note)
-        if self._tipping and self._tipper.is_running:
+        if self._tray.state is TrayState.TIPPING:
             self.detector = None
-        elif self._tipping:
-            self._end(*self._tipping.ending, went_in=True)
+        else:
+            self._tray.let_go()
+        if note:
+            self.stand_down(note)
 
     def coast(self, to_s: float, step_s: float) -> bool:
-        return self._tipper.is_running
+        return self._tray.tipper.is_running
 
     def outlines(self, time_s: float) -> list[Outline]:
         outlines = []
@@ -201,7 +197,7 @@ class StopMode:
         is_restless = detector.time_s - self._rested_s > _RESTLESS_S
         if self._is_machine and is_restless and not self._waits_for_trigger:
             return RESTLESS
-        return STUCK if self._is_stuck else None
+        return STUCK if self._tray.state is TrayState.STUCK else None
 
     def _new_things(self, detector: RestDetector) -> list[Thing]:
         things = (thing for thing in detector.things if thing.is_whole or self._is_machine)
@@ -209,34 +205,33 @@ class StopMode:
 
     def _act(self, frame: Frame, detector: RestDetector) -> tuple[Item, ...]:
         """The view is at rest, or has had its time."""
-        things, is_free = detector.things, self._interlock.stopped_by is None
+        things, tray = detector.things, self._tray
         is_blind = detector.view_fault == DARK or detector.is_covered
-        if self._is_left_over and (is_free or not things):  # it was judged while nothing could fire
-            self._is_left_over, self._judged = False, {}
         there = things if self._is_machine else things + detector.hidden
         self._judged = {thing: item for thing, item in self._judged.items() if thing in there}
 
         def is_answered(some: Sequence[Thing]) -> bool:
             return self._is_answered(frame, detector, some)
 
-        if self._tipping:
-            if not is_blind and (self._tipping.label is None or is_answered(things)):
-                self._follow_up(detector, self._tipping)
+        if load := tray.load:
+            if is_blind:
+                load.was_out_of_sight = True
+            else:
+                self._follow_up(frame, detector, load)
             return ()
         if self._trigger_s is not None:
             if frame.time_s < self._trigger_s or not is_answered(things):
                 return ()
             self._trigger_s = None
             return (self._decide(frame, detector, things),)
-        if not self._is_swept and is_free:
+        if tray.needs_sweep and self._interlock.stopped_by is None:
             self._sweep(is_empty=not things and not is_blind)
         is_clear = all(thing.is_whole for thing in things)
         if self._waits_for_trigger or not (is_clear or detector.still_s > _PATIENCE_S):
             return ()
         if self._is_machine:
-            is_due = self._new_things(detector) and not (
-                self._judge.batches.fault or self._is_stuck
-            )
+            is_due = self._new_things(detector) and tray.state is TrayState.FREE
+            is_due = is_due and not self._judge.batches.fault
             return (
                 (self._decide(frame, detector, things),) if is_due and is_answered(things) else ()
             )
@@ -248,9 +243,9 @@ class StopMode:
 
     def _sweep(self, is_empty: bool) -> None:
         """What lay there at the start was taken for bare, and would go with the next item."""
-        reject, self._is_swept = self._judge.router.unclaimed, True
+        reject, self._tray.needs_sweep = self._judge.router.unclaimed, False
         if is_empty and reject and all(gate.purge for gate in reject.gates):
-            self._tipper.start(self._settings.stop, reject, None)
+            self._tray.sweep(self._settings.stop, reject)
 
     def _recognise(
         self, detector: RestDetector, things: Sequence[Thing]
@@ -291,46 +286,46 @@ class StopMode:
             outcome = Outcome.CANCELLED if turned_away else Outcome.PASSED
             self._finished.append(ItemResult(item, outcome, turned_away or ""))
             return item
-        self._tipping = _Tipping(item, destination, claim, verdict.label)
+        if self._tray.state is TrayState.STUCK:  # a trigger is answered all the same
+            self._finished.append(ItemResult(item, Outcome.CANCELLED, STUCK.cause))
+            if claim:
+                claim.close(False)
+            return item
+        self._tray.take(load := Load(item, destination, claim, verdict.label))
         if turned_away:
-            self._tipping.ending = Outcome.CANCELLED, f"{turned_away}, so it was rejected"
-        self._tip(self._tipping)
+            load.on_leaving = Outcome.CANCELLED, f"{turned_away}, so it was rejected"
+        self._tray.tip(self._settings.stop, self._interlock.stopped_by)
         return item
 
-    def _tip(self, tipping: _Tipping) -> None:
-        if note := self._interlock.stopped_by:
-            self._is_left_over = True
-            self._end(Outcome.CANCELLED, note, went_in=False)
-        else:
-            tipping.tries, self._stopped_for = tipping.tries + 1, ""
-            self._tipper.start(self._settings.stop, tipping.destination, tipping.claim)
-
-    def _follow_up(self, detector: RestDetector, tipping: _Tipping) -> None:
-        """The outputs are back. What is still there may be another item, so it is judged again."""
-        if not detector.things:
-            self._end(*tipping.ending, went_in=True)
+    def _follow_up(self, frame: Frame, detector: RestDetector, load: Load) -> None:
+        """The tray is at rest, after a tip or while its item is held."""
+        things, tray, hold = detector.things, self._tray, self._interlock.stopped_by
+        if not things:
+            tray.let_go()
             return
-        self._judged = dict.fromkeys(detector.things, tipping.item)
-        destination: Destination | None = tipping.destination
-        if tipping.label and tipping.label != self._recognise(detector, detector.things)[0].label:
-            destination = self._judge.router.unclaimed
-            tipping.ending = Outcome.CANCELLED, "something else then lay there, and was rejected"
-            if tipping.claim:
-                tipping.claim.close(None)
-            tipping.claim = tipping.label = None
-        if destination and tipping.tries <= self._settings.stop.retries:
-            tipping.destination = destination
-            self._tip(tipping)
-        else:
-            self._is_stuck = True
-            self._end(Outcome.CANCELLED, "it did not leave", went_in=False)
-
-    def _end(self, outcome: Outcome, note: str, went_in: bool | None) -> None:
-        tipping, self._tipping = self._tipping, None
-        if tipping is None:
+        if tray.state is TrayState.CHECKING or load.was_out_of_sight:
+            if detector.view_fault or (
+                load.label and not self._is_answered(frame, detector, things)
+            ):
+                return
+            self._judged, load.was_out_of_sight = dict.fromkeys(things, load.item), False
+            load.was_half_tipped = False
+            if not self._confirm(detector, load) or load.tries > self._settings.stop.retries:
+                tray.give_up()
+                return
+        elif self._new_things(detector):  # a person has changed what lies there
+            self.release_held()
             return
-        pulse, report = self._tipper.pulse if tipping.tries else None, self._tipper.report
-        times_s = (pulse.on_s, pulse.off_s, report.on_s, report.off_s) if pulse and report else ()
-        self._finished.append(ItemResult(tipping.item, outcome, note, *times_s))
-        if tipping.claim:
-            tipping.claim.close(went_in)
+        tray.tip(self._settings.stop, hold)
+
+    def _confirm(self, detector: RestDetector, load: Load) -> bool:
+        """What is still there may be another item, so judge it again. False if no gate takes it."""
+        if not load.label or load.label == self._recognise(detector, detector.things)[0].label:
+            return True
+        load.on_leaving = Outcome.CANCELLED, "something else then lay there, and was rejected"
+        if load.claim:
+            load.claim.close(None)
+        load.claim = load.label = None
+        if reject := self._judge.router.unclaimed:
+            load.destination = reject
+        return reject is not None

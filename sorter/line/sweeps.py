@@ -33,20 +33,28 @@ class Body:
     meant_for: str | None = None  # where its decision sent it
     is_boxed: bool = False  # it must go by a pulse of its own, to be counted
     gone_at_mm: float | None = None  # the distance of the gate that took it
+    may_be_several: bool = False  # so a push on its middle may leave a part of it behind
 
     @property
     def middle_mm(self) -> float:
         return (self.front_mm + self.back_mm) / 2
 
+    @property
+    def length_mm(self) -> float:
+        return self.back_mm - self.front_mm
+
+    def is_gone_before(self, gate: GateSettings) -> bool:
+        return self.gone_at_mm is not None and self.gone_at_mm < gate.distance_mm
+
 
 def full_window(gate: GateSettings, body: Body, speed_mm_s: float) -> Window:
     """The points of the belt that are at the gate when it starts and stops acting."""
     if gate.pulse_ms is None:
-        half_mm = min(body.back_mm - body.front_mm, 0.9 * speed_mm_s * gate.max_on_ms / 1000) / 2
+        half_mm = min(body.length_mm, 0.9 * speed_mm_s * gate.max_on_ms / 1000) / 2
     else:
         half_mm = speed_mm_s * gate.pulse_ms / 2000
     if gate.kind == "servo":
-        half_mm = max(half_mm, (body.back_mm - body.front_mm + gate.width_mm) / 2)
+        half_mm = max(half_mm, (body.length_mm + gate.width_mm) / 2)
     return body.middle_mm - half_mm, body.middle_mm + half_mm
 
 
@@ -67,12 +75,8 @@ def clear_window(
     speed_mm_s: float,
     neighbours: Sequence[Body],
     doubt: Doubt,
-    at_any_cost: bool = False,
 ) -> Window | None:
-    """The window, shortened if need be. None if it cannot be kept off a neighbour.
-
-    `at_any_cost` takes such a neighbour along, and spares those that can be spared.
-    """
+    """The window, shortened if need be. None if it cannot be kept off a neighbour."""
     start_mm, stop_mm = full_window(gate, body, speed_mm_s)
     middle_mm, least_mm = (start_mm + stop_mm) / 2, (stop_mm - start_mm) / 2 - 1e-6
     can_shorten = gate.pulse_ms is None and gate.kind != "servo"  # a flap stands still for it all
@@ -82,7 +86,7 @@ def clear_window(
     low_mm = start_mm - beyond_mm - max(doubt.short_mm, doubt.sudden_mm)
     high_mm = stop_mm + beyond_mm + doubt.over_mm
     for other in neighbours:
-        length_mm = other.back_mm - other.front_mm
+        length_mm = other.length_mm
         if other.back_mm + length_mm < low_mm or other.front_mm - length_mm > high_mm:
             continue
         after_mm = other.back_mm + beyond_mm + doubt.short_mm
@@ -94,18 +98,45 @@ def clear_window(
         from_mm, to_mm = max(after_mm, sudden_mm) + turn_mm, before_mm - turn_mm
         if from_mm <= start_mm or to_mm >= stop_mm or not _is_in_lane(gate, other):
             continue
-        is_gone = other.gone_at_mm is not None and other.gone_at_mm < gate.distance_mm
-        if other is body or is_gone or (other.bin == body.bin and not body.is_boxed):
+        goes_along = other.bin == body.bin and not body.is_boxed
+        if other is body or other.is_gone_before(gate) or goes_along:
             continue
         if other.middle_mm < middle_mm:
             room_mm = middle_mm - max(after_mm, sudden_mm - _CLEARANCE_MM - length_mm / 4)
             start_mm = min(from_mm, middle_mm - least_mm)
         else:
             room_mm, stop_mm = before_mm - middle_mm, max(to_mm, middle_mm + least_mm)
-        if room_mm < least_mm and not at_any_cost:
+        if room_mm < least_mm:
             return None
     most_mm = _MOST_LOPSIDED * min(middle_mm - start_mm, stop_mm - middle_mm)
     return max(start_mm, middle_mm - most_mm), min(stop_mm, middle_mm + most_mm)
+
+
+def ejection_window(
+    gate: GateSettings, body: Body, speed_mm_s: float, neighbours: Sequence[Body], doubt: Doubt
+) -> Window:
+    """A window in which the gate acts on all of the body, even if a good neighbour goes too.
+
+    Beside such a neighbour it is shortened only by what the gate's own width still covers.
+    """
+    start_mm, stop_mm = full_window(gate, body, speed_mm_s)
+    if gate.pulse_ms is not None:
+        return start_mm, stop_mm
+    spare_mm = min(gate.width_mm / 2, (1 - _LEAST_SHARE) * (stop_mm - start_mm) / 2)
+    latest_mm, earliest_mm, beyond_mm = start_mm + spare_mm, stop_mm - spare_mm, reach_mm(gate, 0)
+    for other in neighbours:
+        if other.bin == body.bin or other.is_gone_before(gate) or not _is_in_lane(gate, other):
+            continue
+        if other.middle_mm < body.middle_mm:
+            start_mm = max(start_mm, min(other.back_mm + beyond_mm, latest_mm))
+        else:
+            stop_mm = min(stop_mm, max(other.front_mm - beyond_mm, earliest_mm))
+    return start_mm - doubt.over_mm, stop_mm + doubt.short_mm
+
+
+def is_covered_by_one_pulse(gate: GateSettings, body: Body, speed_mm_s: float) -> bool:
+    start_mm, stop_mm = full_window(gate, body, speed_mm_s)
+    return stop_mm - start_mm + gate.width_mm >= body.length_mm
 
 
 def _is_in_lane(gate: GateSettings, body: Body) -> bool:

@@ -23,7 +23,7 @@ class SimulatedBelt(SimulatedCamera):
     def __init__(
         self, scene: Scene, machine: Machine | None = None, catalogue: Mapping[str, Kind] = GOODS
     ) -> None:
-        self._speed = Profile(scene.speed_profile, scene.speed_mm_s)
+        self._speed = self._wanted_speed = Profile(scene.speed_profile, scene.speed_mm_s)
         self._feed_px = _FEED_VIEWS * scene.along_px
         first_px = self._speed.total(scene.bare_start_s) / scene.mm_per_px + self._feed_px
         super().__init__(scene, catalogue, -scene.along_px / 2 if scene.start_loaded else first_px)
@@ -35,6 +35,12 @@ class SimulatedBelt(SimulatedCamera):
     def run_mm(self, time_s: float) -> float:
         """How far the belt has really run."""
         return self._speed.total(time_s - self.start_s)
+
+    def drive(self, may_run: bool, time_s: float, ramp_s: float) -> None:
+        """Stop the belt from this time on, or let it run as its scene says, as `ready` would."""
+        age_s = time_s - self.start_s
+        after = self._wanted_speed.since(age_s + ramp_s) if may_run else [(age_s + ramp_s, 0.0)]
+        self._speed = Profile([*self._speed.until(age_s), *after], 0.0)
 
     def encoder_mm(self, time_s: float) -> float:
         """The same, in the whole counts of an encoder."""
@@ -72,7 +78,7 @@ class SimulatedBelt(SimulatedCamera):
     def _is_over(self, age_s: float) -> bool:
         if self.scene.duration_s is not None:
             return age_s >= self.scene.duration_s
-        if self.scene.items is not None and self._speed.ended_at_zero(age_s - _NEWS_DELAY_S):
+        if self.scene.items is not None and self._wanted_speed.ended_at_zero(age_s - _NEWS_DELAY_S):
             return True
         return self._feeder.exhausted and self.referee.belt_is_empty
 

@@ -118,6 +118,14 @@ class Profile:
         start_s, value = self._points[i]
         return self._totals[i] + (time_s - start_s) * (value + self.at(time_s)) / 2
 
+    def until(self, time_s: float) -> list[tuple[float, float]]:
+        """Its points up to this time, and one for the time itself."""
+        return [*self._points[: self._segment(time_s) + 1], (time_s, self.at(time_s))]
+
+    def since(self, time_s: float) -> list[tuple[float, float]]:
+        """One point for this time, and its points after it."""
+        return [(time_s, self.at(time_s)), *self._points[self._segment(time_s) + 1 :]]
+
     def ended_at_zero(self, time_s: float) -> bool:
         return time_s >= self._times_s[-1] and self._points[-1][1] == 0
 

@@ -1,9 +1,11 @@
 """Teaching and sorting on the simulated belt, on a virtual clock."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 from sorter.core.errors import SorterError
+from sorter.core.faults import ESCAPE
 from sorter.core.items import Example, Reason
 from sorter.core.pictures import BeltReference
 from sorter.core.settings import Settings
@@ -39,15 +41,19 @@ def simulated(
 
 
 class Hands:
-    """Pull the feeder's trigger, and change each box some time after it is full."""
+    """Pull the feeder's trigger, and see to a full box or an escape after a moment."""
 
     def __init__(self, camera: SimulatedCamera) -> None:
         self._camera = camera
         self._full_s: dict[str, float] = {}
+        self._escape_s = math.inf
 
     def attend(self, line: Line, time_s: float) -> None:
         if self._camera.take_trigger():
             line.trigger()
+        self._escape_s = min(self._escape_s, time_s) if line.fault == ESCAPE else math.inf
+        if time_s > self._escape_s + _CHANGING_S:
+            line.acknowledge_escape()
         for gate in (box["gate"] for box in line.batches.status() if box["is_full"]):
             if time_s > self._full_s.setdefault(gate, time_s) + _CHANGING_S:
                 del self._full_s[gate]
@@ -130,7 +136,7 @@ def sort(
 ) -> Trial:
     """`machine` is how the gates were really built, if not as the settings say."""
     belt = simulated(scene, machine or Machine.from_settings(settings), catalogue)
-    replay = Replay(settings, program, belt.pin_edge, 1 / scene.fps, is_attended=True)
+    replay = Replay(settings, program, belt.pin_edge, 1 / scene.fps, is_attended=True, is_live=True)
     hands = Hands(belt)
     for frame, step in replay.run(belt, _encoder(settings, belt)):
         for item in step.decided:

@@ -38,8 +38,6 @@ from sorter.station.resting import note_outputs
 from sorter.store.state import State, write_state
 from sorter.teaching.lesson import Lesson
 
-_STALL_S, _STALL_FRAMES = 0.3, 4
-_LOOK_STALL_S = 1.5  # a look at a still item takes many frames' time
 _PICTURE_S = 0.15
 _WATCHED_S = 2.0
 _RATE_S = 10.0
@@ -70,7 +68,7 @@ class Station:
         self.camera_fault: Fault | None = STARTING
         self.recipe_fault: Fault | None = None
         self.fingerprint: str | None = None  # of the recipe in force
-        self.wants_settling = self._is_rewiring = False
+        self.wants_settling = self._is_rewiring = self._was_paused_by_pin = False
         self.warnings: dict[str, str | None] = dict.fromkeys(("state", "recipe", "console"))
         self.console_url: str | None = None
         self.feed: Callable[[str | None], None] | None = None  # of a simulated belt
@@ -127,6 +125,8 @@ class Station:
         """Change the state at once, whether or not the disk takes it."""
         with self.guard:
             self.state = self.state.model_copy(update=changes)
+            if changes.get("paused") is False:
+                self.line.acknowledge_escape()
             self._hold_if_needed()
             self._announce()
         with self._saving:
@@ -180,6 +180,9 @@ class Station:
             self._held_for = note
             self.line.hold(note)
         self.line.keep_measuring = self.is_paused
+        if self._was_paused_by_pin and not self.gates.is_paused:
+            self.line.acknowledge_escape()
+        self._was_paused_by_pin = self.gates.is_paused
 
     @property
     def is_paused(self) -> bool:
@@ -263,9 +266,7 @@ class Station:
 
     @property
     def _is_stalled(self) -> bool:
-        least_s = _LOOK_STALL_S if self.settings.mode == "stop" else _STALL_S
-        patience_s = max(least_s, _STALL_FRAMES / self.settings.camera.fps)
-        return time.monotonic() - self._frame_s > patience_s
+        return time.monotonic() - self._frame_s > self.line.stall_s
 
     def _health(self, fault: Fault | None, program: Program | None) -> tuple[str, str]:
         if fault:

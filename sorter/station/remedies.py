@@ -17,7 +17,7 @@ from sorter.core.faults import (
     Fault,
     Remedy,
 )
-from sorter.line import answers, placed, stop_mode
+from sorter.line import answers, crowding, loads, placed, stop_mode
 from sorter.line.batches import BoxStatus, box_warning
 
 UNTAUGHT_ROUTES = "the line has routes for classes that are not taught"
@@ -37,6 +37,8 @@ _WARNINGS = {
     "the encoder and the picture differ": Remedy("", OPEN_MACHINE),
     "the belt is unlike the taught one": Remedy("If it is a new belt, keep it.", KEEP_BELT),
     answers.OVERLOADED: Remedy("Feed fewer items, slow the belt, or switch them off.", OPEN_TEACH),
+    crowding.CROWDED: Remedy("", OPEN_MACHINE),
+    loads.NEAR_DUTY: Remedy("Feed less, or raise it if the coil allows.", OPEN_MACHINE),
     placed.PLACED: Remedy("", OPEN_MACHINE),
     RESTLESS.cause: RESTLESS.remedy,
     stop_mode.AT_THE_EDGE: Remedy("Lay it wholly in view, and take your hand away."),

@@ -1,18 +1,19 @@
-"""The example machines of config/ on the simulator: tipper, lanes and boxes."""
+"""The example machines of config/ on the simulator: tipper, lanes and boxes, and an ejector."""
 
 import argparse
 import random
 import tempfile
+from collections import Counter
 from pathlib import Path
 
 from sorter.core import tally
 from sorter.line.replay import Replay
 from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
-from sorter.simulator.trial import Hands, simulated, sort, teach
+from sorter.simulator.trial import Hands, machine_for, simulated, sort, teach
 from sorter.store.boxes import read_ledger, write_ledger
 from tests.bench import report
-from tests.lines import shipped
+from tests.lines import KINDS, shipped
 
 DOWN_S, SAVING_S = 1.0, 2.0
 
@@ -71,6 +72,37 @@ def lanes(seed):
     )  # fmt: skip
 
 
+def crowded_ejector(seed, items):
+    """Fruit of 26 mm at 600 mm/s on a random belt. Half of them touch, and 30% are strangers."""
+    simulator = {"seed": seed, "random": True, "kinds": KINDS, "item_mm": 26, "min_gap_mm": 15}
+    simulator |= {"speed_mm_s": 600, "items_per_s": 12, "touching_share": 0.5}
+    settings = machine_for(
+        KINDS,
+        camera={"kind": "simulated", "fps": 30, "width_px": 256, "height_px": 64},
+        belt={"mm_per_px": 1, "max_speed_mm_s": 600},
+        gates=[{"name": "jet", "pin": 17, "distance_mm": 220, "lag_ms": 8}],
+        routes=[{"class": kind, "gate": None} for kind in KINDS],
+        reject_gate="jet",
+        signals={"ready_pin": 5},
+        simulator=simulator | {"stranger_share": 0.3},
+    )
+    scene = Scene.from_settings(settings, items=items)
+    return sort(settings, scene, teach(settings, scene))
+
+
+def ejector(seed):
+    """Ten belts, which run on whatever `ready` says."""
+    total = Counter()
+    for own_seed in range(seed, seed + 10):
+        trial = crowded_ejector(own_seed, 480)
+        score = trial.score
+        counts = {"strangers": score.strangers, "passed": score.wrong_bin}
+        counts |= {"misjudged": score.misjudged, "good": score.placed - score.strangers}
+        total.update(counts := counts | {"lost": score.rejected})
+        report(seed=own_seed, **counts, faults=trial.status.faults)
+    report(machine="ejector", **total, lost_percent=100 * total["lost"] / total["good"])
+
+
 def boxes(seed):
     scene = Scene.from_settings(settings := shipped("boxes.yaml"), seed=seed)
     rng = random.Random(seed)
@@ -81,7 +113,7 @@ def boxes(seed):
 
 
 if __name__ == "__main__":
-    machines = {run.__name__: run for run in (tipper, lanes, boxes)}
+    machines = {run.__name__: run for run in (tipper, lanes, boxes, ejector)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("machine", choices=machines)
     parser.add_argument("--seed", type=int, default=0)

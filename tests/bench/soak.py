@@ -1,20 +1,27 @@
-"""Random lines with random troubles, on the virtual clock, until so many items have passed."""
+"""Random lines with random troubles, on the virtual clock, until so many items have passed.
+
+The exit status is 1 if any of the counts in BROKEN is not zero.
+"""
 
 import argparse
 import gc
+import itertools
 import random
+import sys
 import tempfile
 import time
 from bisect import bisect_right
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import closing
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 import cv2
 import numpy as np
 
+from sorter.core.faults import ESCAPE
 from sorter.core.items import Outcome
 from sorter.history import reports
 from sorter.history.recorder import Recorder
@@ -23,12 +30,20 @@ from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.fruit import GOODS
 from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
-from sorter.simulator.trial import GATE_PINS, machine_for, teach
+from sorter.simulator.trial import Hands, simulated, teach
 from sorter.store.history.reading import Filter
 from tests.bench import report
-from tests.lines import KINDS
+from tests.bench.soak_lines import MACHINES, interrupted, troubled
+from tests.edges import highest_duty, spells_of
+
+BROKEN = "astray_while_ready", "escaped_while_ready", "astray_from_the_tray", "boxes_overfilled"
 
 _SPECIMENS = 150  # of each kind, on one line
+_GOOD_END_MM = 150  # past the ejector: how far an item rides before it is among the good ones
+_CONTACTOR_S = 0.02
+_PATIENCE_S = 15.0  # of an operator with a fault, who then has the belt learnt anew
+_MOST_CALLS = 50
+_TIPPING_S = 2.0  # about, for one item
 
 
 class Stocked:
@@ -45,146 +60,198 @@ class Stocked:
         return np.rot90(self._stock[number], way)[:: 1 if way < 4 else -1]
 
 
-def line_for(seed):
-    rng = random.Random(seed)
-    lag_ms = rng.uniform(3, 12)
-    gates = [
-        {"name": f"bin {i + 1}", "pin": pin, "distance_mm": 220 + 70 * i, "lag_ms": lag_ms}
-        for i, pin in enumerate(GATE_PINS[:4])
-    ]
-    speed_mm_s = rng.uniform(500, 800)
-    simulator = {"seed": seed, "random": True, "kinds": KINDS, "stranger_share": 0.1}
-    simulator |= {"speed_mm_s": speed_mm_s, "item_mm": 26, "min_gap_mm": rng.uniform(8, 30)}
-    return machine_for(
-        KINDS,
-        camera={"kind": "simulated", "fps": 30, "width_px": 256, "height_px": 64},
-        belt={"mm_per_px": 1},
-        gates=gates,
-        history={"pictures_mb_per_day": 0, "batch_s": 1},
-        simulator=simulator | {"items_per_s": speed_mm_s / rng.uniform(40, 60)},
-    )
-
-
-def troubled(scene, seconds, rng):
-    """Something happens every few seconds. Also gives the times of lost frames and new recipes."""
-    speeds, lights, faults, events, at_s = [], [], [], [], 3.0
-    usual, light = scene.speed_mm_s, 1.0
-    while (at_s := at_s + rng.uniform(2, 16)) < seconds:
-        kind = rng.choice(["stop", "stop", "light", "light", "fault", "frames", "recipe"])
-        ramp_s, lasts_s = rng.uniform(0.2, 1.5), rng.uniform(0.3, 3)
-        if kind == "stop":
-            low = rng.choice([0, 0, usual * rng.uniform(0.3, 0.9)])
-            times_s = at_s, at_s + ramp_s, at_s + ramp_s + lasts_s, at_s + 2 * ramp_s + lasts_s
-            speeds += zip(times_s, (usual, low, low, usual), strict=True)
-        elif kind == "light":
-            lights += [(at_s, light), (at_s + ramp_s - 0.19, light := rng.uniform(0.75, 1.2))]
-        elif kind == "fault":
-            name = rng.choice(["jam", "jam", "dark", "covered"])
-            faults.append({"kind": name, "from_s": at_s, "to_s": at_s + lasts_s})
-        else:
-            events.append((at_s, kind))
-        at_s += 2 * ramp_s + lasts_s
-    changes = {"speed_profile": speeds, "light_profile": lights, "faults": faults}
-    return scene.changed(**changes, dropped_share=rng.choice([0, 0, 0.02])), events
-
-
 class Ledger:
-    """Holds what the line said of each item against where the item landed."""
+    """Holds what the line said of each item on a belt against where the item landed."""
 
     def __init__(self, machine, tell):
         self._machine, self._tell = machine, tell
+        self._distances_mm = {gate.name: gate.distance_mm for gate in machine.gates}
         self._changes_mm = []  # how far the belt had run when `ready` fell, rose, fell, ...
+        self.escapes_mm = []  # and when an escape was announced
         self.results, self.counts = {}, Counter()
 
-    def note_ready(self, is_ready, run_mm):
-        if is_ready == len(self._changes_mm) % 2:
-            self._changes_mm.append(run_mm)
+    def note_ready(self, run_mm):
+        self._changes_mm.append(run_mm)
 
     def land(self, riding, landed):
         results = [self.results.pop(item.id, None) for item in riding.items]
-        fired = {r.item.bin for r in results if r and r.outcome is Outcome.FIRED}
-        is_misjudged = landed in (item.bin for item in riding.items)
-        if landed and landed not in self._machine.right_bins(riding.placed) and not is_misjudged:
-            gate = next(gate for gate in self._machine.gates if gate.name == landed)
-            is_ready = (
-                not bisect_right(self._changes_mm, riding.placed.at_mm + gate.distance_mm) % 2
-            )
-            kind = "astray_while_ready" if is_ready else "astray_in_a_fault"
-        elif fired != ({landed} if landed else set()):
-            kind = "fired_but_passed" if fired else "landed_but_not_fired"
-        else:
+        if kind := self._mishap(riding, landed, results):
+            self.counts[kind] += 1
+            self._tell(kind, riding, landed, results)
+
+    def _mishap(self, riding, landed, results):
+        machine, placed = self._machine, riding.placed
+        is_misjudged = landed in (item.way for item in riding.items)
+        if landed not in (*machine.right_bins(placed), machine.reject_bin) and not is_misjudged:
+            own = [name for name in machine.right_bins(placed) if name in self._distances_mm]
+            gates = [landed] if landed else [*machine.reject.gates, *own]
+            passed_mm = [placed.at_mm + self._distances_mm[name] for name in gates]
+            if any(bisect_right(self._changes_mm, mm) % 2 for mm in passed_mm):
+                return "astray_in_a_fault" if landed else "escaped_in_a_fault"
+            if landed:
+                return "astray_while_ready"
+            from_mm, to_mm = min(passed_mm), max(passed_mm) + _GOOD_END_MM
+            is_announced = any(from_mm <= mm < to_mm for mm in self.escapes_mm)
+            return "escaped_and_announced" if is_announced else "escaped_while_ready"
+        fired = {r.item.way for r in results if r and r.outcome is Outcome.FIRED}
+        if fired and fired != {landed}:
+            return "fired_but_passed"
+        # An ejector also takes what has no record, and what was recorded as left to it.
+        is_unrecorded = not fired and landed not in (None, machine.reject_bin)
+        return "landed_but_not_fired" if is_unrecorded else None
+
+
+class Plant:
+    """What surrounds the line: a drive that obeys `ready`, and an operator."""
+
+    def __init__(self, camera, line, ledger, ramp_s):
+        """Without `ramp_s`, in which the belt stops and starts, it runs on whatever happens."""
+        self._camera, self._line, self._ledger, self._ramp_s = camera, line, ledger, ramp_s
+        self._hands, self._is_belt = Hands(camera), isinstance(camera, SimulatedBelt)
+        self._is_ready, self._low_s, self._fault = True, 0.0, None
+        self.is_paused = False
+
+    def attend(self, now_s):
+        line, counts = self._line, self._ledger.counts
+        if line.fault and line.fault != self._fault:
+            counts[f"fault {line.fault.code}"] += 1
+            if line.fault == ESCAPE:
+                self._ledger.escapes_mm.append(self._camera.run_mm(now_s))
+        self._fault = line.fault
+        self._hands.attend(line, now_s)
+        self.set_ready(not (line.fault or self.is_paused), now_s)
+        if not self._is_ready and now_s > self._low_s + _PATIENCE_S:
+            counts["operator_called"] += 1
+            self._low_s = now_s
+            line.relearn_belt()
+            assert counts["operator_called"] < _MOST_CALLS, f"it never recovers: {line.fault}"
+
+    def set_ready(self, is_ready, now_s):
+        if is_ready == self._is_ready:
             return
-        self.counts[kind] += 1
-        self._tell(kind, riding, landed, results)
+        self._is_ready, self._low_s = is_ready, now_s
+        if self._is_belt:
+            self._ledger.note_ready(self._camera.run_mm(now_s))
+            if self._ramp_s:
+                self._camera.drive(is_ready, now_s + _CONTACTOR_S, self._ramp_s)
 
 
-def soak(seed, items, tell=lambda *mishap: None):
+def soak(seed, items, tell=lambda *mishap: None, machine_name="bins", is_plain=False):
     """One line. Raises AssertionError if it breaks a promise of the machine's own."""
-    settings, rng = line_for(seed), random.Random(f"troubles {seed}")
+    settings, rng = MACHINES[machine_name](seed), random.Random(f"troubles {seed}")
     scene, machine = Scene.from_settings(settings, items=items), Machine.from_settings(settings)
     program = teach(settings, scene, count=12)
-    scene, events = troubled(scene, items / scene.items_per_s, rng)
-    belt = SimulatedBelt(scene, machine, {name: Stocked(kind) for name, kind in GOODS.items()})
-    ledger, on_s, ids = Ledger(machine, tell), {}, []
-    belt.referee.on_landing = ledger.land
+    seconds = items * _TIPPING_S if settings.mode == "stop" else items / scene.items_per_s
+    scene, events = troubled(scene, seconds, rng)
+    ramp_s, own_rng = None, random.Random(f"interruptions {seed}")
+    if not is_plain:
+        scene, more = interrupted(scene, seconds, own_rng)
+        events, ramp_s = sorted(events + more), own_rng.uniform(0.2, 0.8)
+    camera = simulated(scene, machine, {name: Stocked(kind) for name, kind in GOODS.items()})
+    ledger, edges, ids = Ledger(machine, tell), [], []
+    if settings.mode == "belt":
+        camera.referee.on_landing = ledger.land
 
-    def hear(pin, level, time_s):
-        belt.pin_edge(pin, level, time_s)
-        if level:
-            on_s.setdefault(pin, time_s)
-        elif pin in on_s:
-            assert time_s - on_s.pop(pin) <= settings.gates[0].max_on_ms / 1000 + 1e-6, "stuck"
+    def hear(*edge):
+        camera.pin_edge(*edge)
+        edges.append(edge)
 
-    replay = Replay(settings, program, hear, 1 / scene.fps)
+    replay = Replay(settings, program, hear, 1 / scene.fps, is_attended=True, is_live=True)
+    line = replay.line
+    plant = Plant(camera, line, ledger, ramp_s)
+
+    def befall(kind, frame):
+        if kind == "frames":
+            camera.index += (lost := rng.randint(2, 20))
+            if lost / scene.fps > line.stall_s:  # as the station does
+                plant.set_ready(False, frame.time_s + 1 / scene.fps + line.stall_s)
+        elif kind == "recipe":
+            decider = replace(program.decider, strictness=rng.uniform(-1, 1))
+            line.load(replace(program, recipe=f"soak@{frame.index}", decider=decider))
+        elif kind == "relearn":
+            line.relearn_belt()
+        else:
+            plant.is_paused = kind == "pause"
+            replay.hold("sorting is paused" if plant.is_paused else None)
+            plant.attend(frame.time_s + 1 / scene.fps)
+
     with tempfile.TemporaryDirectory() as data:
         with closing(Recorder(Path(data), settings.history)) as recorder:
-            for frame, step in replay.run(belt):
+            for frame, step in replay.run(camera):
                 for item in step.decided:
-                    belt.count(item)
+                    camera.count(item)
                 for result in step.finished:
                     ids.append(result.item.id)
                     ledger.results[result.item.id] = result
                     recorder.add(result, time.time(), "soak", may_wait=True)
-                if frame is None:
-                    continue
-                ledger.note_ready(not replay.line.fault, belt.run_mm(frame.time_s + 1 / scene.fps))
-                if events and frame.time_s > events[0][0]:
-                    if events.pop(0)[1] == "frames":
-                        belt.index += rng.randint(2, 20)
-                    else:
-                        decider = replace(program.decider, strictness=rng.uniform(-1, 1))
-                        replay.line.load(
-                            replace(program, recipe=f"soak@{frame.index}", decider=decider)
-                        )
+                if frame:
+                    plant.attend(frame.time_s + 1 / scene.fps)
+                    if events and frame.time_s > events[0][0]:
+                        befall(events.pop(0)[1], frame)
         told = reports.summary(reports.read_totals(Path(data), Filter(), "month"))
-    score, status = belt.score(), replay.line.status()
-    assert not on_s, "an output is still on"
+    score, status, counts = camera.score(), line.status(), ledger.counts
+    for gate in settings.gates:
+        check_limits(gate, edges)
     assert sorted(ids) == list(range(1, status.counted + 1)), "not one outcome each"
     assert told["items"] == status.counted and Counter(told["bins"]) == Counter(status.bins)
+    for batch in settings.batches:
+        counts["boxes"] = score.boxes.total()
+        counts["boxes_overfilled"] = sum(n for held, n in score.boxes.items() if held > batch.items)
+        counts["boxes_short"] = sum(n for held, n in score.boxes.items() if held < batch.items)
+    if settings.mode == "stop":
+        counts["astray_from_the_tray"] = score.wrong_bin - score.misjudged
     keys = "placed", "right_bin", "rejected", "misjudged", "missed", "counted_twice", "phantoms"
-    ledger.counts.update({key: getattr(score, key) for key in keys})
-    ledger.counts.update(status.outcomes)
-    return ledger.counts
+    counts.update({key: getattr(score, key) for key in keys})
+    counts.update(status.outcomes)
+    return counts
+
+
+def check_limits(gate, edges):
+    """By the pin's edges alone."""
+    if gate.kind == "servo":
+        angles = [(level, time_s) for pin, level, time_s in edges if pin == gate.pin]
+        assert not angles or angles[-1][0] == gate.rest_angle_deg, "a servo is still out"
+        spells = [(a, b) for (at, a), (_, b) in pairwise(angles) if at != gate.rest_angle_deg]
+    else:
+        spells = spells_of(edges, gate.pin)
+        assert highest_duty(spells, 10) <= gate.max_duty_percent / 100 + 1e-6, "past its duty"
+    assert all(off_s - on_s <= gate.max_on_ms / 1000 + 1e-6 for on_s, off_s in spells), "stuck"
 
 
 def tell_of_a_stray(seed, kind, riding, landed, results):
-    if kind.startswith("astray"):
-        report(
-            seed=seed, mishap=kind, kind=riding.placed.kind, at_mm=riding.placed.at_mm, bin=landed
-        )
+    if kind.startswith("astray") or kind == "escaped_while_ready":
+        placed, notes = riding.placed, [(r.outcome, r.note) for r in results if r]
+        report(seed=seed, mishap=kind, kind=placed.kind, at_mm=placed.at_mm, bin=landed, was=notes)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--items", type=int, default=200_000, help="at least so many in all")
+    parser.add_argument(
+        "--each", type=int, default=2500, help="items of one seed; a tray has a tenth"
+    )
+    parser.add_argument("--seed", type=int, default=0, help="the first; the others follow it")
+    parser.add_argument("--machine", choices=MACHINES, help="by default each in turn")
+    parser.add_argument(
+        "--plain", action="store_true", help="ignore `ready`, and never freeze, pause or relearn"
+    )
+    args, totals = parser.parse_args(), defaultdict(Counter)
+    cv2.setNumThreads(1)
+    for seed in itertools.count(args.seed):
+        name = args.machine or list(MACHINES)[seed % len(MACHINES)]
+        items = args.each // 10 if name == "tray" else args.each
+        counts = soak(seed, items, partial(tell_of_a_stray, seed), name, args.plain)
+        totals[name].update(counts)
+        gc.collect()
+        resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
+        report(seed=seed, machine=name, **counts, resident_mb=resident_mb)
+        if (total := sum(totals.values(), Counter()))["placed"] >= args.items:
+            break
+    for name, counts in totals.items():
+        report(seed="all", machine=name, **counts)
+    report(seed="all", machine="all", **dict.fromkeys(BROKEN, 0) | dict(total))
+    return int(any(total[key] for key in BROKEN))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--items", type=int, default=1_000_000)
-    parser.add_argument("--each", type=int, default=5000, help="items of one seed")
-    parser.add_argument("--seed", type=int, default=0, help="the first")
-    args, total = parser.parse_args(), Counter()
-    cv2.setNumThreads(1)
-    for seed in range(args.seed, args.seed + args.items // args.each):
-        counts = soak(seed, args.each, partial(tell_of_a_stray, seed))
-        total.update(counts)
-        gc.collect()
-        resident_mb = int(Path("/proc/self/statm").read_text().split()[1]) * 4096 / 1e6
-        report(seed=seed, **counts, resident_mb=resident_mb)
-    report(seed="all", **total)
+    sys.exit(main())

@@ -3,7 +3,8 @@ import pytest
 from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
-from tests.bench.soak import line_for, soak
+from tests.bench.soak import soak
+from tests.bench.soak_lines import line_for
 
 
 @pytest.mark.parametrize("seed", [0, 3, 10])

@@ -1,5 +1,6 @@
 """The whole line against the simulated belt, which works out by itself where items land."""
 
+import re
 from dataclasses import replace
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from sorter.core.methods import Method
 from sorter.detection.resizing import shrunk
 from sorter.line.belt_mode import NO_MOTION
+from sorter.line.crowding import CROWDED
 from sorter.recognition.program import Program
 from sorter.recognition.recogniser import train
 from sorter.simulator.machine import Machine
@@ -93,6 +95,25 @@ def test_a_belt_that_keeps_stopping_fills_no_wrong_bin(trial, belt, lag_ms, leas
     landed = sum(count for (_, where), count in score.bins.items() if where)
     assert score.wrong_bin == 0 and status.faults == []
     assert landed >= status.outcomes["fired"] - 1 >= least_fired
+
+
+def test_a_belt_that_is_known_to_stop_gently_needs_smaller_gaps(trial):
+    gates = [dict(gate) | {"lag_ms": 300} for gate in small_line().gates]
+    steps = (0, 400), (1.2, 0), (1.6, 0), (2.8, 400)
+    stops = [(4 * turn + time_s, speed) for turn in range(1, 20) for time_s, speed in steps]
+    changes = {"speed_profile": stops, "items": 24, "items_per_s": 2, "min_gap_mm": 60}
+    wary_score, wary = trial(small_line(gates=gates), **changes)
+    score, _ = trial(small_line(gates=gates, belt={"mm_per_px": 1.4, "stop_ms": 1200}), **changes)
+    assert score.wrong_bin == 0 and score.right_bin > 1.5 * wary_score.right_bin
+    assert re.match(f"{CROWDED}. It would take gaps of .* a lag_ms of .* stop_ms is", wary.warning)
+
+
+def test_the_gap_that_the_status_asks_for_mends_the_withholding(trial):
+    settings = small_line(gates=[dict(gate) | {"lag_ms": 300} for gate in small_line().gates])
+    _, status = trial(settings, items=20, items_per_s=9)
+    gap_mm = int(re.search(r"gaps of (\d+) mm", status.warning)[1])
+    _, status = trial(settings, items=20, items_per_s=9, min_gap_mm=gap_mm)
+    assert status.outcomes["conflict"] <= 1 and status.warning is None and gap_mm < 150
 
 
 def test_a_slow_gate_on_a_steady_belt_withholds_nothing(trial):

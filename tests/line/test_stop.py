@@ -92,12 +92,25 @@ def test_an_item_that_lay_there_unseen_does_not_go_with_the_next(tip):
         assert (score.wrong_bin, score.placed, status.counted) == (0, 3, counted)
 
 
-def test_an_item_judged_during_a_pause_is_tipped_after_it(tip):
+@pytest.mark.parametrize("from_s", [2, 2.6, 2.8, 3, 3.2], ids=str)
+def test_an_item_is_recorded_once_wherever_a_pause_falls(tip, from_s):
     def pause(frame, line):
-        line.hold("paused" if 2 < frame.time_s < 4 else None)
+        line.hold("paused" if from_s < frame.time_s < 4.6 else None)
 
-    score, status = tip(watch=pause, items=2)
-    assert (status.outcomes["cancelled"], status.outcomes["fired"], score.wrong_bin) == (1, 2, 0)
+    score, status = tip(watch=pause, items=1)
+    assert status.counted == score.placed == 1
+    assert from_s > 2 or status.outcomes["fired"] == score.right_bin == 1
+
+
+def test_an_item_that_waits_in_a_pause_lets_the_mode_be_changed(taught):
+    settings = tipper()
+    tray, replay = SimulatedTray(Scene.from_settings(settings)), Replay(settings, taught)
+    replay.hold("paused")
+    while not replay.step(tray.read()).decided:
+        pass
+    replay.line.configure(Settings())
+    [result] = replay.line.collect().finished
+    assert (result.outcome, result.note) == ("cancelled", "paused")
 
 
 @pytest.mark.parametrize(("kind", "fault"), [("dark", DARK.cause), ("covered", BLOCKED.cause)])

@@ -9,7 +9,7 @@ import pytest
 from sorter.detection.tracks import Tracker
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
-from tests.bench.soak import line_for
+from tests.bench.soak_lines import line_for
 
 CALM = {"start_loaded": False, "bare_start_s": 0.2, "spin_deg_s": 0}
 

@@ -1,0 +1,143 @@
+"""What was not accepted is ejected, or the line is at fault until a person has seen to it."""
+
+from dataclasses import replace
+from itertools import pairwise
+
+import pytest
+
+from sorter.core.faults import EJECTOR_OVERWORKED, ESCAPE, FROZEN
+from sorter.core.pulses import PulseReport
+from sorter.detection.detector import Detector
+from sorter.gates.inline import InlineGates
+from sorter.line.replay import Replay
+from sorter.simulator.belt import SimulatedBelt
+from sorter.simulator.machine import Machine
+from sorter.simulator.scene import Scene
+from sorter.simulator.trial import sort
+from tests.edges import highest_duty, spells_of
+from tests.lines import KINDS, small_line
+
+JET = {"name": "jet", "pin": 17, "distance_mm": 350, "width_mm": 20, "lag_ms": 15}
+JET |= {"max_duty_percent": 100}  # these lines reject everything
+GOOD, BAD = KINDS[:2]
+
+
+def ejector_line(jet=None, **sections):
+    line = {"gates": [JET | (jet or {})], "routes": [{"class": GOOD, "gate": None}]}
+    return small_line(reject_gate="jet", signals={"ready_pin": 4}, **line | sections)
+
+
+def run(program, settings, watch=None, **changes):
+    scene = Scene.from_settings(
+        settings, **{"items": 12, "kinds": [BAD], "items_per_s": 1.5} | changes
+    )
+    trial = sort(settings, scene, program, watch=watch)
+    passed = {kind for kind, landed in trial.score.bins if landed is None}
+    return passed, trial.status
+
+
+@pytest.mark.parametrize("how", ["relearn", "lost position"])
+def test_rejects_whose_place_is_lost_are_purged(program, how):
+    def watch(frame, _, line):
+        if frame and frame.index in (101, 160) and how == "relearn":
+            line.relearn_belt()
+        elif frame and frame.index in (101, 160):
+            line._mode.detector.motion.lose_sight()
+            line._mode._lose_position()
+
+    passed, status = run(program, ejector_line(), watch, items_per_s=2.5)
+    assert not passed and status.outcomes["cancelled"] >= 2 and status.faults == []
+
+
+def test_what_the_counter_overlooks_is_ejected(program, monkeypatch):
+    look = Detector.look
+
+    def overlook(detector, *arguments):
+        crossings = look(detector, *arguments)
+        detector.counter.strays.clear()
+        return crossings if detector.time_s < 3 else []
+
+    monkeypatch.setattr(Detector, "look", overlook)
+    passed, status = run(program, ejector_line())
+    assert not passed and 0 < status.counted < 6
+
+
+def test_an_item_whose_own_gate_fails_is_ejected(program, monkeypatch):
+    send = InlineGates.send
+
+    def refuse_the_bin(gates, pulse):
+        send(gates, replace(pulse, gate=pulse.gate if pulse.gate == "jet" else "gone"))
+
+    monkeypatch.setattr(InlineGates, "send", refuse_the_bin)
+    gates = [JET | {"distance_mm": 550}, JET | {"name": "bin", "pin": 27}]
+    settings = ejector_line(gates=gates, routes=[{"class": BAD, "gate": "bin"}])
+    passed, status = run(program, settings, items=8)
+    assert not passed and status.outcomes["cancelled"] >= 5 and status.faults == []
+
+
+def test_the_purge_of_a_slow_belt_rests_the_valve_and_misses_nothing(program):
+    belt_settings = {"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}}
+    settings, edges = (
+        ejector_line({"distance_mm": 120, "max_duty_percent": 50}, belt=belt_settings),
+        [],
+    )
+    scene = Scene.from_settings(settings, kinds=[], speed_mm_s=10, duration_s=13)
+    belt = SimulatedBelt(scene)
+    list(Replay(settings, program, lambda *edge: edges.append(edge)).run(belt, belt.encoder_mm))
+    spells = spells_of(edges, 17)
+    assert highest_duty(spells, 10) <= 0.4
+    rests_s = [on_s - off_s for (_, off_s), (on_s, _) in pairwise(spells)]
+    assert len(rests_s) > 10 and max(rests_s) * 10 < JET["width_mm"]
+
+
+def test_ready_drops_before_the_ejector_runs_out_of_duty(program):
+    settings = ejector_line({"max_duty_percent": 35})
+    scene = Scene.from_settings(settings, kinds=[BAD], items=14, duration_s=24)
+    belt, was_ready = SimulatedBelt(scene, Machine.from_settings(settings)), True
+    replay = Replay(settings, program, belt.pin_edge, is_attended=True)
+    for frame, _ in replay.run(belt):
+        if frame and was_ready != (replay.line.fault is None):
+            was_ready = not was_ready
+            belt.drive(was_ready, frame.time_s + 0.02, ramp_s=0.5)
+    assert replay.line.status().faults == [EJECTOR_OVERWORKED.cause]
+    assert belt.score().right_bin == 14
+
+
+def test_an_escape_stands_until_it_is_acknowledged(program):
+    settings = ejector_line({"lane_mm": [160, 168]})
+    belt = SimulatedBelt(Scene.from_settings(settings, kinds=[BAD], items=1, duration_s=9))
+    replay = Replay(settings, program, is_attended=True)
+    for _ in range(240):
+        replay.step(belt.read())
+    assert replay.line.fault == ESCAPE
+    replay.line.acknowledge_escape()
+    for _ in range(3):
+        replay.step(belt.read())
+    assert replay.line.fault is None
+
+
+def test_frozen_frames_are_a_fault_on_the_virtual_clock_too(trial):
+    score, status = trial(faults=[{"kind": "repeat", "from_s": 3, "to_s": 4}], items=15)
+    assert (status.faults, status.fault, score.wrong_bin) == ([FROZEN.cause], None, 0)
+
+
+@pytest.mark.parametrize("is_boxed", [False, True])
+def test_a_report_that_crosses_its_cancel_is_checked_against_the_belt(
+    program, monkeypatch, is_boxed
+):
+    """The gate fires far too early, and the line is paused before it has heard."""
+    batches = [{"name": "boxes", "gates": ["bin 1"], "items": 5}] * is_boxed
+    settings, sent = small_line(batches=batches), []
+    belt = SimulatedBelt(Scene.from_settings(settings, kinds=[GOOD], items=9, stranger_share=0))
+    replay = Replay(settings, program, is_attended=True)
+    monkeypatch.setattr(InlineGates, "send", lambda _, pulse: sent.append(pulse))
+    while not sent:
+        replay.step(belt.read())
+    replay.line.hold("paused")
+    replay.line.collect()
+    assert replay.line.status().in_flight == 1 and replay.line.batches.ledger().is_idle != is_boxed
+    report = PulseReport(sent[0].id, "fired", sent[0].on_s - 0.2, sent[0].off_s - 0.2)
+    monkeypatch.setattr(InlineGates, "reports", lambda _: [report])
+    [result] = replay.line.collect().finished
+    assert (result.outcome, result.note) == ("cancelled", "paused")
+    assert [box["is_doubtful"] for box in replay.line.batches.status()] == [True] * is_boxed
