@@ -35,19 +35,21 @@ class LessonControls(Commands):
 
     def lesson(self) -> Fields:
         lesson = self._station.lesson or Lesson("")
-        ids = lesson.ids(waisted_too=True)
+        ids = lesson.offered_ids
         return {
             "label": lesson.label or None,
             "recipe": lesson.recipe,
             "key": lesson.key if lesson.label else None,
             "ids": ids,
             "whole_ids": lesson.ids(),
+            "waisted_ids": lesson.ids(waisted_too=True),
+            "left_out": lesson.left_out(),
             "ticked": lesson.ticked(),
             "is_full": len(ids) == MOST_ITEMS,
         }
 
     def tick(self, key: str, item: int, is_ticked: bool) -> Fields:
-        if item in (lesson := self._running(key)).ids(waisted_too=True):
+        if item in (lesson := self._running(key)).offered_ids:
             lesson.ticks[item] = is_ticked
         return self.lesson()
 

@@ -1,11 +1,13 @@
 """Items of one class, gathered as they ride past the camera."""
 
 import secrets
+from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 
 from sorter.core.items import Example, Item, Reason
 from sorter.detection.counter import TOUCHING
+from sorter.teaching.misfits import Misfit, Silhouette, find_misfits
 
 MOST_ITEMS = 200
 
@@ -17,6 +19,7 @@ class Lesson:
     ticks: dict[int, bool] = field(default_factory=dict)  # what a person said of each item
     items: list[Item] = field(default_factory=list)
     key: str = field(default_factory=lambda: secrets.token_hex(4))
+    _silhouettes: dict[int, Silhouette] = field(default_factory=dict)
 
     def add(self, item: Item) -> None:
         if item.is_split:  # offered whole
@@ -26,6 +29,7 @@ class Lesson:
             and item.verdict.reason is not Reason.CUT_OFF
             and len(self.items) < MOST_ITEMS
         ):
+            self._silhouettes[item.id] = Silhouette.of(item.views[0])
             self.items.append(item)
 
     def examples(self, ids: Collection[int]) -> list[Example]:
@@ -39,6 +43,27 @@ class Lesson:
         whole = set(self.ids())
         return [item.id for item in self.items if self.ticks.get(item.id, item.id in whole)]
 
+    @property
+    def offered_ids(self) -> list[int]:
+        """Of all its items. A person may tick any of them."""
+        return [item.id for item in self.items]
+
     def ids(self, waisted_too: bool = False) -> list[int]:
+        """Of the items that are taught unless a person says otherwise."""
+        return [number for number, misfit in self._misfits(waisted_too).items() if not misfit]
+
+    def left_out(self, waisted_too: bool = False) -> str | None:
+        """A sentence on the items that are not among the `ids`, if there are any."""
+        misfits = self._misfits(waisted_too)
+        counts = Counter(filter(None, misfits.values()))
+        reasons = "; ".join(f"{count} {misfit}" for misfit, count in counts.most_common())
+        return f"Left out as poor examples: {reasons}." if counts else None
+
+    def _misfits(self, waisted_too: bool) -> dict[int, Misfit | None]:
         """A peanut looks like two things that touch, so only a person can say that it is one."""
-        return [i.id for i in self.items if waisted_too or i.verdict.reason is not Reason.TOUCHING]
+        items = list(self.items)  # the line's thread may be adding one
+        singles = [i.id for i in items if waisted_too or i.verdict.reason is not Reason.TOUCHING]
+        found = dict(
+            zip(singles, find_misfits([self._silhouettes[n] for n in singles]), strict=True)
+        )
+        return {item.id: found.get(item.id, Misfit.CLUMP) for item in items}

@@ -12,6 +12,7 @@ from sorter.cli.common import (
     DataOption,
     JsonOption,
     RegionOption,
+    complain,
     line_settings,
     print_json,
     print_rows,
@@ -111,6 +112,8 @@ def learn(
         settings = line_settings(station_config(config, folder), folder, region)
         new = Lesson(clean_name(label))
         report = learn_from_source(folder, settings, source, new, waisted, activate, recipe)
+        if left_out := new.left_out(waisted):
+            complain(left_out)
         print_report(report, folder, activate, as_json)
         return
     key, ids = ask(folder, "start_lesson", label=label, recipe=recipe)["key"], list[int]()
@@ -120,13 +123,15 @@ def learn(
                 time.sleep(0.2)
                 if (lesson := ask(folder, "lesson"))["key"] != key:
                     raise SorterError("the lesson was ended from elsewhere")
-                ids = lesson["ids" if waisted else "whole_ids"][:items]
+                ids = lesson["waisted_ids" if waisted else "whole_ids"][:items]
                 tell(len(ids), items)
                 if len(ids) < items and lesson["is_full"]:
                     raise SorterError("the items touch; space them out, or use --waisted")
         fields = ask(folder, "finish_lesson", key=key, ids=ids, activate=activate)
     finally:
         ask(folder, "cancel_lesson", key=key)
+    if lesson["left_out"] and not waisted:
+        complain(lesson["left_out"])
     print_fields(fields, activate, as_json)
 
 

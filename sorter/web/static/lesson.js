@@ -52,7 +52,7 @@ export function lessonBox(signal, working, onTaught) {
     }
     lesson.ids.filter((id) => !ticks.has(id)).forEach(addTile);
     ticks.forEach((tick, id) => (tick.checked = lesson.ticked.includes(id)));
-    fill(count, `${lesson.ticked.length} of ${ticks.size} ticked.`);
+    fill(count, `${lesson.ticked.length} of ${ticks.size} ticked. ${lesson.left_out ?? ""}`.trim());
   };
   repeat(signal, 400, async () => {
     const [asked, lesson] = [generation, await get("/api/lesson")];

@@ -1,0 +1,14 @@
+"""A median in which some values count for more. NumPy has one only from version 2."""
+
+from collections.abc import Iterable
+
+
+def weighted_median(values: Iterable[float], weights: Iterable[float]) -> float:
+    """Of two halves that weigh the same, the upper one's lowest value. Needs at least one."""
+    ranked = sorted(zip(values, weights, strict=True), reverse=True)
+    weight_left = sum(weight for _, weight in ranked) / 2
+    for value, weight in ranked:
+        weight_left -= weight
+        if weight_left <= 0:
+            return value
+    return ranked[-1][0]
