@@ -44,6 +44,7 @@ class Flight:
     near_mm: float  # the belt's position when it reaches the first gate that might take it
     lead_s: float  # how long before that its pulse must begin
     claim: Claim | None = None
+    is_ejection: bool = False  # so a doubtful hit counts as a miss
     on_hit: tuple[Outcome, str] = Outcome.FIRED, ""
     on_recall: tuple[Outcome, str] = Outcome.CANCELLED, ""
     past_s: float = math.inf  # when it is past a flap that waits for the next item
@@ -81,5 +82,8 @@ class Flight:
         body = self.body
         hit_mm = (max(swept_mm[0], body.front_mm) + min(swept_mm[1], body.back_mm)) / 2
         tolerance_mm = _OFF_CENTRE * body.length_mm
-        tolerance_mm = tolerance_mm / 2 if squarely else tolerance_mm + _MEASURING_MM
+        if squarely or self.is_ejection:
+            tolerance_mm /= 2
+        else:
+            tolerance_mm += _MEASURING_MM
         return abs(hit_mm - body.middle_mm) <= tolerance_mm

@@ -151,7 +151,7 @@ class Planner:
             planned.update(unplanned)
             for flight in unplanned:
                 # The ejector must go on for as long as `ready` would outlast the frames.
-                early_s = STALL_S if flight.destination == self._ejector else 0.0
+                early_s = STALL_S if flight.is_ejection else 0.0
                 reached_mm = belt.position_mm + speed_mm_s * (ahead_s + early_s + flight.lead_s)
                 is_near = flight.state is FlightState.RIDING and reached_mm > flight.near_mm
                 if flight.state is FlightState.ACTED and _end_s(flight) <= belt.time_s:
@@ -200,8 +200,9 @@ class Planner:
         body.is_boxed = claim is not None
         aims = aims_at(destination, body)
         flight = Flight(item, body, destination, aims, self._run, near_mm, lead_s, claim)
+        flight.is_ejection = destination == self._ejector
         self._flights.append(flight)
-        if destination == self._ejector and aims and body.may_be_several and self._run.is_known:
+        if flight.is_ejection and aims and body.may_be_several and self._run.is_known:
             speed_mm_s = self._run.now.speed_mm_s
             if not is_covered_by_one_pulse(flight.gate, body, speed_mm_s):
                 self.purge.add(body, self._run.now)
@@ -232,10 +233,9 @@ class Planner:
     ) -> None:
         body, old, now_s = flight.body, flight.pulse, self._clock()
         has_started = old is not None and old.on_s <= now_s
-        is_ejected = flight.destination == self._ejector
         pace = self._run.pace(self._belt, self._unseen_s)
         # An ejector's doubt widens its pulse, which costs good items, so it needs a real change.
-        is_sure = is_ejected and not self._run.is_changing_speed
+        is_sure = flight.is_ejection and not self._run.is_changing_speed
         doubt = Doubt() if is_sure else pace.doubt(flight.gate)
         if self._camera.kind == "stream":
             if not has_started and may_miss(flight.gate, body, self.jitter_s, belt.speed_mm_s):
@@ -290,7 +290,7 @@ class Planner:
             self._sent[pulse.id] = flight
             flight.become(FlightState.SENT)
             self._send(flight, aim, pulse, belt)
-            if is_ejected:
+            if flight.is_ejection:
                 self._keep_out_of_boxes(gate, window)
         elif old and max(abs(on_s - old.on_s), abs(off_s - old.off_s)) > _REVISION_S:
             pulse = replace(old, on_s=on_s, off_s=off_s, late_after_s=late_after_s)
@@ -338,21 +338,20 @@ class Planner:
                 # Half a push may leave the item on the belt, so the ejector finishes a short one.
                 pulse, now_s = flight.pulse, self._clock()
                 is_running = pulse and pulse.on_s <= now_s and pulse.off_s < now_s + STALL_S
-                lets_finish = bool(may_fire and is_running and flight.destination == self._ejector)
+                lets_finish = bool(may_fire and is_running and flight.is_ejection)
                 self._call_off(flight, Outcome.CANCELLED, note, lets_finish)
 
     def _give_up(self, flight: Flight, outcome: Outcome, note: str) -> None:
         """The one way out for a flight that fails while the gates may fire."""
         # A second try at the ejector helps only if the gates refused the first.
-        is_for_the_ejector = flight.destination == self._ejector
-        may_eject = not is_for_the_ejector or flight.report is not None
+        may_eject = not flight.is_ejection or flight.report is not None
         is_left = may_eject and self._can_eject(flight.body)
         self._call_off(
             flight, outcome, f"{note}, so it was left to the ejector" if is_left else note
         )
         if is_left:
             self._eject(flight.body)
-        elif self._ejector and not (is_for_the_ejector and self._is_purged(flight.body)):
+        elif self._ejector and not (flight.is_ejection and self._is_purged(flight.body)):
             self.escapes += 1
 
     def _call_off(
@@ -388,7 +387,7 @@ class Planner:
             is_timed = surely_hits(body, self._camera, self.jitter_s, self._run.now.speed_mm_s)
             if is_timed and flight.was_hit(squarely=True):
                 body.gone_at_mm = flight.gate.distance_mm
-            elif flight.destination != self._ejector and self._can_eject(body):
+            elif not flight.is_ejection and self._can_eject(body):
                 self._eject(body)
             self.crowding.note(None)
             self._finish(flight, *flight.on_hit)

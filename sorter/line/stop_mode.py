@@ -77,13 +77,16 @@ class StopMode:
         self._is_machine = has_outputs or self._waits_for_trigger
 
     def relearn(self) -> None:
-        self.finish("the view was learnt anew")
+        """A tip that has begun is finished first: half of one would throw its item anywhere."""
+        self._stop_watching()
         self._was_relearnt |= self.detector is not None
         self.detector, self._judged = None, {}
         self._tray.unstick()
         self._tray.needs_sweep = True
 
     def start(self, frame: Frame) -> None:
+        if frame.time_s < self._tray.tipper.back_s:
+            return
         goods = self._judge.program.goods if self._judge.program else None
         self.detector = RestDetector(self._settings.belt, frame, goods, not self._was_relearnt)
         self._rested_s, self.is_busy = frame.time_s, True
@@ -147,7 +150,7 @@ class StopMode:
         """What was decided and what was finished since the last call."""
         self._tray.listen()
         if self.detector is None:
-            self.finish("")
+            self._stop_watching()
         concluded, finished, self._concluded, self._finished = (
             self._concluded,
             self._finished,
@@ -160,13 +163,15 @@ class StopMode:
         self._tray.stand_down(note)
 
     def finish(self, note: str) -> None:
+        self._stop_watching()
+        self.stand_down(note)
+
+    def _stop_watching(self) -> None:
         """Nothing will show whether the item left, so the gates' word is taken."""
         if self._tray.state is TrayState.TIPPING:
             self.detector = None
         else:
             self._tray.let_go()
-        if note:
-            self.stand_down(note)
 
     def coast(self, to_s: float, step_s: float) -> bool:
         return self._tray.tipper.is_running

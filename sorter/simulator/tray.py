@@ -4,7 +4,7 @@ It goes by the pins alone. The last gate of a route is the one that sends an ite
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 
 from sorter.core.items import Item
@@ -56,6 +56,9 @@ class SimulatedTray(SimulatedCamera):
         self._free_s = math.inf  # since when `busy` has been low, with nothing fed yet
         self._trigger_s = math.inf
         self._age_s = self._rest_px = 0.0
+        # Hears of each item: its bin, the bins decided for it, and when it slid and fell.
+        self.on_landing: Callable[[Placed, str | None, list[str | None], float, float], None]
+        self.on_landing = lambda *_: None
         if scene.start_loaded:
             self._drop(-_ARRIVING_S)
 
@@ -111,6 +114,7 @@ class SimulatedTray(SimulatedCamera):
                 self._touched_s = max(self._touched_s, age_s)
                 for placed in load.placed:
                     self._scorer.add(placed, load.bin, load.decided_bins, load.dropped_s > 0)
+                    self.on_landing(placed, load.bin, load.decided_bins, load.sliding_s, age_s)
         is_idle = not (self._loads or self._away) and age_s > self._touched_s + _UNSIGNALLED_S
         if is_idle if machine.busy_pin is None else age_s > self._free_s + _FEEDING_S:
             self._drop(age_s)

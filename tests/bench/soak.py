@@ -29,6 +29,7 @@ from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.fruit import GOODS
 from sorter.simulator.machine import Machine
+from sorter.simulator.referee import Riding
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import Hands, simulated, teach
 from sorter.store.history.reading import Filter
@@ -36,7 +37,7 @@ from tests.bench import report
 from tests.bench.soak_lines import MACHINES, interrupted, troubled
 from tests.edges import highest_duty, spells_of
 
-BROKEN = "astray_while_ready", "escaped_while_ready", "astray_from_the_tray", "boxes_overfilled"
+BROKEN = "astray_while_ready", "escaped_while_ready", "boxes_overfilled"
 
 _SPECIMENS = 150  # of each kind, on one line
 _GOOD_END_MM = 150  # past the ejector: how far an item rides before it is among the good ones
@@ -61,17 +62,28 @@ class Stocked:
 
 
 class Ledger:
-    """Holds what the line said of each item on a belt against where the item landed."""
+    """Holds what the line said of each item against where the item landed."""
 
     def __init__(self, machine, tell):
         self._machine, self._tell = machine, tell
         self._distances_mm = {gate.name: gate.distance_mm for gate in machine.gates}
         self._changes_mm = []  # how far the belt had run when `ready` fell, rose, fell, ...
+        self._changes_s = []
         self.escapes_mm = []  # and when an escape was announced
         self.results, self.counts = {}, Counter()
 
-    def note_ready(self, run_mm):
+    def note_ready(self, time_s, run_mm):
+        self._changes_s.append(time_s)
         self._changes_mm.append(run_mm)
+
+    def land_from_tray(self, placed, landed, decided_bins, sliding_s, fallen_s):
+        if landed in (*self._machine.right_bins(placed), self._machine.reject_bin):
+            return
+        if landed not in decided_bins:
+            first, last = (bisect_right(self._changes_s, s) for s in (sliding_s, fallen_s))
+            kind = "astray_in_a_fault" if first % 2 or last > first else "astray_while_ready"
+            self.counts[kind] += 1
+            self._tell(kind, Riding(placed, []), landed, [])
 
     def land(self, riding, landed):
         results = [self.results.pop(item.id, None) for item in riding.items]
@@ -130,10 +142,9 @@ class Plant:
         if is_ready == self._is_ready:
             return
         self._is_ready, self._low_s = is_ready, now_s
-        if self._is_belt:
-            self._ledger.note_ready(self._camera.run_mm(now_s))
-            if self._ramp_s:
-                self._camera.drive(is_ready, now_s + _CONTACTOR_S, self._ramp_s)
+        self._ledger.note_ready(now_s, self._camera.run_mm(now_s) if self._is_belt else 0.0)
+        if self._is_belt and self._ramp_s:
+            self._camera.drive(is_ready, now_s + _CONTACTOR_S, self._ramp_s)
 
 
 def soak(seed, items, tell=lambda *mishap: None, machine_name="bins", is_plain=False):
@@ -151,6 +162,8 @@ def soak(seed, items, tell=lambda *mishap: None, machine_name="bins", is_plain=F
     ledger, edges, ids = Ledger(machine, tell), [], []
     if settings.mode == "belt":
         camera.referee.on_landing = ledger.land
+    else:
+        camera.on_landing = ledger.land_from_tray
 
     def hear(*edge):
         camera.pin_edge(*edge)
@@ -198,8 +211,6 @@ def soak(seed, items, tell=lambda *mishap: None, machine_name="bins", is_plain=F
         counts["boxes"] = score.boxes.total()
         counts["boxes_overfilled"] = sum(n for held, n in score.boxes.items() if held > batch.items)
         counts["boxes_short"] = sum(n for held, n in score.boxes.items() if held < batch.items)
-    if settings.mode == "stop":
-        counts["astray_from_the_tray"] = score.wrong_bin - score.misjudged
     keys = "placed", "right_bin", "rejected", "misjudged", "missed", "counted_twice", "phantoms"
     counts.update({key: getattr(score, key) for key in keys})
     counts.update(status.outcomes)

@@ -17,6 +17,7 @@ from tests.bench.machines import ejected_shares, fill_boxes
 from tests.lines import KINDS, shipped, small_line
 
 APPLES = {"kinds": KINDS[:1], "stranger_share": 0}
+MOSTLY_APPLES = {"kinds": [KINDS[0]] * 5 + [KINDS[1]], "stranger_share": 0.1}
 CLOSE = {"items_per_s": 200, "min_gap_mm": 88, "size_spread": 0}  # 417 ms apart
 FLAP = {"name": "flap", "kind": "servo", "pin": 18, "distance_mm": 350, "lag_ms": 300}
 
@@ -88,9 +89,15 @@ def test_a_flap_stays_put_between_neighbours_for_one_bin(program, items, gap_mm)
 
 @pytest.mark.parametrize("angles_deg", [(30, -30), (60, 30)], ids=str)
 def test_no_stranger_in_a_close_run_is_swept_along(trial, angles_deg):
-    mix = {"kinds": [KINDS[0]] * 5 + [KINDS[1]], "stranger_share": 0.1}
-    score, status = trial(flap_line(*angles_deg), **mix, items_per_s=2.2, items=50)
-    assert score.wrong_bin == 0 and status.outcomes["fired"] >= (12 if angles_deg[0] == 30 else 1)
+    score, status = trial(flap_line(*angles_deg), **MOSTLY_APPLES, items_per_s=2.2, items=50)
+    # On its way to 60 degrees the flap passes the bin at 30, so it cannot move under an apple. Its
+    # 300 ms take 120 mm of belt, and few gaps here are that long both before and after a run.
+    assert score.wrong_bin == 0 and status.outcomes["fired"] >= (20 if angles_deg[0] == 30 else 3)
+
+
+def test_a_flap_that_passes_another_bin_fires_whenever_it_has_room_to_move(trial):
+    score, status = trial(flap_line(60, 30), **MOSTLY_APPLES, min_gap_mm=150, items=14)
+    assert score.as_decided == 14 and status.outcomes["conflict"] == 0
 
 
 def test_two_servos_steer_together_over_their_whole_range(trial):

@@ -3,15 +3,30 @@ import pytest
 from sorter.simulator.machine import Machine
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
-from tests.bench.soak import soak
+from tests.bench.soak import BROKEN, soak
 from tests.bench.soak_lines import line_for
 
 
 @pytest.mark.parametrize("seed", [0, 3, 10])
 def test_a_random_line_with_random_troubles_keeps_its_promises(seed):
-    counts = soak(seed, 400)
-    assert counts["astray_while_ready"] == 0 and counts["right_bin"] > 150
+    counts = soak(seed, 400, is_plain=True)
+    assert counts["astray_while_ready"] == 0 and counts["right_bin"] > 200
     assert counts["fired_but_passed"] + counts["landed_but_not_fired"] <= 2
+
+
+@pytest.mark.parametrize(
+    ("machine", "items"), [("ejector", 300), ("lanes", 250), ("boxes", 200), ("tray", 12)]
+)
+def test_every_other_machine_keeps_them_too(machine, items):
+    counts = soak(2, items, machine_name=machine)
+    assert not any(counts[key] for key in BROKEN) and counts["right_bin"] > items / 3
+    assert machine != "boxes" or counts["boxes"]
+
+
+def test_the_soak_finds_an_ejector_that_is_not_where_the_settings_say(monkeypatch):
+    built = Machine.from_settings
+    monkeypatch.setattr(Machine, "from_settings", lambda settings: built(settings).moved(40))
+    assert soak(2, 60, machine_name="ejector")["escaped_while_ready"] > 2
 
 
 def test_the_soak_finds_gates_that_are_not_where_the_settings_say(monkeypatch):

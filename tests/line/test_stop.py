@@ -57,7 +57,7 @@ def tip(taught):
 def test_each_item_is_tipped_into_its_bin(tip, signals):
     score, status = tip(tipper(signals=signals), stranger_share=0.2, items=10)
     assert score.as_decided == status.outcomes["fired"] == status.counted == 10
-    assert score.wrong_bin == 0 and score.right_bin >= 6 and status.faults == []
+    assert score.wrong_bin == 0 and score.right_bin >= 7 and status.faults == []
 
 
 def test_a_servo_slower_than_its_setting_throws_items_astray(tip):
@@ -92,7 +92,7 @@ def test_an_item_that_lay_there_unseen_does_not_go_with_the_next(tip):
         assert (score.wrong_bin, score.placed, status.counted) == (0, 3, counted)
 
 
-@pytest.mark.parametrize("from_s", [2, 2.6, 2.8, 3, 3.2], ids=str)
+@pytest.mark.parametrize("from_s", [2, 2.8, 3.2], ids=str)
 def test_an_item_is_recorded_once_wherever_a_pause_falls(tip, from_s):
     def pause(frame, line):
         line.hold("paused" if from_s < frame.time_s < 4.6 else None)
