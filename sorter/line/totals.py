@@ -13,6 +13,7 @@ class ClassCounts:
     def __init__(self) -> None:
         self._counts = Counter[tuple[str, str]]()  # by recipe and id
         self._names: dict[tuple[str, str], str] = {}
+        self._in_force: dict[str, dict[str, str]] = {}  # each recipe's names, by id
 
     def add(self, recipe: str, class_id: str, name: str, count: int = 1) -> None:
         self._counts[recipe, class_id] += count
@@ -23,13 +24,19 @@ class ClassCounts:
 
     def take_names(self, title: str, identities: Identities) -> None:
         """From the version of a recipe that is now in force."""
-        for class_id, name in names_by_id(identities).items():
+        self._in_force[recipe_name(title)] = names = names_by_id(identities)
+        for class_id, name in names.items():
             self._names[recipe_name(title), class_id] = name
 
     def by_name(self) -> dict[str, int]:
+        """A removed class keeps its last name, marked as removed if another class has that now."""
+        taken = {name for names in self._in_force.values() for name in names.values()}
         counts = Counter[str]()
-        for key, count in self._counts.items():
-            counts[self._names[key]] += count
+        for (recipe, class_id), count in self._counts.items():
+            name, in_force = self._names[recipe, class_id], self._in_force.get(recipe)
+            while in_force and class_id not in in_force and name in taken:
+                name += " (removed)"
+            counts[name] += count
         return dict(counts)
 
 

@@ -25,6 +25,7 @@ class Lots:
     def __init__(self, data: Path) -> None:
         self._data = data
         self._lots: dict[str, _Lot] = {}
+        self._in_force: tuple[str, Identities] = ("", {})
 
     def begin(self, lot: str) -> None:
         """Before any item is counted in it. This reads the disk."""
@@ -37,6 +38,7 @@ class Lots:
             new.counts.update({key: Counter(before[key]) for key in _COUNTS})
             for counted in reading.class_counts(db, lot):
                 new.classes.add(*counted)
+        new.classes.take_names(*self._in_force)
         self._lots = dict([*self._lots.items(), (lot, new)][-_MOST_LOTS:])
 
     def add(self, lot: str, result: ItemResult) -> None:
@@ -52,6 +54,7 @@ class Lots:
             counts["bins"][item.bin] += 1
 
     def take_names(self, title: str, identities: Identities) -> None:
+        self._in_force = title, identities
         for lot in self._lots.values():
             lot.classes.take_names(title, identities)
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import AfterValidator, Field, PositiveFloat, ValidationError, model_validator
 
-from sorter.core.classes import Identity
+from sorter.core.classes import ANY_CLASS, Identity
 from sorter.core.errors import SorterError
 from sorter.core.items import Example
 from sorter.core.methods import Method
@@ -15,6 +15,7 @@ from sorter.core.pictures import BeltReference, Box, CameraLock, Cutout
 from sorter.core.recipes import MOST_EXAMPLES, MOST_STRICTNESS, ClassOptions, Recipe, known_name
 from sorter.core.routes import Route
 from sorter.core.section import Name, Section
+from sorter.core.settings import Settings
 from sorter.store.cutouts import cutout_from_png, cutout_to_png, from_png, to_png
 from sorter.store.database import NewerFormatError
 from sorter.store.photos import clean_name
@@ -33,6 +34,7 @@ class StoredExample(Section):
     scale: float = Field(gt=0, le=1e6)
     frame_size_px: tuple[_Side, _Side]
     from_folder: bool | None = None  # teaching the folder again replaces it; None is not known
+    merged_from: str | None = None  # the id of its own class, if that was merged into this one
 
     @property
     def id(self) -> str:
@@ -55,6 +57,25 @@ class StoredOptions(Section):
     weighed: tuple[tuple[PositiveFloat, PositiveFloat], ...] = Field((), max_length=1000)
 
 
+class LineRoutes(Section):
+    """The routes of a line's settings, which go by the name of a class."""
+
+    routes: tuple[Route, ...]
+    reject: Route  # its class is `ANY_CLASS`, as is that of the routes that the methods return
+
+    @classmethod
+    def from_settings(cls, line: Settings) -> Self:
+        return cls(routes=line.routes, reject=line.reject_route.for_class(ANY_CLASS))
+
+    def of(self, name: str) -> tuple[Route, ...]:
+        named = (route for route in self.routes if route.label.casefold() == name.casefold())
+        return tuple(route.for_class(ANY_CLASS) for route in named)
+
+    def to_copy(self, wanted: tuple[Route, ...], name: str) -> tuple[Route, ...]:
+        """The routes that a recipe must hold for a class of this name to go the wanted way."""
+        return () if wanted == self.of(name) else wanted or (self.reject,)
+
+
 class _Format(Section, extra="ignore"):
     format: int
 
@@ -74,6 +95,7 @@ class Manifest(Section):
     learned: Name | None = None
     # From format 3 on. A file of an earlier format has none until it is stored.
     identities: dict[_Label, Identity] = Field(default_factory=dict)
+    line_routes: LineRoutes | None = None  # at the last rename, for carrying a draft over
 
     @model_validator(mode="before")
     @classmethod
@@ -137,7 +159,8 @@ class Manifest(Section):
     def fingerprint(self, picture: ReadPicture) -> str:
         """Of all that decides, and by pixels: another machine packs a PNG differently."""
         left_out: Any = {"format": True, "name": True, "identities": True, "belt": {"picture"}}
-        left_out["examples"] = {"__all__": {"picture", "from_folder"}}
+        left_out["line_routes"] = True
+        left_out["examples"] = {"__all__": {"picture", "from_folder", "merged_from"}}
         own = {k: v for k, v in sorted(self.classes.items()) if v != StoredOptions()}
         text = self.but(classes=own).model_dump_json(exclude=left_out, exclude_defaults=True)
         digest = hashlib.sha256(text.encode())

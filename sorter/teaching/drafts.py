@@ -4,7 +4,7 @@ Versions are compared by the ids of their classes, as a name may have passed to 
 """
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from itertools import count
 from typing import Any, TypeVar
@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 from sorter.core.classes import ANY_CLASS, Identity, first_name, names_by_id
 from sorter.core.plain import spoken
 from sorter.core.routes import Route
-from sorter.store.manifest import Manifest, StoredExample, StoredOptions
+from sorter.store.manifest import LineRoutes, Manifest, StoredExample, StoredOptions
 from sorter.store.photos import MAX_NAME_CHARACTERS
 
 Value = TypeVar("Value")
@@ -38,17 +38,22 @@ def carried_over(base: Manifest, draft: Manifest, current: Manifest) -> Manifest
             own = _merged_class(was.get(key), ours.get(key), theirs.get(key))
             classes[key] = own | {"merged": tuple(one for one in into if into[one] == key)}
     names = _distinct_names(classes, theirs)
-    merged = _merged(*map(_examples, three))
-    for key, example in _examples(three[1]).items():
-        if example.label not in theirs and example.label in classes:  # only the draft has the class
-            merged.setdefault(key, example)
+    for key in classes.keys() & ours.keys() & theirs.keys():
+        if draft.line_routes and names[key] != theirs[key]["name"]:
+            versions = was.get(key, ours[key]), ours[key], theirs[key]
+            classes[key]["copied_routes"] = _copied_anew(versions, names[key], draft.line_routes)
+            if classes[key]["chosen"] is None:
+                classes[key]["routes"] = classes[key]["copied_routes"]
     examples = (
-        example.model_copy(update={"label": names[key]})
-        for example in merged.values()
-        if (key := into.get(example.label, example.label)) in classes
+        e.model_copy(
+            update={"label": names[key], "merged_from": e.label if e.label in into else None}
+        )
+        for e in _merged_examples(*three, only_in_draft=classes.keys() - theirs.keys())
+        if (key := into.get(e.label, e.label)) in classes
     )
     return current.but(
         **_merged(*({key: getattr(m, key) for key in _WHOLES} for m in three)),
+        line_routes=draft.line_routes,
         routes=tuple(
             r.for_class(names[key]) for key, own in classes.items() for r in own["routes"]
         ),
@@ -162,8 +167,24 @@ def _examples(manifest: Manifest) -> dict[str, StoredExample]:
     for example in manifest.examples:
         seen[name := example.id] += 1
         label = manifest.identities[example.label].id
-        found[f"{name} {seen[name]}"] = example.model_copy(update={"label": label})
+        found[f"{name} {seen[name]}"] = example.model_copy(
+            update={"label": label, "merged_from": None}
+        )
     return found
+
+
+def _merged_examples(
+    base: Manifest, draft: Manifest, current: Manifest, only_in_draft: Collection[str]
+) -> Iterable[StoredExample]:
+    """Each labelled by its class's id. `only_in_draft` are the classes that `current` lacks."""
+    was, ours, theirs = map(_examples, (base, draft, current))
+    merged = _merged(was, ours, theirs)
+    for (key, example), stored in zip(ours.items(), draft.examples, strict=True):
+        if stored.merged_from and example != was.get(key):  # the merge may since have been undone
+            merged[key] = example.model_copy(update={"label": stored.merged_from})
+        elif example.label in only_in_draft:
+            merged.setdefault(key, example)
+    return merged.values()
 
 
 def _with_shared_new_classes(base: Manifest, draft: Manifest, current: Manifest) -> Manifest:
@@ -186,6 +207,9 @@ def _merges(base: Manifest, draft: Manifest, current: Manifest) -> dict[str, str
         {one: own.id for own in m.identities.values() for one in own.merged}
         for m in (base, draft, current)
     )
+    known = names_by_id(current.identities)
+    # To remove a class does not undo the merges into it, which matters if the draft keeps it.
+    theirs |= {one: holder for one, holder in was.items() if not known.keys() & {one, holder}}
     merges, into = _merged(was, ours, theirs), dict[str, str]()
     for key in sorted(merges, key=lambda key: ours.get(key) == was.get(key)):  # the draft's first
         if (holder := into.get(merges[key], merges[key])) != key:  # else they merged each other
@@ -214,6 +238,17 @@ def _merged_class(was: Class | None, ours: Class | None, theirs: Class | None) -
             _merged(*(dict.fromkeys(c.get(key, ()), 1) for c in (was, ours, theirs)))
         )
     return merged
+
+
+def _copied_anew(versions: Iterable[Class], name: str, line: LineRoutes) -> tuple[Route, ...]:
+    """The routes that keep a class that the draft renames on the way that it now goes in force.
+
+    `versions` are the class in the base, in the draft and in force. If the draft changed its way,
+    that change holds.
+    """
+    ways = (own["copied_routes"] or line.of(own["name"]) for own in versions)
+    was, ours, theirs = (() if way == (line.reject,) else way for way in ways)
+    return line.to_copy(theirs if ours == was else ours, name)
 
 
 def _distinct_names(classes: Mapping[str, Class], in_force: Mapping[str, Class]) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-from sorter.core.classes import ANY_CLASS, names_by_id
+from sorter.core.classes import names_by_id
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
 from sorter.core.pictures import CameraLock
@@ -14,7 +14,7 @@ from sorter.core.plain import without_keys
 from sorter.core.recipes import known_name
 from sorter.core.routes import Route
 from sorter.core.settings import Settings
-from sorter.store.manifest import Manifest, StoredExample, StoredOptions
+from sorter.store.manifest import LineRoutes, Manifest, StoredExample, StoredOptions
 from sorter.store.photos import clean_name
 
 _SEEN_ON_THE_BELT = re.compile(r"lesson \w+ item \d+|item \d+ of history \d+")
@@ -123,7 +123,8 @@ def relabel(
     if label not in labels and len(sources) == 1 and not sources & left:
         return rename(manifest, sources.pop(), label, line)
     return manifest.with_examples(
-        e.model_copy(update={"label": label}) if e.id in ids else e for e in manifest.examples
+        e.model_copy(update={"label": label, "merged_from": None}) if e.id in ids else e
+        for e in manifest.examples
     )
 
 
@@ -141,23 +142,29 @@ def rename(manifest: Manifest, old: str, new: str, line: Settings | None = None)
             folders=(*holder.folders, *moved.folders),
         )
     else:
-        identity = replace(moved, copied_routes=_routes_to_copy(manifest, old, new, line))
+        by_name = LineRoutes.from_settings(line) if line else None
+        identity = replace(moved, copied_routes=_routes_to_copy(manifest, old, new, by_name))
         routes = manifest.routes_of(old) or identity.copied_routes
         manifest = manifest.but(
             routes=(*manifest.routes, *(route.for_class(new) for route in routes)),
             classes={new if name == old else name: own for name, own in manifest.classes.items()},
+            line_routes=by_name or manifest.line_routes,
         )
+    merged_from = moved.id if holder else None
     former_names = tuple(dict.fromkeys((*identity.former_names, *moved.former_names, old)))
     return manifest.but(
         routes=tuple(route for route in manifest.routes if route.label != old),
         identities=manifest.identities | {new: replace(identity, former_names=former_names)},
     ).with_examples(
-        e.model_copy(update={"label": new}) if e.label == old else e for e in manifest.examples
+        e.model_copy(update={"label": new, "merged_from": e.merged_from or merged_from})
+        if e.label == old
+        else e
+        for e in manifest.examples
     )
 
 
 def _routes_to_copy(
-    manifest: Manifest, old: str, new: str, line: Settings | None
+    manifest: Manifest, old: str, new: str, line: LineRoutes | None
 ) -> tuple[Route, ...]:
     """What keeps a class on the way that the settings give it, under a new name.
 
@@ -166,15 +173,9 @@ def _routes_to_copy(
     copied = manifest.identities[old].copied_routes
     if line is None or (copied and manifest.routes_of(old)):
         return copied
-    of_old, of_new = (
-        tuple(r.for_class(ANY_CLASS) for r in line.routes if r.label.casefold() == name.casefold())
-        for name in (old, new)
-    )
     others = (identity for name, identity in manifest.identities.items() if name != old)
     is_taken = new.casefold() in {name.casefold() for one in others for name in one.former_names}
-    if of_new and not of_old and is_taken:
-        return (line.reject_route.for_class(ANY_CLASS),)
-    return () if of_old == of_new else of_old
+    return line.to_copy(line.of(old), new) if line.of(old) or is_taken else ()
 
 
 def set_class(manifest: Manifest, label: str, **changes: Any) -> Manifest:

@@ -16,6 +16,7 @@ from sorter.history.indexing import index_folder
 from sorter.history.search import Collection
 from sorter.line.routing import Router
 from sorter.line.totals import Totals
+from sorter.station.lots import Lots
 from sorter.store.history import schema, writing
 from sorter.store.history.reading import Filter
 from sorter.store.manifest import Pictures
@@ -203,6 +204,64 @@ def test_a_removed_class_does_not_live_on_in_what_was_added_meanwhile(recipes, i
     assert recipes.working("default").labels == ["green", "yellow"]
 
 
+@pytest.mark.parametrize("is_merged_in_draft_too", [False, True])
+def test_what_a_draft_added_to_a_class_leaves_a_merge_with_it(recipes, is_merged_in_draft_too):
+    recipes.add_examples(examples(["green"], 3)[2:], activate=False)
+    if is_merged_in_draft_too:
+        recipes.edit_draft(renamed("green", "red"), "", None)
+    recipes.change(renamed("green", "red"), "")
+    assert recipes.draft_changes("default") == ["red gains 1 example."]
+    recipes.roll_back()
+    assert recipes.draft_changes("default") == ["green gains 1 example."]
+
+
+def test_a_removed_class_that_the_draft_keeps_still_holds_what_was_merged_into_it(recipes, data):
+    record(data, "green")
+    recipes.change(renamed("green", "red"), "")
+    recipes.edit_draft(renamed("yellow", "red"), "", None)
+    recipes.change(lambda m: edits.remove(m, (), ["red"]), "")
+    assert recipes.working("default").labels == ["red"]
+    recipes.use(recipes.store.find("default@1"))
+    assert "green is merged into red." in recipes.draft_changes("default")
+    use_draft(recipes)
+    assert recorded(data) == ["red"]
+
+
+@pytest.mark.parametrize("drafted", ["fig", "green", "red"])
+@pytest.mark.parametrize(("first", "gate"), [("yellow", None), ("red", "a")])
+def test_a_class_that_the_draft_only_renames_goes_where_a_rollback_sends_it(
+    data, first, gate, drafted
+):
+    recipes = Recipes(data)
+    recipes.add_examples(examples([first], 2))
+    recipes.change(renamed(first, "green"), "")  # with no route of its own, it takes green's
+    recipes.change(renamed("green", "plum"), "")
+    recipes.edit_draft(renamed("plum", drafted), "", None)
+    recipes.use(recipes.store.find("default@1"))
+    assert gate_of(recipes.working("default"), drafted) == gate
+
+
+def test_a_class_whose_name_is_numbered_keeps_its_gate(recipes):
+    recipes.change(lambda m: renamed("red", "plum")(edits.remove(m, (), ["green"])), "")
+    recipes.edit_draft(renamed("plum", "red"), "", None)
+    recipes.change(renamed("yellow", "red"), "")
+    assert gate_of(use_draft(recipes), "red (2)") == "a"
+
+
+def test_a_class_that_takes_a_removed_ones_name_does_not_take_its_count(recipes, data):
+    totals, lots, first = Totals(), Lots(data), in_force(recipes).identities
+    record(data, "red", "red", "yellow", lot="A")
+    for label in ("red", "red", "yellow"):
+        totals.count(Verdict(label), "default@1", first)
+    recipes.change(lambda m: renamed("yellow", "red")(edits.remove(m, (), ["red"])), "")
+    for counts in (totals.classes, lots):
+        counts.take_names("default@2", in_force(recipes).identities)
+    lots.begin("A")
+    assert totals.labels == lots.fields("A")["classes"] == {"red": 1, "red (removed)": 2}
+    totals.classes.take_names("default@1", first)
+    assert totals.labels == {"red": 2, "yellow": 1}
+
+
 def test_moving_a_whole_class_keeps_its_route_or_says_that_it_is_dropped(recipes, sorter):
     routed = recipes.change(lambda m: edits.set_routes(m, [Route(label="red", gate="c")], LINE), "")
     moved = "--example", 1, "--example", 2
@@ -371,7 +430,16 @@ class Operator:
             if name == running and (kind in classes[name] or labels[place] != self.labels[place]):
                 self.counted[place] = labels[place]  # the line knows only the recipe that it runs
         self.labels = labels
-        assert self.totals.labels == Counter(self.counted)
+        live = self.totals.labels
+        by_last_name = (name.removesuffix(" (removed)") for name in Counter(live).elements())
+        assert Counter(by_last_name) == Counter(self.counted)
+        of_classes_not_removed = Counter(
+            label
+            for label, (name, kind) in zip(self.counted, self.items, strict=True)
+            if name != running or kind in classes[name] or kind in self.merged
+        )
+        for label in classes[running].values():
+            assert live.get(label, 0) <= of_classes_not_removed[label]
 
 
 @pytest.fixture(scope="module")
