@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sorter.core.errors import SorterError
-from sorter.core.faults import RECIPE_UNUSABLE, STARTING
+from sorter.core.faults import RECIPE_UNUSABLE, STARTING, cause_of, worst
 from sorter.core.settings import Settings
 from sorter.gates.link import ProcessGates
 from sorter.gates.wiring import wiring_of
@@ -85,7 +85,8 @@ def serve(
             step = station.handle(None)
             if watch:
                 watch(None, step, station.line)
-        status = asdict(station.line.status())
+        standing = worst(station.camera_fault, station.recipe_fault, station.line.fault)
+        status = asdict(station.line.status()) | {"fault": cause_of(standing)}
         if isinstance(source, SimulatedSource):
             status["simulated"] = source.belt.score().fields()
         return status
