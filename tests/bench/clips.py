@@ -1,4 +1,4 @@
-"""The default step on real clips, beside OpenCV's MOG2 with contours on the same frames.
+"""The default step on real clips, beside MOG2 with contours on the frames that it looks at.
 
 python -m tests.bench.clips FOLDER     (the folder that tests.bench.footage takes)
 """
@@ -21,7 +21,7 @@ from sorter.line.warm_up import warm_up
 from sorter.recognition.program import Program
 from sorter.recognition.recogniser import train
 from tests.bench import report
-from tests.bench.frames import WARM_FRAMES, race
+from tests.bench.frames import WARM_FRAMES, adaptive_peer, has_looked_at, race
 
 
 def frames_of(folder, clip):
@@ -42,21 +42,14 @@ def taught(folder, clip):
 
 
 def measure(folder, clip):
-    replay, adaptive = (
-        Replay(Settings(), taught(folder, clip)),
-        cv2.createBackgroundSubtractorMOG2(),
-    )
-    times_ms = defaultdict(list)
-
-    def peer(rgb):
-        mask = cv2.threshold(adaptive.apply(rgb), 200, 255, cv2.THRESH_BINARY)[1]
-        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
-        return [cv2.boundingRect(one) for one in contours if cv2.contourArea(one) > 50]
-
+    replay, peer = Replay(Settings(), taught(folder, clip)), adaptive_peer()
+    times_ms, looked_ms = defaultdict(list), defaultdict(list)
     for number, (rgb, frame) in enumerate(frames_of(folder, clip)):
         both = {"mog2_ms": lambda: peer(rgb), "default_ms": lambda: replay.step(frame)}  # noqa: B023
         race(both, times_ms, number + WARM_FRAMES - 1)
-    return frame.size_px, {name: float(np.mean(times)) for name, times in times_ms.items()}
+        for name in times_ms if has_looked_at(frame, replay) else ():
+            looked_ms[name].append(times_ms[name][-1])
+    return frame.size_px, {name: float(np.mean(times)) for name, times in looked_ms.items()}
 
 
 if __name__ == "__main__":

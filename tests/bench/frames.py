@@ -1,6 +1,8 @@
 """Time per frame beside OpenCV, on the same changing frames, one thread each.
 
 python tests/bench/frames.py [--json] [--frames N]
+
+`default` is the whole step on a frame that is looked at. `every_frame` is its mean over all frames.
 """
 
 import argparse
@@ -9,6 +11,7 @@ import json
 import os
 import time
 from collections import defaultdict
+from itertools import compress
 
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 
@@ -45,6 +48,23 @@ def peer(rgb, empty, least_area):
         )
         found.append((box, mean, spread, area, len(contour), 4 * np.pi * area / len(contour) ** 2))
     return found
+
+
+def adaptive_peer():
+    """What a user would write for a belt whose light changes: MOG2, then contours."""
+    subtractor = cv2.createBackgroundSubtractorMOG2()
+
+    def find(rgb):
+        mask = cv2.threshold(subtractor.apply(rgb), 200, 255, cv2.THRESH_BINARY)[1]
+        contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)
+        return [cv2.boundingRect(one) for one in contours if cv2.contourArea(one) > 50]
+
+    return find
+
+
+def has_looked_at(frame, replay):
+    """The line passes over frames in which the belt has hardly moved. Its peers do not."""
+    return replay.line._mode.detector.time_s == frame.time_s
 
 
 def check_same_items(theirs, paper, outlines, least_area, width_px):
@@ -87,7 +107,7 @@ def measure(size, frames, pixel_bytes):
     first = belt.read()
     meter, empty = PaperMeter(first), first.rgb.copy()
     replay.step(first)
-    in_view = 0
+    in_view, is_looked_at = 0, []
     for number in range(frames + WARM_FRAMES):
         frame = belt.read()
         rgb = np.array(frame.rgb, order="C")  # the peer gets its best layout for nothing
@@ -104,6 +124,7 @@ def measure(size, frames, pixel_bytes):
         boxes = [outline.box for outline in replay.line.outlines()]
         check_same_items(done["peer"], done["paper"], boxes, least_area, size[0])
         in_view += len(boxes) * (number >= WARM_FRAMES)
+        is_looked_at.append(has_looked_at(frame, replay))
     status = replay.line.status()
     assert status.outcomes["fired"] > 0.7 * (status.counted - status.in_flight) > 0
 
@@ -113,11 +134,13 @@ def measure(size, frames, pixel_bytes):
         frame = bare.read()
         race({"empty": lambda: replay.step(frame), "copy": frame.rows.copy}, times_ms, number)  # noqa: B023
 
-    adaptive = cv2.createBackgroundSubtractorMOG2()
+    adaptive = adaptive_peer()
     for number in range(WARM_FRAMES - 10, WARM_FRAMES + 30):
         rgb = np.array(belt.read().rgb, order="C")
-        race({"mog2": lambda: adaptive.apply(rgb)}, times_ms, number)  # noqa: B023
+        race({"mog2": lambda: adaptive(rgb)}, times_ms, number)  # noqa: B023
 
+    times_ms["every_frame"] = times_ms["default"]
+    times_ms["default"] = list(compress(times_ms["default"], is_looked_at[WARM_FRAMES:]))
     mean = {name: float(np.mean(times)) for name, times in times_ms.items()}
     return {
         "size": f"{size[0]}x{size[1]}",
@@ -128,6 +151,7 @@ def measure(size, frames, pixel_bytes):
         "default_worst_ms": max(times_ms["default"]),
         "paper_speedup": mean["peer"] / mean["paper"],
         "default_speedup": mean["peer"] / mean["default"],
+        "skipping_saving": mean["default"] / mean["every_frame"],
         "mog2_speedup": mean["mog2"] / mean["default"],
         "empty_copies": mean["empty"] / mean["copy"],
     }
@@ -143,9 +167,15 @@ def main():
     warm_up()
     gc.freeze()
     rows = [measure(size, args.frames, args.pixel_bytes) for size in SIZES]
-    worse = {key: min(row[key] for row in rows) for key in ("paper_speedup", "default_speedup")}
-    worse["empty_copies"] = max(row["empty_copies"] for row in rows)
-    for row in (*rows, worse):
+    usual, large = rows
+    summary = {
+        "paper_speedup": min(row["paper_speedup"] for row in rows),
+        "default_speedup": usual["default_speedup"],
+        "large_speedup": large["default_speedup"],
+        "mog2_speedup": usual["mog2_speedup"],
+        "empty_copies": max(row["empty_copies"] for row in rows),
+    }
+    for row in (*rows, summary):
         row = {k: round(v, 3) if isinstance(v, float) else v for k, v in row.items()}
         print(json.dumps(row) if args.json else "".join(f"{k:18}{v}\n" for k, v in row.items()))
 
