@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo webcam test test-system lint
+.PHONY: demo webcam finder test test-system lint
 
 demo: $(VENV)/.product
 	$(BIN)/sorter demo
@@ -13,6 +13,13 @@ webcam: $(VENV)/.product
 test: $(VENV)/.dev
 	$(BIN)/python -m sorter.station.compile
 	$(BIN)/pytest -n 2
+
+# The limits keep the allocator from giving memory back at each step, which is a third slower.
+finder:
+	$(PYTHON) -m venv $(VENV)-training
+	$(VENV)-training/bin/pip install --quiet --editable '.[training]'
+	MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 OPENBLAS_NUM_THREADS=1 \
+		$(VENV)-training/bin/python -m training --seed 0
 
 test-system:
 	bash tests/system/run

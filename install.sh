@@ -55,7 +55,7 @@ install -d /etc/sorter /opt/sorter
 # It may hold the passwords of a camera or a broker.
 chgrp sorter /etc/sorter/sorter.yaml
 chmod g+r,o= /etc/sorter/sorter.yaml
-if /opt/sorter/venv/bin/python -I -c 'import onnxruntime' 2>/dev/null; then extra="[learned]"; fi
+if /opt/sorter/venv/bin/python -I -c 'import safetensors' 2>/dev/null; then extra="[learned]"; fi
 
 # Built beside the running version, so that a failed upgrade changes nothing.
 venv=$(mktemp -d /opt/sorter/venv-XXXXXX)

@@ -8,6 +8,7 @@ from PIL import Image
 from sorter.core.errors import SorterError
 from sorter.core.pictures import BeltReference, Box, Cutout, Frame
 from sorter.core.settings.belt import BeltSettings
+from sorter.detection import outline
 from sorter.detection.blobs import Blob
 from sorter.detection.foreground import Foreground
 from sorter.detection.grid import Grid
@@ -35,7 +36,10 @@ class BaseDetector:
 
     def belt_reference(self, as_taught: bool) -> BeltReference:
         """The bare belt, under the light to which views are corrected or else under today's."""
-        rgb = self.foreground.bare_rgb() * (self.view_check.correction() if as_taught else 1) + 0.5
+        rgb = (
+            self.foreground.model.lit_rgb() * (self.view_check.correction() if as_taught else 1)
+            + 0.5
+        )
         return BeltReference(
             np.ascontiguousarray(rgb.clip(0, 255), np.uint8), self.size_px, self.grid.region
         )
@@ -52,8 +56,11 @@ class BaseDetector:
         largest = max(inside, key=lambda found: found.box.width * found.box.height, default=None)
         return () if largest is None else (self._paper.cut_out(frame, largest),)
 
-    def _view(self, frame: Frame, blobs: Sequence[Blob]) -> Cutout:
-        return self.foreground.cut_out(frame, blobs, self.view_check.correction())
+    def cut_out(self, frame: Frame, blobs: Sequence[Blob]) -> Cutout:
+        """These blobs of the latest sight as one item, under the light of teaching."""
+        labels, numbers = self.foreground.sight.labels, [blob.number for blob in blobs]
+        rough, box = outline.rough_mask(labels, numbers, self.grid.covered)
+        return outline.cut_out(frame.pixels, rough, box, self.view_check.correction())
 
     def _smallest_px(self, taught: TaughtGoods | None) -> float | None:
         share = taught and taught.smallest_share
@@ -71,7 +78,7 @@ class BaseDetector:
 
     def _bare_frame(self, like: Frame) -> Frame:
         x, y, width, height = self.grid.covered
-        small = Image.fromarray(self.foreground.bare_rgb().clip(0, 255).astype(np.uint8))
+        small = Image.fromarray(self.foreground.model.lit_rgb().clip(0, 255).astype(np.uint8))
         pixels = np.zeros((*like.rgb.shape[:2], like.pixel_bytes), np.uint8)
         pixels[y : y + height, x : x + width, :3] = np.asarray(small.resize((width, height)))
         return Frame.from_rgb(0, 0, pixels)

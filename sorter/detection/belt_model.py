@@ -1,66 +1,81 @@
-"""What the bare belt looks like in each cell, and how far that strays.
+"""The background model: what the bare belt looks like in each cell, and how far that strays.
 
 Nothing here is final. A cell creeps towards what it sees, and takes over whatever stays in it,
-unless an item that has travelled there holds it.
+unless it is occupied by an item that has travelled there.
 """
 
 import math
 
+import cv2
 import numpy as np
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Floats, Pixels
-from sorter.detection.grid import Grid
-from sorter.detection.light import Light
+from sorter.detection.light import Light, estimate_light
 
-_LEARNING_S = 1.5
+_LEARNING_S = 1.5  # the time constant of the running median
 _VISIT_S = 0.15  # a band of rows learns in each frame, and each gets its turn this often
 _SPREADS = 4.5  # mean absolute deviations that a difference must exceed
 _LEAST_LIMITS = ((6.0, 0.06), (6.0, 0.06), (5.0, 0.025))  # in levels, and as a share of the light
 
 
 class BeltModel:
-    def __init__(self, grid: Grid, first: Pixels, noise: float | None = None) -> None:
-        """`first` is laid out like the grid's sample, and may well have goods in it.
+    """Pictures are in cells. Spreads and limits have three planes: brighter, darker and tinted."""
+
+    def __init__(self, first: Pixels, seen: Pixels, noise: float | None = None) -> None:
+        """`first` is taken for the belt, though it may well have goods in it. `seen` is a frame.
 
         `noise` is how far a cell strays between frames, if that is known and nothing runs.
         """
-        self._grid = grid
-        self.light = Light(grid)
+        _, rows, columns = first.shape
+        self.light = Light.even(rows, columns)
         self.mean = first.astype(np.float32)
-        self._spread = np.zeros_like(self.mean)  # brighter, darker and in colour
-        seen = grid.seen[grid.inside].astype(np.float32)
-        self._spread[grid.inside] = _roughness(seen) if noise is None else noise
-        self._before = grid.seen.copy()
-        self._stayed_s = np.zeros(grid.shape, np.float32)
-        self.held = grid.blank()
+        self._spread = np.empty_like(self.mean)
+        self._spread[:] = _roughness(seen.astype(np.float32)) if noise is None else noise
+        self._before = seen.copy()
+        self._stayed_s = np.zeros((rows, columns), np.float32)
+        self.occupied = np.zeros((rows, columns), np.uint8)
         self.bare = first.copy()  # `mean` in bytes
-        self.limits = np.full((3, *grid.shape), 255, np.uint8)
-        self._next_row = 2
-        self._publish(2, grid.rows + 2)
+        self.limits = np.empty_like(self.bare)
+        self._next_row = 0
+        self._publish(0, rows)
 
-    def learn(self, elapsed_s: float, patience_s: float) -> None:
-        """What stays unlike the belt for `patience_s`, and is not held, becomes belt."""
-        grid, light = self._grid, self.light
-        count = min(math.ceil(grid.rows * elapsed_s / _VISIT_S), grid.rows)
-        visit_s = elapsed_s * math.ceil(grid.rows / count)
-        start, stop = self._next_row, min(self._next_row + count, grid.rows + 2)
-        self._next_row = stop if stop < grid.rows + 2 else 2
+    def follow_light(self, seen: Pixels) -> Light:
+        self.light = estimate_light(seen, self.bare, self.occupied, self.light.gain)
+        return self.light
+
+    def learn(self, seen: Pixels, occupied: Pixels, elapsed_s: float, patience_s: float) -> None:
+        """What stays unlike the belt for `patience_s`, and is not `occupied`, becomes belt."""
+        self.occupied, rows = occupied, len(occupied)
+        count = min(math.ceil(rows * elapsed_s / _VISIT_S), rows)
+        visit_s = elapsed_s * math.ceil(rows / count)
+        start, stop = self._next_row, min(self._next_row + count, rows)
+        self._next_row = stop % rows
         _learn(
-            grid.seen, light.gain, light.by_row, light.by_column, self.held, self.limits, start,
-            stop, min(visit_s / _LEARNING_S, 0.3), visit_s, patience_s, self.mean, self._spread,
-            self._before, self._stayed_s,
+            seen, *self.light, occupied, self.limits, start, stop, min(visit_s / _LEARNING_S, 0.3),
+            visit_s, patience_s, self.mean, self._spread, self._before, self._stayed_s,
         )  # fmt: skip
         self._publish(start, stop)
+
+    def blend(self, seen: Pixels | Floats, is_belt: Pixels, rate: float) -> None:
+        """Move the cells that are known to show belt this share of the way to what they show."""
+        for mean, levels, gain in zip(self.mean, seen, self.light.gain, strict=True):
+            cv2.accumulateWeighted(np.minimum(levels / gain, 255), mean, rate, is_belt)
+        self._publish(0, len(is_belt))
 
     def fold_gain(self) -> None:
         """Make the present light the light of `mean`, so that its bytes keep their precision."""
         np.minimum(self.mean * self.light.gain[:, None, None], 255, out=self.mean)
-        self.light.gain[:] = 1
-        self._publish(2, self._grid.rows + 2)
+        self.light = self.light._replace(gain=np.ones(3, np.float32))
+        self._publish(0, len(self.occupied))
+
+    def lit_rgb(self) -> Floats:
+        """The belt under the present light, one pixel a cell."""
+        rgb: Floats = np.moveaxis(self.mean, 0, 2) * self.light.gain
+        return rgb
 
     def _publish(self, start: int, stop: int) -> None:
-        _publish(self.mean, self._spread, start, stop, self._grid.columns, self.bare, self.limits)
+        _publish(self.mean, self._spread, start, stop, self.bare, self.limits)
 
 
 def _roughness(seen: Floats) -> Floats:
@@ -82,7 +97,7 @@ def _learn(
     gain: Floats,
     by_row: Floats,
     by_column: Floats,
-    held: Pixels,
+    occupied: Pixels,
     limits: Pixels,
     start: int,
     stop: int,
@@ -95,14 +110,14 @@ def _learn(
     stayed_s: Floats,
 ) -> None:
     """From row `start` to before `stop`. The loops are short so that each vectorises."""
-    width = held.shape[1]
+    width = occupied.shape[1]
     zero, one = np.float32(0), np.float32(1)
     now, offs = np.empty((3, width), np.float32), np.empty((3, width), np.float32)
     rates, apart = np.empty(width, np.float32), np.empty(width, np.float32)
     moved, pull = np.empty(width, np.float32), np.empty(width, np.float32)
     for y in range(start, stop):
         for x in range(width):
-            rates[x] = zero if held[y, x] else np.float32(rate)
+            rates[x] = zero if occupied[y, x] else np.float32(rate)
             moved[x] = apart[x] = zero
         for c in range(3):
             levels, earlier, means, out = seen[c, y], before[c, y], mean[c, y], now[c]
@@ -143,14 +158,14 @@ def _learn(
 
 @kernel
 def _publish(
-    mean: Floats, spread: Floats, start: int, stop: int, columns: int, bare: Pixels, limits: Pixels
+    mean: Floats, spread: Floats, start: int, stop: int, bare: Pixels, limits: Pixels
 ) -> None:
     """Copy what was learnt into bytes. A cell may also look a little like any of its neighbours."""
-    rows = mean.shape[1] - 4
+    _, rows, columns = mean.shape
     slack = np.zeros((3, columns), np.float32)
     for y in range(start, stop):
-        green = mean[1, y, 2:]
-        above, below = mean[1, max(y - 1, 2), 2:], mean[1, min(y + 1, rows + 1), 2:]
+        green = mean[1, y]
+        above, below = mean[1, max(y - 1, 0)], mean[1, min(y + 1, rows - 1)]
         for x in range(columns):
             slack[0, x] = max(green[x], max(above[x], below[x])) - green[x]
             slack[1, x] = green[x] - min(green[x], min(above[x], below[x]))
@@ -168,8 +183,8 @@ def _publish(
         for x in range(columns):
             slack[2, x] = np.float32(0.15) * max(slack[0, x], slack[1, x])
         for c, (floor, share) in enumerate(_LEAST_LIMITS):
-            means, spreads, slacks = mean[c, y, 2:], spread[c, y, 2:], slack[c]
-            levels, bounds = bare[c, y, 2:], limits[c, y, 2:]
+            means, spreads, slacks = mean[c, y], spread[c, y], slack[c]
+            levels, bounds = bare[c, y], limits[c, y]
             for x in range(columns):
                 levels[x] = np.int32(means[x] + np.float32(0.5))
             for x in range(columns):

@@ -1,126 +1,124 @@
-"""Looks for motion that no item explains. It compares frames, and knows nothing of a belt model."""
+"""Checks the finder: against the subtraction, and against its own confidence."""
 
-from collections.abc import Iterable
+import math
+from collections.abc import Sequence
 
 import cv2
 import numpy as np
 
-from sorter.core.faults import TOO_SMALL, UNSEEN, Fault
-from sorter.core.jit import kernel
-from sorter.core.pictures import Floats, Pixels
-from sorter.detection.blobs import Blob
-from sorter.detection.grid import Grid
-from sorter.detection.regions import square
+from sorter.core.faults import FINDER_UNSURE, TOO_SMALL, UNRECOGNISED, UNSEEN, Fault
+from sorter.core.pictures import Pixels
+from sorter.detection.direction import Flow
+from sorter.detection.foreground import Foreground
+from sorter.detection.goods import Goods
+from sorter.detection.grid import CELLS_PER_SMALLEST_ITEM, Window
+from sorter.detection.subtraction import UNIT, stark_changes
+from sorter.detection.tracks import Track
 
-_LOOK_S = 0.2
+_LOOK_S = 0.2  # between two checks
 _MEMORY_LOOKS = 10
-_PATIENCE_LOOKS = 6
-_LEAST_SHARE = 0.004  # of the middle of the view, in motion on average
+_PATIENCE_LOOKS = 6  # an item that was in view from the start, or is slow, is not believed at once
+_LEAST_SHARE = 0.004  # of the middle of the view, that is unexplained on average
+_SHADOW_SHARE = 0.3  # of its width: so far round an item, it explains what has changed
+_ITEM_BLOCK = np.ones((CELLS_PER_SMALLEST_ITEM,) * 2, np.uint8)
+_LARGE_SHARE = 0.25  # of the view
+_STANDS_S = 1.0  # after such a patch has gone
 _LEAST_SPECKS = 0.6  # in view on average
-_SPECK_LEVELS = 50
-_THICK = 3  # cells
+_MOST_SPECKS = 3  # that one look may add
+_SPECK_DIFFERENCE = 3 * UNIT
+_SPECK_ROOM = 9  # cells across the square in which a speck lies alone
+_MEMORY_ITEMS = 12
+_UNSURE_CONFIDENCE = 0.85
+_UNSURE_STEADINESS = 0.3
+_MOST_UNSURE = 0.5  # of the latest items
 
 
 class BlindCheck:
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._before = grid.seen.copy()
-        self._explained_before, self._moved = grid.blank(), grid.blank()
+    """Each fault ends only when its measure has fallen to half of what raised it."""
+
+    def __init__(self, foreground: Foreground, goods: Goods) -> None:
+        self._foreground, self._goods = foreground, goods
         self._since_s, self._blind_looks = 0.0, 0
-        self.explained = self.unexplained = self.specks = 0.0
-        self._is_blind = self._has_specks = False
+        self._explained = self._unexplained = self._specks = self._unsure_share = 0.0
+        self._has_specks = self._is_unsure = self._was_large = False
+        self._since_large_s = math.inf
+        self._stark_before = foreground.grid.blank()
 
     def fault(self, minds_specks: bool) -> Fault | None:
-        return (
-            UNSEEN if self._is_blind else TOO_SMALL if self._has_specks and minds_specks else None
-        )
+        if self._blind_looks > _PATIENCE_LOOKS:
+            return UNSEEN
+        if self._since_large_s < _STANDS_S:
+            return UNRECOGNISED
+        if self._is_unsure:
+            return FINDER_UNSURE
+        return TOO_SMALL if self._has_specks and minds_specks else None
 
-    def is_due(self, elapsed_s: float) -> bool:
+    def note(self, track: Track) -> None:
+        """This track was counted."""
+        is_restless = track.steadiness < _UNSURE_STEADINESS and not track.blob.border
+        is_unsure = track.confidence < _UNSURE_CONFIDENCE or is_restless
+        self._unsure_share += (is_unsure - self._unsure_share) / _MEMORY_ITEMS
+        self._is_unsure = self._unsure_share > _MOST_UNSURE / (2 if self._is_unsure else 1)
+
+    def update(self, tracks: Sequence[Track], flow: Flow | None, elapsed_s: float) -> None:
         self._since_s += elapsed_s
-        return self._since_s >= _LOOK_S
+        self._since_large_s += elapsed_s
+        if self._since_s < _LOOK_S:
+            return
+        self._since_s, grid, change = 0.0, self._foreground.grid, self._foreground.sight.change
+        stark = stark_changes(change, self._foreground.model)
+        # What stays is a ghost or a moved rail, and will be learnt as belt.
+        moving, self._stark_before = stark & ~self._stark_before, stark
+        near_items = grid.blank()
+        for blob in (track.blob for track in tracks if self._goods.is_item(track)):
+            rim_px = _SHADOW_SHARE * min(blob.bounds.width, blob.bounds.height) + grid.cell_px
+            near_items[grid.window(blob.bounds, rim_px)] = 1
+        middle: Window = np.s_[:, :]
+        if flow:  # items are not yet believed where they enter
+            rows, columns = grid.rows // 4, grid.columns // 4
+            middle = np.s_[rows:-rows, :] if flow.axis else np.s_[:, columns:-columns]
+        self._check_patches(moving[middle], near_items[middle])
+        self._check_large(stark, tracks)
+        self._check_specks(change.difference, moving & ~near_items)
 
-    def look(self, items: Iterable[Blob], hole_width: int, axis: int | None) -> None:
-        """Nothing as thin as the holes of a perforated belt is minded."""
-        grid, self._since_s = self._grid, 0.0
-        explained = grid.blank()
-        for blob in items:
-            explained[
-                grid.window(blob[3:7], 0.3 * min(blob.right - blob.left, blob.bottom - blob.top))
-            ] = 1
-        either = explained | self._explained_before
-        gain = _gain(grid.seen, self._before, grid.columns)
-        specks = _changes(grid.seen, self._before, gain, either, grid.columns, self._moved)
-        moved = cv2.erode(self._moved, square(hole_width + _THICK))
-        rows, columns = grid.rows // 4 + 2, grid.columns // 4 + 2
-        middle = (
-            np.s_[rows:-rows]
-            if axis == 1
-            else np.s_[:, columns:-columns]
-            if axis == 0
-            else np.s_[:]
-        )
-        moved = moved[middle]
-        inside = outside = 0.0
-        if count := cv2.countNonZero(moved):
-            inside = cv2.countNonZero(cv2.bitwise_and(moved, either[middle])) / moved.size
-            outside = count / moved.size - inside
+    def _check_patches(self, moving: Pixels, near_items: Pixels) -> None:
+        """Changes as thick as an item, that no item explains."""
+        thick = cv2.erode(moving, _ITEM_BLOCK, borderValue=0)
+        explained = cv2.countNonZero(cv2.bitwise_and(thick, near_items)) / thick.size
+        unexplained = cv2.countNonZero(thick) / thick.size - explained
         # One flash of change, however large, is no stream of goods.
-        outside = min(outside, 3 * max(self.unexplained, self.explained, _LEAST_SHARE))
-        self.explained += (inside - self.explained) / _MEMORY_LOOKS
-        self.unexplained += (outside - self.unexplained) / _MEMORY_LOOKS
-        self.specks += (min(specks, 0 if hole_width else 3) - self.specks) / _MEMORY_LOOKS
-        is_blind = self.unexplained > max(self.explained, _LEAST_SHARE) * (
-            0.5 if self._is_blind else 1
+        unexplained = min(unexplained, 3 * max(self._unexplained, self._explained, _LEAST_SHARE))
+        self._explained += (explained - self._explained) / _MEMORY_LOOKS
+        self._unexplained += (unexplained - self._unexplained) / _MEMORY_LOOKS
+        limit = max(self._explained, _LEAST_SHARE)
+        if self._blind_looks > _PATIENCE_LOOKS:
+            limit /= 2
+        self._blind_looks = self._blind_looks + 1 if self._unexplained > limit else 0
+
+    def _check_large(self, stark: Pixels, tracks: Sequence[Track]) -> None:
+        """One large thing that the finder does not see, or sees only in scraps."""
+        unfound = stark & (self._foreground.sight.labels == 0).view(np.uint8)
+        is_large = cv2.countNonZero(unfound) > _LARGE_SHARE * unfound.size and any(
+            map(self._goods.is_item, tracks)
         )
-        # An item that was in view from the start, or is slow, takes a while to be believed.
-        self._blind_looks = self._blind_looks + 1 if is_blind else 0
-        self._is_blind = self._blind_looks > _PATIENCE_LOOKS
-        self._has_specks = self.specks > _LEAST_SPECKS * (0.3 if self._has_specks else 1)
-        self._before[:], self._explained_before = grid.seen, explained
+        if is_large:
+            thick = cv2.morphologyEx(unfound, cv2.MORPH_OPEN, _ITEM_BLOCK)
+            is_large = cv2.countNonZero(thick) > _LARGE_SHARE * thick.size
+        if is_large and self._was_large:
+            self._since_large_s = 0.0
+        self._was_large = is_large
 
-
-@kernel
-def _gain(seen: Pixels, before: Pixels, columns: int) -> Floats:
-    """The median change of each channel."""
-    gain, ratios = np.empty(3, np.float32), np.empty(seen[0].size // 16, np.float32)
-    for c in range(3):
-        count = 0
-        for y in range(2, seen.shape[1] - 2, 7):
-            for x in range(2, columns, 7):
-                ratios[count] = (seen[c, y, x] + 4) / (before[c, y, x] + 4)
-                count += 1
-        gain[c] = np.median(ratios[:count])
-    return gain
-
-
-@kernel
-def _changes(
-    seen: Pixels, before: Pixels, gain: Floats, known: Pixels, columns: int, moved: Pixels
-) -> int:
-    """Mark what changed by more than light does, and count the new specks that lie alone."""
-    now, then, out = seen.reshape(3, -1), before.reshape(3, -1), moved.reshape(-1)
-    top = np.float32(255)
-    for i in range(len(out)):
-        r, g, b = np.float32(now[0, i]), np.float32(now[1, i]), np.float32(now[2, i])
-        old_r, old_g = min(then[0, i] * gain[0], top), min(then[1, i] * gain[1], top)
-        old_b = min(then[2, i] * gain[2], top)
-        most = max(max(max(r, old_r), max(g, old_g)), max(b, old_b))
-        apart = max(abs(r - old_r), max(abs(g - old_g), abs(b - old_b)))
-        out[i] = apart > np.float32(20) + np.float32(0.28) * most
-    specks = 0
-    for y in range(4, len(moved) - 4):
-        for x in range(4, columns):
-            if moved[y, x] and not (known[y, x] or moved[y - 1, x] or moved[y, x - 1]):
-                stands_out = False
-                for c in range(3):
-                    low, high = 255.0, 0.0
-                    for k in range(-2, 3):
-                        for v, u in ((-2, k), (2, k), (k, -2), (k, 2)):
-                            level = float(seen[c, y + v, x + u])
-                            low, high = min(low, level), max(high, level)
-                    level = float(seen[c, y, x])
-                    stands_out |= max(level - high, low - level) > max(
-                        _SPECK_LEVELS, 2 * (high - low)
-                    )
-                specks += stands_out
-    return specks
+    def _check_specks(self, difference: Pixels, unexplained: Pixels) -> None:
+        """Changes too small to be found, that lie alone: joints and holes come in crowds."""
+        specks = 0
+        unexplained = unexplained & (difference > _SPECK_DIFFERENCE).view(np.uint8)
+        if cv2.countNonZero(unexplained):
+            changed = (difference > UNIT).view(np.uint8)
+            wide, close = (
+                cv2.boxFilter(changed, -1, (side, side), normalize=False)
+                for side in (_SPECK_ROOM, CELLS_PER_SMALLEST_ITEM + 1)
+            )
+            lonely = unexplained & (wide == close).view(np.uint8)
+            specks = min(cv2.connectedComponents(lonely)[0] - 1, _MOST_SPECKS)
+        self._specks += (specks - self._specks) / _MEMORY_LOOKS
+        self._has_specks = self._specks > _LEAST_SPECKS / (2 if self._has_specks else 1)

@@ -1,34 +1,37 @@
-"""From cells that differ to single things, without specks or shadows."""
+"""From the finder's logits to single things, each with its cells and its measurements."""
 
 import math
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
-from typing import NamedTuple, Self
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from sorter.core.jit import kernel
-from sorter.core.pictures import Ints, Pixels
-from sorter.detection.evidence import BRIGHTER, UNIT, Evidence
-from sorter.detection.grid import Grid
-from sorter.detection.regions import RegionFinder
-from sorter.detection.shadows import bridge, without_shadows
-from sorter.detection.splitting import hollowed, split, thin_parts
+from sorter.core.jit import inlined, kernel
+from sorter.core.pictures import Floats, Ints, Pixels
+from sorter.detection.finder import Logits
+from sorter.detection.grid import Bounds, Grid, Window
+from sorter.detection.waist import has_waist
 
 MOST_BLOBS = 256
-_CREASE = 0.85  # of the light on both sides of it
+LEAST_CONFIDENCE = 0.83  # what the finder is less sure of is no item
 _LEAST_CELLS = 4
-_ROUNDED, _SHAPELY = 0.96, 0.88  # fills; two discs that touch have 0.89
-_LEAST_RADIUS = 2.0  # in cells, of a part of a clump
+_CORE_LOGITS = -2.0, -0.5  # the levels of contact below which a part may start
+_PARTING_LOGIT = -0.6  # two parts stay apart if the contact along their border averages more
+_CERTAIN_LOGIT = 5.0
+_BLOCK = np.ones((2, 2), np.uint8)
+_MOST_PARTS = 1000  # more than this is noise, and is not worth parting
+
 Doubles = NDArray[np.float64]
-Places = Callable[[], Iterable[tuple[float, float]]]
+_Measurements = tuple[float, float, float, float, float, float, float, float, float]
 
 
 class Blob(NamedTuple):
-    """Something that is not belt, in one frame. Lengths are in frame pixels."""
+    """One thing in one frame. Lengths are in frame pixels."""
 
-    number: int  # its cells have this in `BlobFinder.numbers`
+    number: int  # its cells have this label
     x: float
     y: float
     left: float
@@ -36,19 +39,24 @@ class Blob(NamedTuple):
     right: float
     bottom: float
     area: float
-    contrast: float  # 1 is just unlike the belt
-    border: float  # how much of its outline is the edge of the view
-    fill: float  # of the ellipse with the same moments
-    clump: int  # shared by the parts of one outline; 0 if it lies alone
+    confidence: float  # the finder's mean probability that its inner cells are goods
+    border: float  # the length of its outline that is the edge of the view
+    clump: int  # shared by things that touch; 0 if it lies alone
 
-    @classmethod
-    def of(cls, row: list[float]) -> Self:
-        """From a kernel's row, which may be longer."""
-        return tuple.__new__(cls, (int(row[0]), *row[1:_CLUMP], int(row[_CLUMP])))
+    @property
+    def bounds(self) -> Bounds:
+        return Bounds(self.left, self.top, self.right, self.bottom)
 
+    @property
+    def diameter(self) -> float:
+        """Of a disc of the same area."""
+        return 2 * math.sqrt(self.area / math.pi)
 
-_AREA, _BORDER, _FILL, _CLUMP = map(Blob._fields.index, ("area", "border", "fill", "clump"))
-_NO_ROWS = np.zeros((0, len(Blob._fields)))
+    def moved(self, dx: float, dy: float) -> "Blob":
+        number, x, y, left, top, right, bottom, *rest = self
+        return Blob._make(
+            (number, x + dx, y + dy, left + dx, top + dy, right + dx, bottom + dy, *rest)
+        )
 
 
 def joined(pieces: Sequence[Blob]) -> Blob:
@@ -63,218 +71,203 @@ def joined(pieces: Sequence[Blob]) -> Blob:
         right=max(p.right for p in pieces),
         bottom=max(p.bottom for p in pieces),
         area=area,
+        border=sum(p.border for p in pieces),
     )
 
 
-class BlobFinder:
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self._marked, self._solid, self._mask, self._scratch = (grid.blank() for _ in range(4))
-        self._regions = RegionFinder(grid.shape)
-        self.numbers: Ints = np.zeros(grid.shape, np.int32)
-        self.blobs: list[Blob] = []
-        self.rows: Doubles = _NO_ROWS  # the same blobs, for the kernels
-        self._hollowed: list[int] = []
-        self._numbered = 0, 0  # the first row that has any number, and that after the last
-        self.changed_share = self.usual_area = 0.0
+def clumps_of(blobs: Iterable[Blob]) -> list[list[Blob]]:
+    """The blobs in groups that touch. One that lies alone is a group of one."""
+    groups = defaultdict(list)
+    for blob in blobs:
+        groups[blob.clump or -blob.number].append(blob)
+    return list(groups.values())
 
-    def find(
-        self, evidence: Evidence, expected: Places, keep: Callable[[Doubles], Doubles]
-    ) -> None:
-        """`keep` picks among the rows of what was found, in which a speck has no area."""
-        self.blobs, self.rows = [], _NO_ROWS
-        grid, regions, mask = self._grid, self._regions, self._mask
-        changed = _open(evidence.tone, self._scratch, self._marked)
-        self.changed_share = changed / (grid.rows * grid.columns)
-        if not changed:
-            return
-        regions.find(self._marked)
-        without_shadows(
-            regions.runs, len(regions.boxes), evidence.tone, evidence.strength, evidence.levels,
-            (BRIGHTER, UNIT), self._solid,
-        )  # fmt: skip
-        bridge(self._solid, evidence.tone, self._scratch, mask)
-        regions.fill(mask)  # before opening, so that a thin rim keeps what it encloses
-        if not _open(mask, self._scratch, mask):
-            return
-        rows = self._label(evidence)
-        if sum([self._trim(index) for index in self._hollowed if rows[index, _BORDER]]):
-            rows = self._label(evidence)
-        if self._hollowed:
-            rows = self._split_clumps(evidence, rows, expected)
-        rows = keep(rows)
-        if len(rows) > MOST_BLOBS:
-            rows = rows[np.argsort(-rows[:, _AREA], kind="stable")[:MOST_BLOBS]]
-        self.blobs, self.rows = list(map(Blob.of, rows.tolist())), rows
 
-    def _split_clumps(self, evidence: Evidence, whole: Doubles, expected: Places) -> Doubles:
-        grid, clumps, count = self._grid, [], len(whole)
-        known = Counter(self.numbers[cell] for x, y in expected() if (cell := grid.cell_at(x, y)))
-        for index in self._hollowed:
-            if (parts := self._split(evidence, index, count, known[index + 1])) > 1:
-                clumps.append((index, slice(count, count + parts)))
-                count += parts
-        rows = self._measure(evidence, count) if clumps else whole
-        for index, own in clumps:
-            areas, fills = rows[own, _AREA], rows[own, _FILL]
-            rows[own, _CLUMP] = index + 1
-            is_one_size = 0.6 < areas.sum() / (self.usual_area + 1) < 1.3
-            if areas[fills > (_ROUNDED if is_one_size else _SHAPELY)].sum() < areas.sum() / 2:
-                # They are rags of one thing.
-                numbers = self.numbers[self._window(index)]
-                numbers[(numbers > own.start) & (numbers <= own.stop)] = index + 1
-                rows[index], rows[own] = whole[index], 0
-        return rows
+def find_blobs(logits: Logits, grid: Grid, window: Window) -> tuple[Ints, list[Blob]]:
+    """A label for each cell of the grid, with 0 for belt, and the blobs, the largest first."""
+    parts, count = _parts(logits)
+    clumps = np.zeros(count, np.int32)
+    if 2 < count <= _MOST_PARTS:
+        clumps = _join_parts(parts, count, logits.contact, _PARTING_LOGIT)
+        if clumps.any():
+            _join_waistless(parts, clumps)
+    labels = np.zeros(grid.shape, np.int32)
+    labels[window] = parts
+    top, left = (span.start or 0 for span in window)
+    x, y, cell_px = grid.region.x, grid.region.y, grid.cell_px
+    measured = _measure(parts, count, logits.goods, top, left, *grid.shape, x, y, cell_px)
+    blobs = [Blob(number, *fields, int(clumps[number])) for number, fields in measured]
+    return labels, sorted(blobs, key=lambda blob: -blob.area)[:MOST_BLOBS]
 
-    def _label(self, evidence: Evidence) -> Doubles:
-        self._regions.find(self._mask, diagonal=False)
-        self._numbered = _number(self._regions.runs, self.numbers, *self._numbered)
-        self._hollowed = hollowed(self._regions.runs, self._regions.boxes).tolist()
-        return self._measure(evidence, len(self._regions.boxes))
 
-    def _window(self, index: int) -> tuple[slice, slice]:
-        left, top, right, bottom = self._regions.boxes[index, :4].tolist()
-        return slice(top - 1, bottom + 1), slice(left - 1, right + 1)
+def _parts(logits: Logits) -> tuple[Ints, int]:
+    """The goods, cut wherever they may touch: a label for each cell, and the number of labels.
 
-    def _outline(self, index: int) -> tuple[tuple[slice, slice], Pixels]:
-        window = self._window(index)
-        return window, (self.numbers[window] == index + 1).view(np.uint8)
+    It is a watershed of the contact. Parts start in its lowest cells, and grow as the level rises.
+    """
+    goods = (logits.goods > 0).view(np.uint8)
+    parts, count, highest = np.zeros(goods.shape, np.int32), 1, logits.contact.max()
+    for level in (*(level for level in _CORE_LOGITS if level < highest), np.inf):
+        flooded = goods & (logits.contact < level).view(np.uint8)
+        if level < np.inf:  # a thread of cells joins no two cores, and is none itself
+            flooded = np.asarray(cv2.erode(flooded, _BLOCK), np.uint8)
+        count = _flood(parts, count, flooded)
+    return parts, count
 
-    def _trim(self, index: int) -> bool:
-        """Thin strips that run out of the view are rails, seams or wires, and no item."""
-        window, outline = self._outline(index)
-        strips = thin_parts(outline)
-        if strips is not None:
-            self._mask[window] &= ~strips
-        return strips is not None
 
-    def _measure(self, evidence: Evidence, count: int) -> Doubles:
-        grid = self._grid
-        return _measure(
-            self._regions.runs, self.numbers, evidence.strength, UNIT, count, grid.columns,
-            grid.cell_px, grid.left_px, grid.top_px,
-        )  # fmt: skip
-
-    def _split(self, evidence: Evidence, index: int, count: int, known: int) -> int:
-        """Give the parts of a region the numbers after `count`."""
-        window, outline = self._outline(index)
-        numbers = self.numbers[window]
-        body = _body(
-            outline,
-            self._solid,
-            evidence.levels,
-            self._grid.seen[1],
-            window[0].start,
-            window[1].start,
-        )
-        parts, found = split(
-            outline, outline & (evidence.tone[window] != 0), body, _LEAST_RADIUS, known
-        ) or (numbers, 1)
-        if found > 1:
-            np.copyto(numbers, parts + count, where=parts > 0)
-        return found
+def _join_waistless(labels: Ints, clumps: Ints) -> None:
+    """Things that touch leave notches. A clump with none is one item, with bold print on it."""
+    cell_clumps = clumps.take(labels)
+    for number in set(clumps.tolist()) - {0}:
+        mask = (cell_clumps == number).view(np.uint8)
+        x, y, width, height = cv2.boundingRect(mask)
+        box = np.s_[y : y + height, x : x + width]
+        if not has_waist(mask[box]):
+            labels[box][mask[box] > 0] = number
+            clumps[number] = 0
 
 
 @kernel
-def _open(tone: Pixels, scratch: Pixels, marked: Pixels) -> int:
-    """Mark the cells that belong to a 2x2 block of cells that are not 0, and count them."""
-    stride = tone.shape[1]
-    cells, corners, out = tone.ravel(), scratch.ravel(), marked.ravel()
-    right, below, across = cells[1:], cells[stride:], cells[stride + 1 :]
-    for i in range(len(across)):
-        corners[i] = min(min(cells[i], right[i]), min(below[i], across[i])) != 0
-    right, below, across = corners[1:], corners[stride:], corners[stride + 1 :]
-    out = out[stride + 1 :]
-    count = np.int32(0)
-    for i in range(len(across) - stride):
-        out[i] = corners[i] | right[i] | below[i] | across[i]
-        count = np.int32(count + out[i])
-    return int(count)
+def _flood(labels: Ints, count: int, flooded: Pixels) -> int:
+    """Label each flooded cell as the nearest part, or else as a new one. Returns the new count."""
+    rows, columns = labels.shape
+    cells, is_flooded = labels.ravel(), flooded.ravel()
+    queue, head, tail, unlabelled = np.empty(len(cells), np.int32), 0, 0, 0
+    for at in range(len(cells) if count > 1 else 0):
+        if cells[at]:
+            queue[tail] = at
+            tail += 1
+    while True:
+        if head == tail:  # the parts have grown as far as they can
+            while unlabelled < len(cells) and (cells[unlabelled] or not is_flooded[unlabelled]):
+                unlabelled += 1
+            if unlabelled == len(cells):
+                return count
+            cells[unlabelled], queue[tail] = count, unlabelled
+            count, tail = count + 1, tail + 1
+        at, head = queue[head], head + 1
+        y, x = divmod(at, columns)
+        for is_inside, step in (
+            (x > 0, -1), (y > 0, -columns), (x < columns - 1, 1), (y < rows - 1, columns)
+        ):  # fmt: skip
+            if is_inside and is_flooded[at + step] and not cells[at + step]:
+                cells[at + step], queue[tail] = cells[at], at + step
+                tail += 1
+
+
+@inlined
+def _root(parents: Ints, label: int) -> int:
+    while parents[label] != label:
+        label = parents[label]
+    return label
 
 
 @kernel
-def _number(runs: Ints, numbers: Ints, top: int, bottom: int) -> tuple[int, int]:
-    cells = numbers.ravel()
-    cells[top * numbers.shape[1] : bottom * numbers.shape[1]] = 0
-    for i in range(len(runs)):
-        for x in range(runs[i, 1], runs[i, 2]):
-            cells[np.uint64(runs[i, 0] * numbers.shape[1] + x)] = runs[i, 3] + 1
-    return (int(runs[0, 0]), int(runs[-1, 0]) + 1) if len(runs) else (0, 0)
+def _borders(labels: Ints, count: int, contact: Floats) -> tuple[Ints, Floats]:
+    """For each two labels, the lower first: their border's length, and the contact along it."""
+    rows, columns = labels.shape
+    lengths, sums = np.zeros((count, count), np.int32), np.zeros((count, count), np.float32)
+    for y in range(rows):
+        for x in range(columns):
+            for down in range(2 if labels[y, x] else 0):
+                v, u = min(y + down, rows - 1), min(x + 1 - down, columns - 1)
+                low, high = min(labels[y, x], labels[v, u]), max(labels[y, x], labels[v, u])
+                if 0 < low < high:
+                    lengths[low, high] += 1
+                    sums[low, high] += max(contact[y, x], contact[v, u])
+    return lengths, sums
 
 
 @kernel
-def _body(
-    outline: Pixels, solid: Pixels, levels: Pixels, green: Pixels, top: int, left: int
-) -> Pixels:
-    """The cells that are mostly item: they differ at least half as much as their neighbours."""
-    body = np.zeros_like(outline)
-    for y in range(top, top + outline.shape[0]):
-        for x in range(left, left + outline.shape[1]):
-            if outline[y - top, x - left] and solid[y, x]:
-                across = min(levels[y, x - 1], levels[y, x + 1])
-                down = min(levels[y - 1, x], levels[y + 1, x])
-                most = max(levels[y, x - 1], levels[y, x + 1], levels[y - 1, x], levels[y + 1, x])
-                body[y - top, x - left] = levels[y, x] >= max(0.5 * most, 0.7 * max(across, down))
-                for dy, dx in ((0, 2), (2, 0), (1, 1), (1, -1)):
-                    if green[y, x] + 2 < _CREASE * min(
-                        green[y - dy, x - dx], green[y + dy, x + dx]
-                    ):
-                        body[y - top, x - left] = 0
-    return body
+def _join_parts(labels: Ints, count: int, contact: Floats, parting: float) -> Ints:
+    """Give one label to parts with little contact between them. Returns each label's clump."""
+    rows, columns = labels.shape
+    lengths, sums = _borders(labels, count, contact)
+    items, clumps = np.arange(count, dtype=np.int32), np.arange(count, dtype=np.int32)
+    is_joined = False
+    for one in range(count):
+        for other in range(one + 1, count):
+            if lengths[one, other]:
+                clumps[_root(clumps, other)] = _root(clumps, one)
+                if sums[one, other] < parting * lengths[one, other]:
+                    items[_root(items, other)], is_joined = _root(items, one), True
+    members = np.zeros(count, np.int32)
+    for label in range(count):
+        items[label], clumps[label] = _root(items, label), _root(clumps, label)
+        members[clumps[label]] += items[label] == label
+    for label in range(count):
+        clumps[label] *= members[clumps[label]] > 1
+    for y in range(rows if is_joined else 0):
+        for x in range(columns):
+            labels[y, x] = items[labels[y, x]]
+    return clumps
+
+
+@inlined
+def _probability(logit: np.float32) -> float:
+    return 1 / (1 + math.exp(-logit)) if logit < _CERTAIN_LOGIT else 1.0
+
+
+@inlined
+def _is_inner(labels: Ints, y: int, x: int) -> bool:
+    if not (0 < y < labels.shape[0] - 1 and 0 < x < labels.shape[1] - 1):
+        return False
+    own = labels[y, x]
+    return bool(labels[y - 1, x] == labels[y + 1, x] == labels[y, x - 1] == labels[y, x + 1] == own)
+
+
+@inlined
+def _reach(labels: Ints, goods: Floats, y: int, x: int, dy: int, dx: int) -> float:
+    """How far a thing reaches from the middle of one of its cells, if it ends there.
+
+    The finder is taught how much of each cell is covered, so edges are finer than cells.
+    """
+    v, u = y + dy, x + dx
+    if not (0 <= v < labels.shape[0] and 0 <= u < labels.shape[1]) or labels[v, u]:
+        return 0.5
+    return _probability(goods[y, x]) + _probability(goods[v, u]) - 0.5
 
 
 @kernel
 def _measure(
-    runs: Ints,
-    numbers: Ints,
-    strength: Pixels,
-    unit: int,
-    count: int,
-    columns: int,
-    cell_px: int,
-    left_px: int,
-    top_px: int,
-) -> Doubles:
-    """A row of a Blob's fields for each number. A speck's area is 0."""
-    sums = np.zeros((count, 12), np.int64)
-    sums[:, :2] = 1 << 30
-    last_row = len(numbers) - 3
-    for y, start, stop, _ in runs:
-        x = start
-        while x < stop:
-            first, number, strong = x, numbers[y, x], 0
-            while x < stop and numbers[y, x] == number:
-                strong += strength[y, x]
-                x += 1
-            own, length = sums[number - 1], x - first
-            total = length * (first + x - 1) // 2
-            own[0], own[1], own[2] = min(own[0], first), min(own[1], y), max(own[2], x)
-            own[3] = y + 1
-            own[4] += length
-            own[5] += total
-            own[6] += length * y
-            own[7] += ((x - 1) * x * (2 * x - 1) - (first - 1) * first * (2 * first - 1)) // 6
-            own[8] += length * y * y
-            own[9] += total * y
-            own[10] += strong
-            own[11] += length if y == 2 or y == last_row else (first == 2) + (x == columns + 2)
-    rows = np.zeros((count, 12))
-    for n in range(count):
-        left, top, right, bottom, area, sum_x, sum_y, xx, yy, xy, strong, border = sums[n]
-        if area < _LEAST_CELLS:
-            continue
-        mean_x, mean_y = sum_x / area, sum_y / area
-        spread = (xx / area - mean_x**2 + 1 / 12) * (yy / area - mean_y**2 + 1 / 12)
-        spread -= (xy / area - mean_x * mean_y) ** 2
-        rows[n, 0] = n + 1
-        for k, cells in enumerate(
-            (mean_x + 0.5, mean_y + 0.5, 1.0 * left, 1.0 * top, 1.0 * right, 1.0 * bottom)
-        ):
-            rows[n, 1 + k] = (top_px if k & 1 else left_px) + cell_px * cells
-        rows[n, 7], rows[n, 8], rows[n, 9] = (
-            area * cell_px**2,
-            strong / area / unit,
-            border * cell_px,
-        )
-        rows[n, 10] = area / (4 * math.pi * math.sqrt(spread))
-    return rows
+    labels: Ints, count: int, goods: Floats, window_top: int, window_left: int, grid_rows: int,
+    grid_columns: int, region_x: int, region_y: int, cell_px: int,
+) -> list[tuple[int, _Measurements]]:  # fmt: skip
+    """Each label of a window that has enough cells, with a Blob's fields from `x` to `border`."""
+    cells, sums_x, sums_y = np.zeros(count), np.zeros(count), np.zeros(count)
+    inner_cells, inner_sums, surest = np.zeros(count), np.zeros(count), np.full(count, -np.inf)
+    borders = np.zeros(count)
+    lefts, tops = np.full(count, np.inf), np.full(count, np.inf)
+    rights, bottoms = np.full(count, -np.inf), np.full(count, -np.inf)
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            n = labels[y, x]
+            if not n:
+                continue
+            row, column = window_top + y, window_left + x
+            cells[n] += 1
+            sums_x[n] += column
+            sums_y[n] += row
+            surest[n] = max(surest[n], goods[y, x])
+            if _is_inner(labels, y, x):
+                inner_cells[n] += 1
+                inner_sums[n] += _probability(goods[y, x])
+                continue
+            borders[n] += (row == 0) + (row == grid_rows - 1)
+            borders[n] += (column == 0) + (column == grid_columns - 1)
+            lefts[n] = min(lefts[n], column - _reach(labels, goods, y, x, 0, -1))
+            rights[n] = max(rights[n], column + _reach(labels, goods, y, x, 0, 1))
+            tops[n] = min(tops[n], row - _reach(labels, goods, y, x, -1, 0))
+            bottoms[n] = max(bottoms[n], row + _reach(labels, goods, y, x, 1, 0))
+    x0, y0 = region_x + cell_px / 2, region_y + cell_px / 2  # the middle of the first cell
+    return [
+        (i, (
+            x0 + cell_px * sums_x[i] / cells[i], y0 + cell_px * sums_y[i] / cells[i],
+            x0 + cell_px * lefts[i], y0 + cell_px * tops[i],
+            x0 + cell_px * rights[i], y0 + cell_px * bottoms[i],
+            cell_px**2 * cells[i], (inner_sums[i] + _probability(surest[i])) / (inner_cells[i] + 1),
+            cell_px * borders[i],
+        ))
+        for i in range(1, count)
+        if cells[i] >= _LEAST_CELLS
+    ]  # fmt: skip

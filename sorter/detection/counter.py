@@ -18,15 +18,19 @@ _FIRST_VIEW = 0.06  # of the view: how near the middle an item's front is for it
 _LAST_CHANCE = 0.25  # of the view: how far past the middle an item may still be counted
 _USUAL_AREA = 0.15  # a view further than this from the track's median area was badly cut
 _MOST_BULGES = 3  # of one item
-_JOINED, _UNCOUNTED = 0.3, 0.25  # of the usual item
-_GROWN = 1.2  # of a track's own area
-_FRAGMENT = 0.5  # of an item's area
-_FRAGMENT_GAP = 0.6  # of its diameter
+_JOINED = 0.3  # of the usual item's area: a track that grows by more has met another
+_UNCOUNTED = 0.25  # of the same: so much passing uncounted is in the gates' way
+_GROWN = 1.2  # a track past the middle is checked again each time that it grows by this factor
 
 TOUCHING = Verdict(None, reason=Reason.TOUCHING, detail="it touched another item")
 CUT_OFF = Verdict(None, reason=Reason.CUT_OFF, detail="it was never wholly in view")
 
-View = Callable[[Sequence[Blob]], Cutout]
+
+class Looks(NamedTuple):
+    """How the counter can have a close look at blobs of the latest frame."""
+
+    cut_out: Callable[[Sequence[Blob]], Cutout]
+    is_one_item: Callable[[Cutout], bool] | None  # given if any taught class has a waist
 
 
 class Crossing(NamedTuple):
@@ -52,7 +56,7 @@ class _Progress:
         """Those that agree, the best first, and the area of its blob."""
         if not self.views:
             return (), track.blob.area
-        usual_area = statistics.median(seen.area for _, _, seen in list(track.seen)[-9:])
+        usual_area = statistics.median(seen.area for seen in list(track.sightings)[-9:])
         ranked = self.views[::-1]
         ranked.sort(key=lambda view: abs(view[0] / usual_area - 1) > _USUAL_AREA)
         best_area = ranked[0][0]
@@ -60,20 +64,17 @@ class _Progress:
 
 
 class Counter:
-    def __init__(
-        self, goods: Goods, is_reflection: Callable[[Blob, Blob], bool], start_s: float
-    ) -> None:
-        self._goods, self._is_reflection, self.start_s = goods, is_reflection, start_s
+    def __init__(self, goods: Goods, start_s: float) -> None:
+        self._goods, self._start_s = goods, start_s
         self._progress: dict[Track, _Progress] = {}
         self._counted = CountedPlaces()
-        self.is_one_item: Callable[[Cutout], bool] | None = None
-        self.strays: list[Blob] = []  # past the middle uncounted; emptied before each look
+        self.strays: list[Blob] = []  # found to be past the middle uncounted, at the last update
         self.next_px = math.inf  # how far from the middle the next is that may cross it
 
     def update(
-        self, tracks: Sequence[Track], view: View, flow: Flow, position_px: float, step_px: float
+        self, tracks: Sequence[Track], looks: Looks, flow: Flow, position_px: float, step_px: float
     ) -> list[Crossing]:
-        self.next_px = math.inf
+        self.next_px, self.strays = math.inf, []
         if list(known := self._progress) != tracks:
             self._progress = {track: known.get(track) or _Progress() for track in tracks}
         near_px = -max(_FIRST_VIEW * flow.length_px, 1.5 * step_px)
@@ -83,7 +84,7 @@ class Counter:
             is_past = past_px > late_px or (progress.is_done and flow.extent(track.blob)[0] > 0)
             if is_past and track.blob.area > _GROWN * progress.audited_area:
                 late.append(track)
-            if not track.travelled:
+            if track.journey is None:
                 continue
             if past_px < 0:
                 self.next_px = min(self.next_px, -past_px)
@@ -91,20 +92,20 @@ class Counter:
                 continue
             if not self._goods.is_item(track) or flow.sign * track.journey[flow.axis] <= 0:
                 continue
-            if self._is_fragment(track):
-                progress.is_done = past_px >= 0
-                continue
-            if crossing := self._advance(track, progress, view, flow, position_px, step_px):
+            if crossing := self._advance(track, progress, looks, flow, position_px, step_px):
                 crossings.append(crossing)
         for track in late:
-            is_large = track.weight > _UNCOUNTED * self._goods.usual_weight > 0
-            if track.is_seen and is_large and not self._goods.is_bar(track.blob):
+            if track.is_seen and track.blob.area > _UNCOUNTED * self._goods.usual_area > 0:
                 self._audit(track, flow, position_px, late_px)
         return crossings
 
+    def restart(self, time_s: float) -> None:
+        """What was past the middle by this time was not seen to cross it."""
+        self._start_s = time_s
+
     def forget_places(self) -> None:
         """Positions start afresh, so all that is past the middle is found to be in the way."""
-        self._counted = CountedPlaces()
+        self._counted, self.strays = CountedPlaces(), []
         for progress in self._progress.values():
             progress.audited_area = 0.0
 
@@ -116,27 +117,27 @@ class Counter:
         self,
         track: Track,
         progress: _Progress,
-        view: View,
+        looks: Looks,
         flow: Flow,
         position_px: float,
         step_px: float,
     ) -> Crossing | None:
         if not progress.was_seen and track.is_seen:
-            progress.partners = self._partners(track, view)
+            progress.partners = self._partners(track, looks)
         tracks = track, *progress.partners
         pieces = [t.blob for t in tracks if t.is_seen]
         blob = joined(pieces) if len(pieces) > 1 else track.blob
         past_px = flow.along(blob.x, blob.y)
-        guests = [other for other in self._progress if other.host is track]
-        is_crowded = track.host is not None or any(map(self._goods.is_item, guests))
-        for other in (*guests, *self._clump_of(track)):
+        hidden = [other for other in self._progress if other.hidden_in is track]
+        is_crowded = track.hidden_in is not None or any(map(self._goods.is_item, hidden))
+        for other in (*hidden, *self._clump_of(track)):
             if other is not track:
                 progress.neighbour_area = max(progress.neighbour_area, other.blob.area)
-        is_clear = track.is_seen and track.whole and not is_crowded
+        is_clear = track.is_seen and track.is_whole and not is_crowded
         if is_clear and (past_px >= 0 or not progress.views):
-            progress.views.append((track.blob.area, view(pieces)))
+            progress.views.append((track.blob.area, looks.cut_out(pieces)))
         progress.was_seen |= track.is_seen
-        if past_px < 0 or not (progress.views or track.is_seen or track.host):
+        if past_px < 0 or not (progress.views or track.is_seen or track.hidden_in):
             return None
         progress.is_done = True
         is_late = past_px > _LAST_CHANCE * flow.length_px + step_px
@@ -147,63 +148,42 @@ class Counter:
         least_area = _JOINED * max(self._goods.usual_area, judged_area)
         has_joined = joined_area > least_area and progress.neighbour_area > least_area
         own = blob._replace(area=blob.area - joined_area) if has_joined and is_crowded else blob
-        was_there = sighting.time_s <= self.start_s
+        was_there = sighting.time_s <= self._start_s
         if is_late or was_there or not self._counted.add(own, flow, position_px):
             self.strays.append(track.blob)
             return None
         if not best or (has_joined and not is_crowded):
-            views = (view(pieces or [(track.host or track).blob]),)
+            views = (looks.cut_out(pieces or [(track.hidden_in or track).blob]),)
             refusal = TOUCHING if is_crowded or has_joined else CUT_OFF
             return Crossing(tracks, blob, sighting, views, refusal)
         clump = [] if progress.partners else self._clump_of(track)
         if not 1 < sum(map(self._goods.is_item, clump)) <= _MOST_BULGES:
             return Crossing(tracks, blob, sighting, best, None)
         is_first = sum(self._progress[part].is_done for part in clump) == 1
-        unsplit = view([part.blob for part in clump]) if is_first else None
+        unsplit = looks.cut_out([part.blob for part in clump]) if is_first else None
         return Crossing(tracks, blob, sighting, best, None, True, unsplit)
 
     def _clump_of(self, track: Track) -> list[Track]:
         clump = track.is_seen and track.blob.clump
         return [t for t in self._progress if clump and t.is_seen and t.blob.clump == clump]
 
-    def _partners(self, track: Track, view: View) -> tuple[Track, ...]:
+    def _partners(self, track: Track, looks: Looks) -> tuple[Track, ...]:
         """Those parts of its clump with which it makes one item of a class that has a waist."""
-        if self.is_one_item is None:
+        if looks.is_one_item is None:
             return ()
         others = [
             t for t in self._clump_of(track) if t is not track and not self._progress[t].is_done
         ]
-        others.sort(key=lambda other: math.dist(other.blob[1:3], track.blob[1:3]))
+        others.sort(
+            key=lambda other: math.hypot(other.blob.x - track.blob.x, other.blob.y - track.blob.y)
+        )
         nearest = others[: _MOST_BULGES - 1]
         for partners in dict.fromkeys([tuple(nearest), *((other,) for other in nearest)]):
-            if partners and self.is_one_item(view([t.blob for t in (track, *partners)])):
+            if partners and looks.is_one_item(looks.cut_out([t.blob for t in (track, *partners)])):
                 for partner in partners:
                     self._progress[partner].is_done = True
                 return partners
         return ()
-
-    def _is_fragment(self, track: Track) -> bool:
-        """A lesser piece that rides along with an item: a stalk, a lead, a reflection."""
-        blob = track.blob
-        brighter = (t.blob for t in self._clump_of(track) if t.blob.contrast > 2 * blob.contrast)
-        if any(self._is_reflection(blob, other) for other in brighter):
-            return True
-        if self._goods.stands_alone(track):
-            return False
-        for other in self._progress:
-            whole = other.blob
-            is_sibling = blob.clump and blob.clump == whole.clump
-            weight = min(other.weight, self._goods.usual_weight)
-            if track.weight < (0.3 if is_sibling else _FRAGMENT) * weight and other.is_held:
-                gap = max(
-                    whole.left - blob.right, blob.left - whole.right,
-                    whole.top - blob.bottom, blob.top - whole.bottom,
-                )  # fmt: skip
-                if gap < _FRAGMENT_GAP * math.sqrt(
-                    max(blob.area, min(whole.area, 20 * blob.area) / 4)
-                ):
-                    return True
-        return False
 
     def _audit(self, track: Track, flow: Flow, position_px: float, late_px: float) -> None:
         """Whatever is too far on to be counted, and is more than what was, is in the gates' way."""
@@ -220,7 +200,7 @@ class Counter:
 
 def _at_the_middle(track: Track, blob: Blob, flow: Flow, step_px: float) -> Sighting:
     """`blob` is the whole item now, of which the track may be a piece."""
-    dx, dy, path = blob.x - track.blob.x, blob.y - track.blob.y, track.path
+    dx, dy, path = blob.x - track.blob.x, blob.y - track.blob.y, track.sightings
     first, now = path[0], path[-1]
     frames = round(flow.along(blob.x, blob.y) / step_px) if step_px > 0 else 0
     if frames <= 1 or (track.steadiness > 0.8 and flow.along(first.x, first.y) < 0):

@@ -23,6 +23,10 @@ class Flow:
         self.middle_px = view[self.axis] + self.length_px / 2
         self.slope = 0.0  # the share by which things seem faster, for each pixel from the middle
 
+    def tilt(self, change: float) -> None:
+        """Things seem faster by this share at one end of the view than at the other."""
+        self.slope = change / self.length_px
+
     def along(self, x: float, y: float) -> float:
         return self.sign * ((y if self.axis else x) - self.middle_px)
 

@@ -42,7 +42,7 @@ class Grain:
         self._since_key_px = None
 
     def measure(
-        self, frame: Frame, held: Pixels, expected_px: float, rival_px: float | None
+        self, frame: Frame, occupied: Pixels, expected_px: float, rival_px: float | None
     ) -> float | None:
         """How far the belt ran since the last frame, if its grain shows it.
 
@@ -56,7 +56,7 @@ class Grain:
         along, across = (frame.pixel_bytes, frame.rows.shape[1])[:: -1 if self._axis else 1]
         first = y * frame.rows.shape[1] + x * frame.pixel_bytes + 1
         _read_lanes(
-            frame.rows, first, along, across, width if self._axis else height, held, self._axis,
+            frame.rows, first, along, across, width if self._axis else height, occupied, self._axis,
             grid.cell_px, self._places, self._cell_starts, rate, self._still, self._now,
         )  # fmt: skip
         before_px, moved_px = self._since_key_px, None
@@ -91,7 +91,7 @@ def _read_lanes(
     along_step: int,
     across_step: int,
     across_px: int,
-    held: Pixels,
+    occupied: Pixels,
     axis: int,
     cell_px: int,
     places: Ints,
@@ -112,9 +112,9 @@ def _read_lanes(
         ahead, slope, fixed = green[4:], out[lane, 2:], still[lane, 2:]
         for i in range(len(ahead)):
             slope[i] = min(max(ahead[i] - green[i], np.float32(-40)), np.float32(40)) - fixed[i]
-        side = across // cell_px + 2
+        side = across // cell_px
         for cell in range(len(cell_starts) - 1):
-            if held[cell + 2, side] if axis else held[side, cell + 2]:
+            if occupied[cell, side] if axis else occupied[side, cell]:
                 for i in range(
                     max(cell_starts[cell] - 2, 0), min(cell_starts[cell + 1] + 2, length)
                 ):

@@ -11,6 +11,7 @@ from sorter.core.pictures import Floats, Ints
 from sorter.detection.blobs import Blob
 from sorter.detection.foreground import Foreground
 from sorter.detection.goods import Goods
+from sorter.detection.subtraction import UNIT
 from sorter.detection.tracks import Track
 
 _JAM_S = 1.0
@@ -56,14 +57,14 @@ class Jams:
         if self._stopped:
             self._stopped = [s for s in self._stopped if s.gone_s <= min(_GONE_S, s.still_s / 2)]
         for track in tracks:
-            if track.standing > 0.7 and track.steadiness > 0.5 and track not in self._items:
+            if track.riding_share > 0.7 and track.steadiness > 0.5 and track not in self._items:
                 if self._goods.is_item(track):
                     self._items[track] = track.blob
             elif track.is_seen and math.hypot(*track.velocity) * elapsed_s < 0.3 * abs(run_px):
                 # A track may have slipped from its item to a stain of light.
                 item, blob = self._items.get(track), track.blob
-                is_same = item and blob.contrast > 0.6 * item.contrast and blob.area > item.area / 2
-                if is_same and blob.fill > 0.8 and len(self._stopped) < _MOST_STOPPED:
+                is_same = item and blob.area > item.area / 2
+                if is_same and len(self._stopped) < _MOST_STOPPED:
                     self._note(blob)
 
     def _is_jam(self, stopped: _Stopped) -> bool:
@@ -73,19 +74,14 @@ class Jams:
 
     def _note(self, blob: Blob) -> None:
         if not any(b.left < blob.x < b.right and b.top < blob.y < b.bottom for b in self.blobs):
-            cells = np.flatnonzero(self._foreground.blobs.numbers == blob.number).astype(np.int32)
+            cells = np.flatnonzero(self._foreground.sight.labels == blob.number).astype(np.int32)
             cells = np.random.default_rng(0).choice(cells, _PROBES)
-            self._stopped.append(_Stopped(blob, cells, self._colours(cells)))
-
-    def _colours(self, cells: Ints) -> Floats:
-        foreground = self._foreground
-        seen = foreground.grid.seen.reshape(3, -1)[:, cells]
-        return np.asarray(seen / foreground.model.light.gain[:, None], np.float32)
+            self._stopped.append(_Stopped(blob, cells, self._foreground.colours(cells)))
 
     def _is_there(self, stopped: _Stopped) -> bool:
         """Goods that bump into a jam may hide it for long, but it has gone once the belt shows."""
-        is_there = self._foreground.evidence.tone.ravel()[stopped.cells] != 0
+        is_there = self._foreground.sight.change.difference.ravel()[stopped.cells] > UNIT
         if not self._is_jam(stopped):
-            apart = np.abs(self._colours(stopped.cells) - stopped.colours).max(axis=0)
+            apart = np.abs(self._foreground.colours(stopped.cells) - stopped.colours).max(axis=0)
             is_there &= apart < 0.25 * stopped.colours.max(axis=0) + 8
         return bool(2 * np.count_nonzero(is_there) >= _PROBES)

@@ -1,41 +1,50 @@
 """The light on the belt now, over the light in which the belt was learnt."""
 
+from functools import cache
+from typing import NamedTuple
+
 import numpy as np
 
 from sorter.core.jit import kernel
 from sorter.core.pictures import Floats, Ints, Pixels
-from sorter.detection.grid import Grid
 
-_PROBES = 256
-_LINE_PROBES = 12
-_CLIPPED = 245
+_PROBES = 256  # cells from which the gain is estimated
+_LINE_PROBES = 12  # the same, for each row and each column
+_CLIPPED = 245  # a level from which the sensor may be saturated
 _NOISE_LEVELS = 3
 _ALIKE = 0.12  # two probes whose light changed within this share of each other agree
 
 
-class Light:
-    def __init__(self, grid: Grid) -> None:
-        self._grid = grid
-        self.gain = np.ones(3, np.float32)  # red, green and blue
-        # Mains flicker draws bands under a rolling shutter, and a seam looks the same.
-        self.by_row, self.by_column = (np.ones(side, np.float32) for side in grid.shape)
-        cells = (
-            np.arange(grid.seen[0].size, dtype=np.int32).reshape(grid.shape)[grid.inside].ravel()
-        )
-        firsts = np.sort(np.random.default_rng(0).integers(0, len(cells), _PROBES // 4))
-        # Four side by side share their cache lines.
-        self.probes: Ints = cells.take(np.add.outer(firsts, np.arange(4)).ravel(), mode="wrap")
+class Light(NamedTuple):
+    """The light on a cell is the product of its channel's, its row's and its column's gain.
 
-    def follow(self, bare: Pixels, held: Pixels) -> None:
-        grid = self._grid
-        _follow(
-            grid.seen, bare, held, self.probes, grid.columns, self.gain, self.by_row, self.by_column
-        )
+    Mains flicker draws bands under a rolling shutter, and a seam looks the same.
+    """
+
+    gain: Floats  # red, green and blue
+    by_row: Floats
+    by_column: Floats
+
+    @classmethod
+    def even(cls, rows: int, columns: int) -> "Light":
+        return cls(*(np.ones(count, np.float32) for count in (3, rows, columns)))
+
+
+def estimate_light(seen: Pixels, bare: Pixels, occupied: Pixels, last_gain: Floats) -> Light:
+    """The light under which the `bare` belt looks as `seen`, where it is not `occupied`."""
+    return Light(*_estimate(seen, bare, occupied, _probes(occupied.size), last_gain))
+
+
+@cache
+def _probes(cells: int) -> Ints:
+    firsts = np.sort(np.random.default_rng(0).integers(0, cells, _PROBES // 4))
+    # Four side by side share their cache lines.
+    return np.asarray(np.add.outer(firsts, np.arange(4)).ravel() % cells, np.int32)
 
 
 @kernel
-def _follow_gain(seen: Pixels, bare: Pixels, held: Pixels, probes: Ints, gain: Floats) -> None:
-    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), held.reshape(-1)
+def _follow_gain(seen: Pixels, bare: Pixels, occupied: Pixels, probes: Ints, gain: Floats) -> None:
+    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), occupied.reshape(-1)
     pairs = np.empty((2, 3, len(probes)), np.float32)
     count = 0
     for at in probes:
@@ -80,14 +89,14 @@ def _refine(
 
 @kernel
 def _bands(
-    seen: Pixels, bare: Pixels, held: Pixels, first: int, gap: int, step: int, gain: Floats,
+    seen: Pixels, bare: Pixels, occupied: Pixels, first: int, gap: int, step: int, gain: Floats,
     across: Floats, out: Floats,
 ) -> None:  # fmt: skip
     """The least change that nearly all of each line shows: goods cover only a part of it.
 
     Lines start `step` cells apart, and their probes lie `gap` apart.
     """
-    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), held.ravel()
+    now, then, taken = seen.reshape(3, -1), bare.reshape(3, -1), occupied.ravel()
     lines, one, four = len(out), np.float32(1), np.float32(4)
     levels, ratios = np.empty((7, lines), np.uint8), np.empty(lines, np.float32)
     lowest, low = np.full(lines, 9, np.float32), np.full(lines, 9, np.float32)
@@ -119,19 +128,18 @@ def _bands(
 
 
 @kernel
-def _follow(
-    seen: Pixels, bare: Pixels, held: Pixels, probes: Ints, columns: int, gain: Floats,
-    by_row: Floats, by_column: Floats,
-) -> None:  # fmt: skip
-    _follow_gain(seen, bare, held, probes, gain)
-    rows, stride = held.shape[0] - 4, held.shape[1]
+def _estimate(
+    seen: Pixels, bare: Pixels, occupied: Pixels, probes: Ints, last_gain: Floats
+) -> tuple[Floats, Floats, Floats]:
+    gain = last_gain.copy()
+    _follow_gain(seen, bare, occupied, probes, gain)
+    rows, columns = occupied.shape
+    by_row, by_column = np.empty(rows, np.float32), np.empty(columns, np.float32)
     across = np.ones(_LINE_PROBES, np.float32)
-    for count, along, step, out in (
-        (columns, 1, stride, by_row[2 : rows + 2]),
-        (rows, stride, 1, by_column[2 : columns + 2]),
-    ):
+    for count, along, step, out in ((columns, 1, columns, by_row), (rows, columns, 1, by_column)):
         gap = (count - 1) // (_LINE_PROBES - 1)
-        start = 2 + (count - 1 - gap * (_LINE_PROBES - 1)) // 2
+        start = (count - 1 - gap * (_LINE_PROBES - 1)) // 2
         for k in range(_LINE_PROBES if step == 1 else 0):
             across[k] = by_row[start + k * gap]
-        _bands(seen, bare, held, start * along + 2 * step, gap * along, step, gain, across, out)
+        _bands(seen, bare, occupied, start * along, gap * along, step, gain, across, out)
+    return gain, by_row, by_column

@@ -1,141 +1,178 @@
 """Which blob of this frame is which track of the last, by the overlap of their boxes."""
 
 import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Ints
-from sorter.detection.blobs import Doubles
+from sorter.detection.blobs import Blob, Doubles
 
-_VOTERS, _LEAST_VOTERS = 8, 5
-_SNUG = 0.87  # a fit that leaves no doubt
+NONE = -1
+_MOST_VOTERS = 8  # the largest tracks, which propose and judge a shift of the whole belt
+_LEAST_VOTERS = 5  # fewer cannot show that evenly spaced goods are followed one place out
+_SURE_FIT = 0.87  # an overlap that leaves no doubt
+_POOR_FIT = 0.3  # below this on average, the tracks' own velocities are doubted
+_LEAST_FIT = 0.05
+_INSIDE = 0.6  # a box with this share of it in another is hidden in that one
+
+_BLOB = np.dtype([(name, np.float64) for name in Blob._fields])
+Record = Any  # one of `_BLOB`
+Records = NDArray[Any]
+Shift = tuple[float, float]
+
+
+class Matches(NamedTuple):
+    """Each list but the last has an entry for each track. Indices may be `NONE`."""
+
+    shifts: list[list[float]]  # by which it was expected to move
+    partners: list[int]  # its blob
+    hiders: list[int]  # if it has none, the blob in which it is hidden
+    has_slipped: bool  # the tracks had been following the wrong blobs
+
+
+def match(
+    old: Sequence[Blob], shifts: Sequence[Shift], are_guesses: bool, new: Sequence[Blob],
+    cell_px: float, view_px: float,
+) -> Matches:  # fmt: skip
+    """`old` are the tracks' last blobs, and `shifts` how far each should have moved since."""
+    found, partners, hiders, has_slipped = _match(
+        np.array(old, _BLOB), np.array(shifts, np.float64).reshape(-1, 2), are_guesses,
+        np.array(new, _BLOB), cell_px, view_px,
+    )  # fmt: skip
+    return Matches(found.tolist(), partners.tolist(), hiders.tolist(), has_slipped)
 
 
 @inlined
-def _shared(old: Doubles, dx: float, dy: float, new: Doubles, slack: float) -> float:
-    width = min(old[5] + dx, new[5]) - max(old[3] + dx, new[3]) + slack
-    height = min(old[6] + dy, new[6]) - max(old[4] + dy, new[4]) + slack
+def _shared(old: Record, dx: float, dy: float, new: Record, slack: float) -> float:
+    width = min(old.right + dx, new.right) - max(old.left + dx, new.left) + slack
+    height = min(old.bottom + dy, new.bottom) - max(old.top + dy, new.top) + slack
     return float(max(width, 0.0) * max(height, 0.0))
 
 
 @inlined
-def _box_area(box: Doubles, slack: float) -> float:
-    return float((box[5] - box[3] + slack) * (box[6] - box[4] + slack))
+def _box_area(box: Record, slack: float) -> float:
+    return float((box.right - box.left + slack) * (box.bottom - box.top + slack))
 
 
 @inlined
-def _fit(old: Doubles, dx: float, dy: float, new: Doubles, slack: float) -> float:
+def _fit(old: Record, dx: float, dy: float, new: Record, slack: float) -> float:
+    """Intersection over union, of boxes that are each `slack` larger."""
     shared = _shared(old, dx, dy, new, slack)
     return shared / (_box_area(old, slack) + _box_area(new, slack) - shared)
 
 
 @kernel
-def _merit(old: Doubles, new: Doubles, shifts: Doubles, slack: float) -> float:
-    """How well these shifts lay the tracks on blobs, from 0 to 1. Large ones count for more."""
-    total = weights = 0.0
-    for i, track in enumerate(old):
-        best = 0.0
+def _best_fits(old: Records, shifts: Doubles, new: Records, slack: float) -> Doubles:
+    fits = np.zeros(len(old))
+    for i in range(len(old)):
         for blob in new:
-            best = max(best, _fit(track, shifts[i, 0], shifts[i, 1], blob, slack))
-        total, weights = total + best * math.sqrt(track[7]), weights + math.sqrt(track[7])
-    return total / weights
-
-
-@inlined
-def _shift_to(track: Doubles, blob: Doubles, slack: float, view_px: float) -> tuple[float, float]:
-    """NaN unless they are alike, and the belt could have taken one to the other."""
-    x = (blob[3] + blob[5] - track[3] - track[5]) / 2
-    y = (blob[4] + blob[6] - track[4] - track[6]) / 2
-    along, across = max(abs(x), abs(y)), min(abs(x), abs(y))
-    is_near = along < view_px / 3 and across < slack + 0.3 * along
-    return (x, y) if is_near and 0.6 < blob[7] / track[7] < 1.6 else (math.nan, math.nan)
+            fits[i] = max(fits[i], _fit(old[i], shifts[i, 0], shifts[i, 1], blob, slack))
+    return fits
 
 
 @kernel
-def _usual_fit(voters: Doubles, new: Doubles, dx: float, dy: float, slack: float) -> float:
-    fits = np.zeros(len(voters))
-    for i, track in enumerate(voters):
-        for blob in new:
-            fits[i] = max(fits[i], _fit(track, dx, dy, blob, slack))
+def _mean_fit(old: Records, shifts: Doubles, new: Records, slack: float) -> float:
+    """How well these shifts lay the tracks on blobs, from 0 to 1. Large ones count for more."""
+    total = weights = 0.0
+    for i, fit in enumerate(_best_fits(old, shifts, new, slack)):
+        total, weights = total + fit * math.sqrt(old[i].area), weights + math.sqrt(old[i].area)
+    return total / weights
+
+
+@kernel
+def _all_by(count: int, dx: float, dy: float) -> Doubles:
+    shifts = np.empty((count, 2))
+    for i in range(count):
+        shifts[i, 0], shifts[i, 1] = dx, dy
+    return shifts
+
+
+@kernel
+def _median_fit(old: Records, dx: float, dy: float, new: Records, slack: float) -> float:
+    fits = _best_fits(old, _all_by(len(old), dx, dy), new, slack)
     return float(fits[np.argsort(fits)[len(fits) // 2]])
+
+
+@inlined
+def _shift_to(track: Record, blob: Record, slack: float, view_px: float) -> Shift:
+    """NaN unless they are alike, and the belt could have taken one to the other."""
+    x = (blob.left + blob.right - track.left - track.right) / 2
+    y = (blob.top + blob.bottom - track.top - track.bottom) / 2
+    along, across = max(abs(x), abs(y)), min(abs(x), abs(y))
+    is_near = along < view_px / 3 and across < slack + 0.3 * along
+    return (x, y) if is_near and 0.6 < blob.area / track.area < 1.6 else (math.nan, math.nan)
 
 
 @kernel
 def _truer_shift(
-    voters: Doubles, new: Doubles, dx: float, dy: float, slack: float, view_px: float
-) -> tuple[float, float]:
+    voters: Records, dx: float, dy: float, new: Records, slack: float, view_px: float
+) -> Shift:
     """Evenly spaced goods can be followed one place out, as a filmed wheel turns backwards.
 
     Their small differences then fit far better at another shift. NaN if there is none.
     """
-    near, far, found = _usual_fit(voters, new, dx, dy, slack), 0.0, (math.nan, math.nan)
-    for track in voters[: 3 if near < _SNUG else 0]:
+    near, far, found = _median_fit(voters, dx, dy, new, slack), 0.0, (math.nan, math.nan)
+    for track in voters[: 3 if near < _SURE_FIT else 0]:
         for blob in new:
             x, y = _shift_to(track, blob, slack, view_px)
-            fit = _usual_fit(voters, new, x, y, slack) if x == x else 0.0
-            if math.hypot(x - dx, y - dy) < 0.6 * math.sqrt(track[7]):
+            fit = 0.0 if math.isnan(x) else _median_fit(voters, x, y, new, slack)
+            if math.hypot(x - dx, y - dy) < 0.6 * math.sqrt(track.area):
                 near = max(near, fit)
             elif fit > far:
                 far, found = fit, (x, y)
-    return found if far > _SNUG > near and 1 - far < (1 - near) / 2 else (math.nan, math.nan)
+    return found if far > _SURE_FIT > near and 1 - far < (1 - near) / 2 else (math.nan, math.nan)
 
 
 @kernel
-def match(
-    old: Doubles, vx: int, moves: int, new: Doubles, elapsed_s: float, slack: float, view_px: float
-) -> tuple[Doubles, Ints, Ints, Ints, bool]:
-    """Rows start with a Blob's fields. A track's velocity and moves are in the columns named.
-
-    Returns each track's expected shift; its blob, or else the blob that hides it; and for each
-    blob the track that it may have broken off. -1 is none. Last, whether the tracks had been
-    following the wrong blobs, in which case their velocities are put right.
-    """
-    partners, hosts = np.full(len(old), -1, np.int32), np.full(len(old), -1, np.int32)
-    parents, is_taken = np.full(len(new), -1, np.int32), np.zeros(len(new), np.bool_)
-    shifts = old[:, vx : vx + 2] * elapsed_s
-    if not (len(old) and len(new)):
-        return shifts, partners, hosts, parents, False
-    largest, voters, count = np.argsort(-old[:, 7]), np.empty((_VOTERS, old.shape[1])), 0
-    for i in largest:
-        if count < _VOTERS and not old[i, 9] and 4 * old[i, 7] > old[largest[0], 7]:
-            for k in range(old.shape[1]):
-                voters[count, k] = old[i, k]
-            count += 1
-    x = y = math.nan
-    if count >= _LEAST_VOTERS:
-        x, y = voters[0, vx] * elapsed_s, voters[0, vx + 1] * elapsed_s
-        x, y = _truer_shift(voters[:count], new, x, y, slack, view_px)
-    has_slipped = x == x
-    for i in range(len(old) if has_slipped else 0):
-        shifts[i, 0], shifts[i, 1], old[i, vx], old[i, vx + 1] = x, y, x / elapsed_s, y / elapsed_s
-    best = _merit(old, new, shifts, slack)
-    if best < 0.3 or not old[:, moves].any():
+def _likeliest_shifts(
+    old: Records, shifts: Doubles, are_guesses: bool, new: Records, slack: float, view_px: float
+) -> tuple[Doubles, bool]:
+    """The expected shifts, unless one of the whole belt fits better; and whether they slipped."""
+    areas = np.array([track.area for track in old])
+    largest = np.argsort(-areas)
+    whole = [i for i in largest if not old[i].border and 4 * areas[i] > areas[largest[0]]]
+    if len(whole) >= _LEAST_VOTERS:
+        voters = old[np.array(whole[:_MOST_VOTERS])]
+        x, y = _truer_shift(voters, shifts[whole[0], 0], shifts[whole[0], 1], new, slack, view_px)
+        if not math.isnan(x):
+            return _all_by(len(old), x, y), True
+    best, best_fit = shifts, _mean_fit(old, shifts, new, slack)
+    if best_fit < _POOR_FIT or are_guesses:
         # Try the shifts from large tracks to like blobs; of near equals, the least surprising.
-        trial = np.empty_like(shifts)
-        for track in old[largest[:_VOTERS]]:
+        for i in largest[:_MOST_VOTERS]:
             for blob in new:
-                x, y = _shift_to(track, blob, slack, view_px)
-                if x == x:
-                    trial[:, 0], trial[:, 1] = x, y
-                    surprise = math.hypot(x - track[vx] * elapsed_s, y - track[vx + 1] * elapsed_s)
-                    merit = _merit(old, new, trial, slack) - 1.5 * surprise / view_px
-                    if merit > best:
-                        best, shifts = merit, trial.copy()
-    fits = np.empty((len(old), len(new)))
-    for i, track in enumerate(old):
+                x, y = _shift_to(old[i], blob, slack, view_px)
+                if not math.isnan(x):
+                    trial = _all_by(len(old), x, y)
+                    surprise = math.hypot(x - shifts[i, 0], y - shifts[i, 1]) / view_px
+                    fit = _mean_fit(old, trial, new, slack) - 1.5 * surprise
+                    if fit > best_fit:
+                        best, best_fit = trial, fit
+    return best, False
+
+
+@kernel
+def _match(
+    old: Records, shifts: Doubles, are_guesses: bool, new: Records, slack: float, view_px: float
+) -> tuple[Doubles, Ints, Ints, bool]:
+    partners, hiders = np.full(len(old), NONE, np.int32), np.full(len(old), NONE, np.int32)
+    if not (len(old) and len(new)):
+        return shifts, partners, hiders, False
+    shifts, has_slipped = _likeliest_shifts(old, shifts, are_guesses, new, slack, view_px)
+    fits, is_taken = np.empty(len(old) * len(new)), np.zeros(len(new), np.bool_)
+    for i in range(len(old)):
         x, y = shifts[i, 0], shifts[i, 1]
-        for j, blob in enumerate(new):
-            fits[i, j] = _fit(track, x, y, blob, 2 * slack)
-            if fits[i, j]:
-                shared = _shared(track, x, y, blob, 0.0)
-                if shared > 0.6 * _box_area(track, 0.0):
-                    hosts[i] = j
-                if shared > 0.6 * _box_area(blob, 0.0):
-                    parents[j] = i
-    pairs = np.flatnonzero(fits.ravel() > 0.05)
-    for pair in pairs[np.argsort(-fits.ravel()[pairs])]:
+        for j in range(len(new)):
+            fits[i * len(new) + j] = _fit(old[i], x, y, new[j], 2 * slack)
+            if _shared(old[i], x, y, new[j], 0.0) > _INSIDE * _box_area(old[i], 0.0):
+                hiders[i] = j
+    pairs = np.flatnonzero(fits > _LEAST_FIT)
+    for pair in pairs[np.argsort(-fits[pairs])]:
         i, j = divmod(pair, len(new))
-        if partners[i] < 0 and not is_taken[j]:
-            partners[i], hosts[i], is_taken[j] = j, -1, True
-    return shifts, partners, hosts, parents, has_slipped
+        if partners[i] == NONE and not is_taken[j]:
+            partners[i], hiders[i], is_taken[j] = j, NONE, True
+    return shifts, partners, hiders, has_slipped

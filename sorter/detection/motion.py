@@ -1,5 +1,7 @@
 """Follows the items and the belt, and weighs what each says about how far it has run."""
 
+import math
+
 from sorter.core.pictures import Frame
 from sorter.core.settings.belt import BeltSettings
 from sorter.detection.direction import DirectionFinder, Flow
@@ -7,8 +9,8 @@ from sorter.detection.foreground import Foreground
 from sorter.detection.goods import Goods
 from sorter.detection.grain import Grain
 from sorter.detection.odometer import MotionCheck, Odometer
-from sorter.detection.perspective import Perspective
-from sorter.detection.tracks import Tracker
+from sorter.detection.perspective import Move, Perspective
+from sorter.detection.tracks import BeltMotion, Tracker
 
 _GRAIN_RATIOS = 0.6, 1.2  # tall items are nearer the lens, and seem faster
 _JUMP = 0.1  # of the way that the belt was expected to run
@@ -21,7 +23,7 @@ class Motion:
     def __init__(self, belt: BeltSettings, foreground: Foreground, goods: Goods) -> None:
         self._belt, self._foreground, self._goods = belt, foreground, goods
         self._view = view = foreground.grid.covered
-        self.tracker = Tracker(foreground)
+        self.tracker = Tracker(foreground.grid)
         self._direction = DirectionFinder(view, belt.direction)
         self._encoder_px: float | None = None
         self.flow: Flow | None = None
@@ -48,26 +50,10 @@ class Motion:
 
         Grain counts only if the view `is_clear`: a lens cap stands still, and dim holes alias.
         """
-        tracker, odometer = self.tracker, self.odometer
-        items_px = None
-        if self._foreground.blobs.blobs or tracker.tracks:
-            belt = forward = 0.0, 0.0
-            if flow := self.flow:
-                belt = flow.shift(odometer.speed_px_s / self._grain_check.ratio)
-                forward = flow.shift(1.0)
-            least_weight = self._goods.least_weight
-            if tracker.update(frame, elapsed_s, belt, odometer.is_known, forward, least_weight):
-                self._direction = DirectionFinder(self._view, self._belt.direction)
-            self._direction.update(tracker.journeys)
-            if self._direction.flow is not flow:
-                self._set_flow(self._direction.flow)
-            if self.flow and self._perspective and self._grain:
-                items_px = self._perspective.run_px(tracker.rows)
-                self._grain.straighten(self.flow.slope)
-
+        items_px = self._follow_items(frame, elapsed_s)
         grain, encoder = self._grain_check, self._encoder_check
         encoder_px = self._encoder_run(encoder_mm)
-        is_wanted = (is_wanted and encoder_px is None) or bool(tracker.tracks)
+        is_wanted = (is_wanted and encoder_px is None) or bool(self.tracker.tracks)
         seen_px = self._grain_run(frame, elapsed_s, items_px, is_wanted and is_clear)
         if seen_px is not None and items_px is not None:
             grain.compare(seen_px, items_px)
@@ -85,6 +71,38 @@ class Motion:
         self._encoder_px = None
         if self._grain:
             self._grain.forget()
+
+    def _follow_items(self, frame: Frame, elapsed_s: float) -> float | None:
+        """Move the tracks on. Returns how far the items say that the belt ran, if any do."""
+        blobs, flow, odometer = self._foreground.sight.blobs, self.flow, self.odometer
+        if not (blobs or self.tracker.tracks):
+            return None
+        belt = BeltMotion()
+        if flow:
+            velocity = flow.shift(odometer.speed_px_s / self._grain_check.ratio)
+            belt = BeltMotion(velocity, odometer.is_known, flow.shift(1.0))
+        arrivals, has_slipped = self.tracker.update(frame, blobs, elapsed_s, belt)
+        if has_slipped:
+            self._direction = DirectionFinder(self._view, self._belt.direction)
+        self._direction.update([(*t.journey, t.blob.area) for t in arrivals if t.journey])
+        if self._direction.flow is not flow:
+            self._set_flow(flow := self._direction.flow)
+        if not (flow and self._perspective and self._grain):
+            return None
+        run_px = self._perspective.run_px(self._moves(flow))
+        self._grain.straighten(flow.slope)
+        return run_px
+
+    def _moves(self, flow: Flow) -> list[Move]:
+        """The steps of the tracks that can speak for the belt. Large and steady ones weigh most."""
+        moves = []
+        for track in self.tracker.tracks:
+            blob, is_proven = track.blob, track.journey and track.steadiness > 0.4
+            if track.step and (is_proven or self._goods.is_item(track)):
+                weight = math.sqrt(blob.area) * (1.1 if track.is_steady else 0.1)
+                place_px = blob.y if flow.axis else blob.x
+                moves.append(Move(place_px, track.step[flow.axis], weight, track.is_steady))
+        return moves
 
     def _encoder_run(self, encoder_mm: float | None) -> float | None:
         before_px = self._encoder_px
@@ -104,12 +122,12 @@ class Motion:
         expected_px = self.odometer.speed_px_s * elapsed_s
         if not self.odometer.is_known and items_px is not None:
             expected_px = items_px
-        held, slack_px = self._foreground.model.held, 2 + _JUMP * abs(expected_px)
+        occupied, slack_px = self._foreground.model.occupied, 2 + _JUMP * abs(expected_px)
         if items_px is None or not self._grain_check.trusted:
-            return self._grain.measure(frame, held, expected_px, None)
+            return self._grain.measure(frame, occupied, expected_px, None)
         by_items_px = items_px * self._grain_check.ratio
         rival_px = by_items_px if abs(by_items_px - expected_px) > slack_px else None
-        seen_px = self._grain.measure(frame, held, expected_px, rival_px)
+        seen_px = self._grain.measure(frame, occupied, expected_px, rival_px)
         if seen_px is None or abs(seen_px - by_items_px) <= slack_px:
             return seen_px
         # A jump that the items do not make is a match to the next hole or joint.

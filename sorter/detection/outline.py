@@ -1,5 +1,6 @@
 """From a rough mask to a cut-out with its edge found to the pixel. Frames and photos share this."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import cv2
@@ -7,22 +8,35 @@ import numpy as np
 from numpy.typing import NDArray
 
 from sorter.core.jit import kernel
-from sorter.core.pictures import Box, Cutout, Floats, Pixels
+from sorter.core.pictures import Box, Cutout, Floats, Ints, Pixels
 
 LONGEST_SIDE_PX = 192
 BELT, ITEM, OTHER = 0, 1, 2  # what a cell of a rough mask holds
-RIM = 2  # cells round the item in a rough mask
-_FAR_WEIGHT = 0.2
+_RIM = 2  # cells round the item in a rough mask
+_FAR_WEIGHT = 0.2  # of a cell two away, beside a neighbour's, in the colours either side of an edge
 _TOWARDS_ITEM = 0.55  # where between the two colours the edge lies, as blur spreads the item
 
 
-def cut_out(
-    pixels: Pixels, box: Box, rough: Pixels, light: Floats | None = None, reach_cells: int = 1
-) -> Cutout:
+def rough_mask(labels: Ints, numbers: Sequence[int], covered: Box) -> tuple[Pixels, Box]:
+    """The cells in and round the blobs with these numbers, and the pixels that they cover.
+
+    `labels` covers the pixels `covered`. The mask may reach past them.
+    """
+    rough, top, left = _rough_mask(labels, np.array(numbers, np.int32))
+    outlines, _ = cv2.findContours(
+        (rough == ITEM).view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE
+    )
+    cv2.drawContours(rough, outlines, -1, ITEM, cv2.FILLED)  # a hole belongs to its item
+    cell_x, cell_y = covered.width / labels.shape[1], covered.height / labels.shape[0]
+    x, y = round(left * cell_x), round(top * cell_y)
+    right, bottom = round((left + rough.shape[1]) * cell_x), round((top + len(rough)) * cell_y)
+    return rough, Box(covered.x + x, covered.y + y, right - x, bottom - y)
+
+
+def cut_out(pixels: Pixels, rough: Pixels, box: Box, light: Floats | None = None) -> Cutout:
     """`rough` covers `box` of a picture with three or four bytes a pixel, and may reach past it.
 
-    Colours are multiplied by `light`. The colours either side of the edge are sought within
-    `reach_cells`: more sees past stubs of shadow, but blunts thin parts.
+    Colours are multiplied by `light`.
     """
     height, width = pixels.shape[:2]
     left, top = max(box.x, 0), max(box.y, 0)
@@ -38,8 +52,35 @@ def cut_out(
     rgb = np.array(cv2.cvtColor(rgb, cv2.COLOR_RGBA2RGB) if rgb.shape[2] == 4 else rgb, np.uint8)
     ceiling = 255 * _relight(rgb, light) if light is not None else 255
     place = box.x - left, box.y - top, box.width, box.height
-    mask, contacts = _edge(rgb, rough, place, scale, reach_cells)
+    mask, contacts = _edge(rgb, rough, place, scale)
     return Cutout(rgb, mask, scale, (width, height), ceiling, contacts if len(contacts) else None)
+
+
+@kernel
+def _rough_mask(labels: Ints, numbers: Ints) -> tuple[Pixels, int, int]:
+    """The mask, and the row and column of `labels` at which it starts."""
+    rows, columns = labels.shape
+    top, left, bottom, right = rows, columns, 0, 0
+    for number in numbers:
+        for y in range(rows):
+            first, stop = np.int32(columns), np.int32(0)
+            for x in range(columns):
+                is_own = labels[y, x] == number
+                first = min(first, np.int32(x if is_own else columns))
+                stop = max(stop, np.int32(x + 1 if is_own else 0))
+            if stop:
+                top, left = min(top, y), min(left, int(first))
+                bottom, right = max(bottom, y + 1), max(right, int(stop))
+    top, left, bottom, right = top - _RIM, left - _RIM, bottom + _RIM, right + _RIM
+    rough = np.full((bottom - top, right - left), BELT, np.uint8)
+    for y in range(max(top, 0), min(bottom, rows)):
+        for x in range(max(left, 0), min(right, columns)):
+            if labels[y, x]:
+                rough[y - top, x - left] = OTHER
+                for number in numbers:
+                    if labels[y, x] == number:
+                        rough[y - top, x - left] = ITEM
+    return rough, top, left
 
 
 @kernel
@@ -61,7 +102,6 @@ def _edge(
     rough: Pixels,
     place: tuple[int, int, int, int],
     scale: float,
-    reach_cells: int,
 ) -> tuple[Pixels, Floats]:
     """On the rim, a pixel joins the nearer colour: the item just inside, or what lies outside.
 
@@ -113,8 +153,8 @@ def _edge(
             # A neighbour is what lies outside only where it touches.
             outside = OTHER if rough[y, x] == ITEM else BELT
             r0 = g0 = b0 = n0 = r1 = g1 = b1 = n1 = np.float32(0)
-            for v in range(max(y - reach_cells, 0), min(y + reach_cells + 1, height)):
-                for u in range(max(x - reach_cells, 0), min(x + reach_cells + 1, width)):
+            for v in range(max(y - _RIM, 0), min(y + _RIM + 1, height)):
+                for u in range(max(x - _RIM, 0), min(x + _RIM + 1, width)):
                     r, g, b, n = colours[np.uint64(v), np.uint64(u)]
                     kind = rough[np.uint64(v), np.uint64(u)]
                     share = np.float32(_FAR_WEIGHT if max(abs(v - y), abs(u - x)) > 1 else 1)
@@ -150,25 +190,3 @@ def _edge(
             for x in range(width):
                 mask[ys[y] : ys[y + 1], xs[x] : xs[x + 1]] = rough[y, x] == ITEM
     return mask, contacts[:touched].copy()
-
-
-@kernel
-def peel(rough: Pixels, levels: Pixels) -> None:
-    """Take off what fades softly into the belt: a halo, a reflection or a tinted shadow.
-
-    `levels` says how far each cell is from the belt's colour.
-    """
-    width = rough.shape[1]
-    cells, apart = rough.reshape(-1), levels.reshape(-1)
-    total = squares = 1e-9
-    for at in range(len(cells)):
-        if cells[at] == ITEM:
-            total += apart[at]
-            squares += np.float64(apart[at]) ** 2
-    faint, gentle = 0.35 * squares / total, 0.1 * squares / total
-    for start, stop, step in ((width, len(cells) - width, 1), (len(cells) - width - 1, width, -1)):
-        for at in range(start, stop, step):
-            if cells[at] == ITEM and apart[at] < faint:
-                for beside in (at - 1, at + 1, at - width, at + width):
-                    if cells[beside] == BELT and np.int64(apart[at]) - apart[beside] < gentle:
-                        cells[at] = BELT

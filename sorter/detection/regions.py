@@ -1,6 +1,4 @@
-"""Connected regions of a mask, found run by run so that empty belt costs almost nothing."""
-
-from functools import cache
+"""Connected regions of the paper's mask, found run by run so that bare belt costs little."""
 
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
@@ -15,12 +13,6 @@ _PACKED = np.zeros((0, 8), np.uint8)
 def blank_mask(height: int, width: int) -> Pixels:
     """A mask with the margin, and rows that are whole 8-byte words."""
     return np.zeros((height + 2 * MARGIN, (width + 2 * MARGIN + 7) // 8 * 8), np.uint8)
-
-
-@cache
-def square(side: int) -> Pixels:
-    """For OpenCV's morphology."""
-    return np.ones((side, side), np.uint8)
 
 
 class RegionFinder:
@@ -40,27 +32,10 @@ class RegionFinder:
         self.runs: Ints = self._runs[:0]
         self.boxes: Ints = self._boxes[:0]
 
-    def find(self, mask: Pixels = _PACKED, diagonal: bool = True) -> bool:
-        """Label a 0/1 `blank_mask`, or else `bits`. Returns whether any region may have a hole."""
-        runs, regions, loops = _label(
-            mask, self.bits, self.is_drawn, diagonal, self._runs, self._boxes
-        )
+    def find(self, mask: Pixels = _PACKED) -> None:
+        """Label a 0/1 `blank_mask`, or else `bits`. Cells that touch at a corner are connected."""
+        runs, regions = _label(mask, self.bits, self.is_drawn, self._runs, self._boxes)
         self.runs, self.boxes = self._runs[:runs], self._boxes[:regions]
-        return loops > 0
-
-    def fill(self, mask: Pixels) -> None:
-        """Fill the mask's holes in place."""
-        if self.find(mask):
-            self.find((mask == 0).view(np.uint8), diagonal=False)
-            _fill_all_but_first(self.runs, mask)  # the first region of the inverse is the outside
-
-
-@kernel
-def _fill_all_but_first(runs: Ints, mask: Pixels) -> None:
-    for i in range(len(runs)):
-        if runs[i, 3]:
-            for x in range(runs[i, 1], runs[i, 2]):
-                mask[runs[i, 0], x] = 1
 
 
 @inlined
@@ -91,23 +66,21 @@ def _find_runs(bits: Pixels, is_drawn: Pixels, runs: Ints) -> int:
 
 @kernel
 def _label(
-    mask: Pixels, bits: Pixels, is_drawn: Pixels, diagonal: bool, runs: Ints, boxes: Ints
-) -> tuple[int, int, int]:
+    mask: Pixels, bits: Pixels, is_drawn: Pixels, runs: Ints, boxes: Ints
+) -> tuple[int, int]:
     cells = mask.view(np.uint64)
     for y in range(len(cells)):
         for i in range(cells.shape[1]):
             bits[y, i] = cells[y, i] * np.uint64(0x0102040810204080) >> np.uint64(56)
     count = _find_runs(bits, is_drawn, runs)
-    reach, loops = int(diagonal), 0
     above, one = np.uint64(0), np.uint64(1)  # unsigned, so that no index is checked for wrapping
     for i in range(count):
         y, start, stop = runs[i, 0], runs[i, 1], runs[i, 2]
-        while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] + reach <= start):
+        while runs[above, 0] < y - 1 or (runs[above, 0] < y and runs[above, 2] < start):
             above += one
         other, mine = above, np.uint32(i)
-        while runs[other, 0] < y and runs[other, 1] < stop + reach:
+        while runs[other, 0] < y and runs[other, 1] <= stop:
             theirs = _root(runs, np.uint32(other))
-            loops += mine == theirs
             runs[max(mine, theirs), 3] = mine = min(mine, theirs)
             other += one
     # A run's parent always comes before it, and so already holds its region's number.
@@ -124,7 +97,7 @@ def _label(
         boxes[n, 0], boxes[n, 2] = min(boxes[n, 0], start), max(boxes[n, 2], stop)
         boxes[n, 3] = y + 1
         boxes[n, 4] += stop - start
-    return count, regions, loops
+    return count, regions
 
 
 @kernel

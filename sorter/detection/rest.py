@@ -1,31 +1,54 @@
 """Frames in; whether the view is at rest, and what then lies in it, out."""
 
-import functools
 import math
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
-from sorter.core.faults import DARK, Fault
-from sorter.core.pictures import Cutout, Frame, Pixels
+from sorter.core.faults import DARK, UNRECOGNISED, Fault
+from sorter.core.pictures import Cutout, Floats, Frame, Ints, Pixels
 from sorter.core.settings.belt import BeltSettings
+from sorter.detection import outline
 from sorter.detection.base import BaseDetector
-from sorter.detection.belt_model import BeltModel
-from sorter.detection.blobs import Blob
-from sorter.detection.evidence import UNIT
-from sorter.detection.stills import Backdrop, PhotoItems, whole_picture
+from sorter.detection.blobs import LEAST_CONFIDENCE, Blob, clumps_of, joined
+from sorter.detection.grid import CELLS_PER_SMALLEST_ITEM
+from sorter.detection.stills import whole_picture
+from sorter.detection.subtraction import UNIT, stark_changes
 from sorter.detection.taught import TaughtGoods
-from sorter.detection.things import Thing, colours_of, find_things
 from sorter.detection.view_check import ViewCheck
 
 _COVERED = 0.6  # of the view has changed
 _LIKE_TAUGHT = 0.3  # at most this much has, if it is the taught view with an item in it
-_KEPT = 0.7  # of a cell's evidence stays, or it has changed
-_LEAST_NUDGE = 0.3  # cells
-_BLOCK = np.ones((2, 2), np.uint8)
+_KEPT = 0.7  # of a cell's difference stays, or something has moved there
+_CHANGED = 0.3  # of a thing's cells, at least, or it is a part of the bare view
+_CUT_OFF = 0.15  # of its diameter: how much of the view's edge a whole thing may touch
+_SHADOW = 0.3  # of its width: how far round a thing its shadow may lie
+_SHARPER = 1.5  # in the bare view than in the picture, is the outline of a thing taken away
+_NEAR = np.ones((3, 3), np.uint8)
 _RIM = np.ones((7, 7), np.uint8)
+_ITEM_BLOCK = np.ones((2 * CELLS_PER_SMALLEST_ITEM,) * 2, np.uint8)
+
+
+@dataclass(slots=True, eq=False)
+class Thing:
+    """Something that lies in view. Things that touch are one."""
+
+    blob: Blob
+    view: Cutout  # under the light in which it was found
+    points: Ints  # its boundary, in frame pixels
+    cells: Ints  # those of its cells that differ from the bare view, as flat indices
+    colours: Floats  # theirs, with the light undone
+
+    @property
+    def centre_px(self) -> tuple[float, float]:
+        return self.blob.x, self.blob.y
+
+    @property
+    def is_whole(self) -> bool:
+        return self.blob.border < _CUT_OFF * self.blob.diameter
 
 
 class RestDetector(BaseDetector):
@@ -39,20 +62,18 @@ class RestDetector(BaseDetector):
     ) -> None:
         super().__init__(belt, frame, taught)
         self.load(taught)
-        self._bare = self._crop(frame)
-        self._before: Pixels | None = None  # the cells of the frame before
-        self._strength: Pixels  # the evidence when anything last moved
-        self.foreground.compare()
-        keep = None
-        if trusts_taught and self._changed_share() < _LIKE_TAUGHT:
-            bare = cv2.resize(self.foreground.bare_rgb().clip(0, 255), self.grid.covered[2:])
-            self._bare, keep = np.asarray(bare, np.uint8), self._changed()
-            self.foreground.model.light.gain[:] = 1
-        self._learn(frame, keep)
+        self._change = self.foreground.sight.change  # of the frame that was last watched
+        self._seen_before: Pixels | None = None
+        self._moved_difference = self._change.difference  # when anything last moved
+        is_taught_view = trusts_taught and self._change.share < _LIKE_TAUGHT
+        changed = (self._change.difference > UNIT).view(np.uint8)
+        self._learn(np.asarray(cv2.dilate(changed, _RIM), np.uint8) * np.uint8(is_taught_view))
         self._still_since_s = frame.time_s
         self.things: list[Thing] = []  # at the last look; one that has not moved is the same object
         self.hidden: list[Thing] = []  # by a hand, and perhaps still there
-        self.is_covered = self.has_looked = False  # the second, since anything last moved
+        self.is_covered = False
+        self.has_looked = False  # since anything last moved
+        self._has_unexplained = False
         self.view_fault: Fault | None = None
 
     def suits(self, taught: TaughtGoods | None) -> bool:
@@ -68,159 +89,132 @@ class RestDetector(BaseDetector):
 
     def watch(self, frame: Frame) -> bool:
         """Whether anything moved."""
-        self.time_s, evidence = frame.time_s, self.foreground.evidence
-        self._before = self.grid.seen.copy()
-        self.grid.sample(frame)
-        self.foreground.compare()
-        now, before = evidence.strength, self._strength
+        self.time_s, self._seen_before = frame.time_s, self._change.seen
+        self._change = self.foreground.compare(self.grid.sample(frame))
+        now, before = self._change.difference, self._moved_difference
         slack = cv2.convertScaleAbs(cv2.max(now, before), alpha=1 - _KEPT, beta=UNIT)
         moved = cv2.countNonZero(cv2.subtract(cv2.absdiff(now, before), slack))
         # A trembling camera changes cells all along an outline.
-        if moved <= 3 + math.sqrt(cv2.countNonZero(evidence.tone)):
+        if moved <= 3 + math.sqrt(self._change.share * now.size):
             return False
-        self._strength = now.copy()
+        self._moved_difference = now
         self.disturb()
-        tone = evidence.tone.ravel()
         for some in (self.things, self.hidden):
-            some[:] = [t for t in some if 2 * np.count_nonzero(tone[t.cells]) > len(t.cells)]
+            some[:] = [t for t in some if np.mean(now.ravel()[t.cells] > UNIT) > 0.5]
         return True
 
     def check_view(self, elapsed_s: float) -> None:
         """Only at rest: a hand that passes is no fault."""
         fault = self.view_check.fault(elapsed_s, self._taught is not None)
+        fault = fault or (UNRECOGNISED if self._has_unexplained else None)
         self.has_looked &= fault == self.view_fault
         self.view_fault = fault
 
     def look(self, frame: Frame, may_learn: bool = True) -> None:
         """Set `things` from the frame that was last watched."""
-        if may_learn and self._changed_share() > 0:
-            self._follow_nudge(frame)
+        sight, known = self.foreground.find(self._change), self.things + self.hidden
+        self.is_covered, self._has_unexplained = self._change.share > _COVERED, False
         self.view_check.measure()
         self.check_view(0)
-        self.has_looked, self.is_covered = may_learn, self._changed_share() > _COVERED
-        known = self.things + self.hidden
         if self.view_fault == DARK or self.is_covered:
             self.things, self.hidden = [], [thing for thing in known if thing.is_whole]
-            return
-        things = self._find(frame)
-        if may_learn and (ghosts := [thing for thing in things if thing.is_ghost]):
-            keep = self._changed() & ~self._around(ghosts)
-            self._learn(frame, keep | self._around([t for t in things if not t.is_ghost], 0))
-            things = self._find(frame)
-        self.things = [
-            next((old for old in known if self._is_same(old, thing)), thing)
-            for thing in things
-            if not thing.is_ghost
-        ]
-        has_hand = not all(thing.is_whole for thing in self.things)
-        self.hidden = [t for t in known if has_hand and t.is_whole and t not in self.things]
-        if may_learn:
-            self._learn(frame, self._changed() | self._around(self.things) if self.things else None)
+        else:
+            found = (self._thing(frame, clump) for clump in clumps_of(sight.blobs))
+            self.things = [
+                next((old for old in known if self._is_same(old, new)), new)
+                for new in filter(None, found)
+            ]
+            has_hand = not all(thing.is_whole for thing in self.things)
+            self.hidden = [t for t in known if has_hand and t.is_whole and t not in self.things]
+            self._has_unexplained = may_learn and self._is_anything_unexplained()
+            self.check_view(0)
+            if may_learn and not self._has_unexplained:
+                self._learn(self._around(self.things + self.hidden))
+        self.has_looked = may_learn
 
     def take_as_bare(self, frame: Frame, but: Sequence[Thing]) -> None:
         """What has stayed in the way for long is a part of the scene."""
-        self._learn(frame, self._around(but) if but else None)
-        self.things, self.is_covered = list(but), False
+        self._learn(self._around(but))
+        self.things, self.is_covered, self._has_unexplained = list(but), False, False
         self.view_check = ViewCheck(self.foreground)
         self.load(self._taught)
 
     def views(self, frame: Frame, thing: Thing, is_paper: bool) -> tuple[Cutout, ...]:
         """Under the light of teaching."""
         if is_paper:
-            x, y, width, height = thing.box
             self._paper = None
-            blob = Blob(0, *thing.centre_px, x, y, x + width, y + height, thing.area_px, 0, 0, 0, 0)
-            return self.paper_views(frame, blob)
+            return self.paper_views(frame, thing.blob)
         light = self.view_check.correction()
         rgb = np.asarray(cv2.transform(thing.view.rgb, np.diag(light)), np.uint8)
         return (replace(thing.view, rgb=rgb, ceiling=255 * min(light.tolist())),)
 
     def whole_view(self, frame: Frame) -> Cutout:
-        return replace(whole_picture(self._crop(frame)), frame_size_px=self.size_px)
+        x, y, width, height = self.grid.covered
+        rgb = frame.rgb[y : y + height, x : x + width]
+        return replace(whole_picture(np.ascontiguousarray(rgb)), frame_size_px=self.size_px)
 
-    def _find(self, frame: Frame) -> list[Thing]:
-        if not cv2.countNonZero(cv2.erode(self.foreground.evidence.tone, _BLOCK)):
-            return []
-        taught_px = self._smallest_px(self._taught)
-        least_px = self._belt.min_item_px or (0.8 * taught_px if taught_px else math.inf)
-        things = find_things(self._crop(frame), self._bare, self.foreground, self.size_px, least_px)
-        return [t for t in things if t.area_px >= 0.7 * (self._belt.min_item_px or 0) ** 2]
+    def _thing(self, frame: Frame, clump: Sequence[Blob]) -> Thing | None:
+        blob, labels = joined(clump), self.foreground.sight.labels
+        numbers = [part.number for part in clump]
+        is_own = np.isin(labels, numbers)
+        cells = np.flatnonzero(is_own & (self._change.difference > UNIT)).astype(np.int32)
+        smallest_px = self._belt.min_item_px or CELLS_PER_SMALLEST_ITEM * self.grid.cell_px
+        if (
+            blob.confidence < LEAST_CONFIDENCE
+            or blob.area < 0.7 * smallest_px**2
+            or len(cells) * self.grid.cell_px**2 < _CHANGED * blob.area
+            or self._is_taken_away(is_own)
+        ):
+            return None
+        view = outline.cut_out(
+            frame.pixels, *outline.rough_mask(labels, numbers, self.grid.covered)
+        )
+        points = self.foreground.boundary(clump)
+        return Thing(blob, view, points, cells, self.foreground.colours(cells))
+
+    def _is_anything_unexplained(self) -> bool:
+        """Whether a patch has changed that is no thing, no shadow, and no thing taken away."""
+        stark = stark_changes(self._change, self.foreground.model) & ~self._around(self.things)
+        patches = cv2.morphologyEx(stark, cv2.MORPH_OPEN, _ITEM_BLOCK, borderValue=0)
+        return bool(cv2.countNonZero(patches)) and not self._is_taken_away(patches > 0)
+
+    def _is_taken_away(self, cells: NDArray[np.bool_]) -> bool:
+        """Whether their outline is in the bare view, and not in the picture."""
+        on_outline = cv2.morphologyEx(cells.view(np.uint8), cv2.MORPH_GRADIENT, _NEAR) > 0
+
+        def sharpness(picture: Pixels) -> float:
+            steps = (cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, _NEAR) for plane in picture)
+            return float(sum(step[on_outline].sum() for step in steps))
+
+        model = self.foreground.model
+        before = sharpness(model.bare) * float(model.light.gain.mean())
+        return before > _SHARPER * sharpness(self._change.seen)
 
     def _is_same(self, old: Thing, new: Thing) -> bool:
-        apart = np.abs(colours_of(self.foreground, old.cells) - old.colours).max(axis=0)
+        colours = self.foreground.colours(old.cells)
+        apart = np.abs(colours - old.colours).max(axis=0)
         is_unchanged = np.mean(apart < 10 + 0.15 * old.colours.max(axis=0)) > 0.85
-        is_near = math.dist(old.centre_px, new.centre_px) < 0.2 * math.sqrt(old.area_px)
-        return bool(is_unchanged and is_near and 0.7 < new.area_px / old.area_px < 1.4)
+        is_near = math.dist(old.centre_px, new.centre_px) < 0.2 * math.sqrt(old.blob.area)
+        return bool(is_unchanged and is_near and 0.7 < new.blob.area / old.blob.area < 1.4)
 
-    def _learn(self, frame: Frame, keep: Pixels | None) -> None:
-        """Take the frame for the bare view, except in the cells to `keep`."""
-        grid, bare = self.grid, self._crop(frame)
-        if keep is not None:
-            mask = cv2.resize(keep[grid.inside], grid.covered[2:], interpolation=cv2.INTER_NEAREST)
-            cv2.copyTo(self._lit_bare(), mask, bare)
-        self._set_bare(frame, bare)
-
-    def _follow_nudge(self, frame: Frame) -> None:
-        """A camera or a tray that has moved a little moves the bare view with it."""
-        grid, foreground, share = self.grid, self.foreground, self._changed_share()
-        now = grid.seen[1][grid.inside].astype(np.float32)
-        before = np.array(foreground.model.mean[1][grid.inside])
-        window = cv2.createHanningWindow(now.shape[::-1], cv2.CV_32F)
-        (right, down), _ = cv2.phaseCorrelate(before, now, window)
-        if not _LEAST_NUDGE < math.hypot(right, down) < 0.1 * grid.rows:
-            return
-        move = np.array([[1, 0, right * grid.cell_px], [0, 1, down * grid.cell_px]])
-        old, moved = self._lit_bare(), self._crop(frame)
-        cv2.warpAffine(old, move, grid.covered[2:], moved, borderMode=cv2.BORDER_TRANSPARENT)
-        self._set_bare(frame, moved)
-        if self._changed_share() >= share:
-            self._set_bare(frame, old)
-
-    def _lit_bare(self) -> Pixels:
-        gain = self.foreground.model.light.gain
-        return np.asarray(cv2.transform(self._bare, np.diag(gain)), np.uint8)
-
-    def _set_bare(self, frame: Frame, bare: Pixels) -> None:
-        """`bare` is under the light of the frame that was last watched."""
-        grid, noise, self._bare = self.grid, None, bare
-        if self._before is not None:
-            steps = grid.seen[1, ::3, ::3].astype(np.int16) - self._before[1, ::3, ::3]
+    def _learn(self, keep: Pixels) -> None:
+        """Take the last frame for the bare view, except in the cells to `keep`."""
+        seen, noise = self._change.seen, None
+        if self._seen_before is not None:
+            steps = seen[1, ::3, ::3].astype(np.int16) - self._seen_before[1, ::3, ::3]
             noise = float(np.median(np.abs(steps - np.median(steps)))) + 0.5
-        padded = np.pad(bare, [(grid.region.y, 0), (grid.region.x, 0), (0, 0)])
-        grid.sample(Frame.from_rgb(0, 0, padded))
-        self.foreground.model = BeltModel(grid, grid.seen, noise)
-        grid.sample(frame)
-        self.foreground.compare()
+        kept = np.moveaxis(self.foreground.model.lit_rgb() + 0.5, 2, 0).clip(0, 255)
+        self.foreground.reset(
+            seen, np.ascontiguousarray(np.where(keep, kept, seen), np.uint8), noise
+        )
+        self._change = self.foreground.compare(seen)
+        self._moved_difference = self._change.difference
         self.view_check.measure()
-        self._strength = self.foreground.evidence.strength.copy()
 
-    def _changed(self) -> Pixels:
-        solid = cv2.erode((self.foreground.evidence.tone != 0).view(np.uint8), _BLOCK)
-        return np.asarray(cv2.dilate(solid, _RIM), np.uint8)
-
-    def _changed_share(self) -> float:
-        return cv2.countNonZero(self.foreground.evidence.tone) / self.grid.rows / self.grid.columns
-
-    def _around(self, things: Sequence[Thing], rim: float = 0.3) -> Pixels:
+    def _around(self, things: Sequence[Thing]) -> Pixels:
         """Their cells, and those in which their shadows may lie."""
         cells = self.grid.blank()
-        for thing in things:
-            x, y, width, height = thing.box
-            rim_px = rim * math.sqrt(thing.area_px) + 2 * self.grid.cell_px
-            cells[self.grid.window((x, y, x + width, y + height), rim_px)] = 1
+        for blob in (thing.blob for thing in things):
+            rim_px = _SHADOW * math.sqrt(blob.area) + 2 * self.grid.cell_px
+            cells[self.grid.window(blob.bounds, rim_px)] = 1
         return cells
-
-    def _crop(self, frame: Frame) -> Pixels:
-        x, y, width, height = self.grid.covered
-        pixels = frame.pixels[y : y + height, x : x + width]
-        if frame.pixel_bytes == 4:
-            return np.asarray(cv2.cvtColor(pixels, cv2.COLOR_RGBA2RGB), np.uint8)
-        return pixels.copy()
-
-
-@functools.cache
-def load_kernels() -> None:
-    """Those that a look needs and a belt does not, so that none delays an item."""
-    bare = np.full((64, 64, 3), 90, np.uint8)
-    disc = cv2.circle(bare.copy(), (32, 32), 12, (220, 60, 40), -1)
-    PhotoItems(np.asarray(disc, np.uint8), Backdrop(bare)).wholes(1)

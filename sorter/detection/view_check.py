@@ -47,15 +47,13 @@ class ViewCheck:
 
     def measure(self) -> None:
         """After any jump of the model."""
-        grid, model, self._well_at = self._foreground.grid, self._foreground.model, None
-        cells = _some(model.mean[grid.inside].transpose(1, 2, 0))
+        seen, self._well_at = self._foreground.seen, None
+        cells = _some(self._foreground.model.mean.transpose(1, 2, 0))
         if self._taught_cells is not None and self._taught is not None:
             # Cell by cell, so that the belt's own pattern and its lamp have no say.
             cells = (cells + _OFFSET) / self._taught_cells * self._taught - _OFFSET
         self._model_level = _middle_half(cells)
-        self._is_black = bool(
-            grid.seen.max() < 3 * _BLACK_LEVEL > 3 * grid.seen[grid.inside].mean()
-        )
+        self._is_black = bool(seen.max() < 3 * _BLACK_LEVEL and seen.mean() < _BLACK_LEVEL)
 
     def view_replaced(self) -> None:
         self.measure()

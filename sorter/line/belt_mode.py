@@ -316,15 +316,13 @@ class BeltMode:
         motion, flow, scale = detector.motion, detector.motion.flow, self._mm_per_px
         assert flow is not None
         back_px, front_px = flow.extent(blob)
-        # Cells that an item only grazes are marked too.
-        grazed_px = detector.grid.cell_px / 2
         position_px = motion.odometer.position_px
         middle_px = flow.across(*detector.size_px) / 2
-        low_px = flow.across(blob.left, blob.top) + grazed_px - middle_px
-        high_px = flow.across(blob.right, blob.bottom) - grazed_px - middle_px
+        low_px = flow.across(blob.left, blob.top) - middle_px
+        high_px = flow.across(blob.right, blob.bottom) - middle_px
         return Body(
-            (position_px - front_px + grazed_px) * scale,
-            (position_px - back_px - grazed_px) * scale,
+            (position_px - front_px) * scale,
+            (position_px - back_px) * scale,
             (low_px * scale, high_px * scale),
             is_undecided,
         )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 
-from sorter.detection.blobs import Blob
+from sorter.detection.blobs import LEAST_CONFIDENCE, Blob
 from sorter.detection.tracks import Track
 
 PLACED = (
@@ -12,7 +12,7 @@ PLACED = (
 )
 
 _STILL_S = 0.35
-_LEAST_CELLS, _LEAST_CONTRAST = 30, 2
+_LEAST_CELLS = 30
 
 
 class PlacedCheck:
@@ -24,12 +24,12 @@ class PlacedCheck:
         before, self._still = self._still, []
         for track in tracks:
             blob = track.blob
-            is_plain = blob.area > _LEAST_CELLS * cell_px**2 and blob.contrast > _LEAST_CONTRAST
+            is_plain = blob.area > _LEAST_CELLS * cell_px**2 and blob.confidence > LEAST_CONFIDENCE
             if track.is_seen and not blob.border and is_plain:
                 same = (
                     (old, since_s)
                     for old, since_s in before
-                    if math.dist(old[1:3], blob[1:3]) < cell_px / 2
+                    if math.hypot(old.x - blob.x, old.y - blob.y) < cell_px / 2
                     and abs(old.area / blob.area - 1) < 0.1
                 )
                 self._still.append(next(same, (blob, time_s)))

@@ -11,8 +11,7 @@ from sorter.core.methods import Method
 from sorter.core.pictures import Floats, Frame
 from sorter.core.settings import Settings
 from sorter.detection.counter import CUT_OFF
-from sorter.detection.rest import RestDetector, load_kernels
-from sorter.detection.things import Thing
+from sorter.detection.rest import RestDetector, Thing
 from sorter.line.answers import LONGEST_WAIT_S, Asked
 from sorter.line.interlock import Interlock
 from sorter.line.judge import Judge, Seen
@@ -39,7 +38,6 @@ class StopMode:
     def __init__(
         self, settings: Settings, judge: Judge, interlock: Interlock, gates: Volleys, clock: Clock
     ) -> None:
-        load_kernels()
         self._judge, self._interlock, self._clock = judge, interlock, clock
         self._tray = Tray(Tipper(gates, clock))
         self._judged: dict[Thing, Item] = {}

@@ -10,11 +10,7 @@ import numpy as np
 from sorter.core.items import Example
 from sorter.core.jit import is_cached
 from sorter.core.methods import Method
-from sorter.core.pictures import Frame
-from sorter.core.settings.belt import BeltSettings
-from sorter.detection import following, stills
-from sorter.detection.detector import Detector
-from sorter.detection.perspective import Perspective
+from sorter.detection import finder, stills
 from sorter.line.warm_up import warm_up
 from sorter.recognition import ranking
 from sorter.recognition.features import describe
@@ -22,7 +18,7 @@ from sorter.recognition.recogniser import train
 
 
 def is_compiled() -> bool:
-    return is_cached(following.advance)
+    return is_cached(finder.input_planes)
 
 
 def compile_kernels() -> None:
@@ -37,14 +33,6 @@ def compile_kernels() -> None:
     _photos()
 
 
-def _tracking() -> None:
-    frame = Frame.from_rgb(0, 0, np.full((64, 64, 3), 200, np.uint8))
-    motion = Detector(BeltSettings(direction="right"), frame, None, False).motion
-    motion.tracker.update(frame, 1.0, (0.0, 0.0), False, (0.0, 0.0), 0.0)
-    assert motion.flow
-    Perspective(motion.flow).run_px(motion.tracker.rows)
-
-
 def _photos() -> None:
     photo = np.full((64, 64, 3), 200, np.uint8)
     photo[20:44, 20:44] = 180, 40, 30
@@ -56,7 +44,6 @@ def _photos() -> None:
 
 if __name__ == "__main__":
     if "--helper" in sys.argv:
-        _tracking()
         _photos()
     else:
         compile_kernels()

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO, TypeVar
@@ -64,11 +63,8 @@ class Cutter:
         ]
 
     def _items(self, photo: photos.Photo) -> stills.PhotoItems:
-        return stills.PhotoItems(photo.rgb, None if photo.is_cut_out else self._backdrop)
-
-    @cached_property
-    def _backdrop(self) -> stills.Backdrop | None:
-        return stills.Backdrop(self.belt.rgb) if self.belt else None
+        belt = None if photo.is_cut_out else self.belt
+        return stills.PhotoItems(photo.rgb, belt.rgb if belt else None)
 
     def _empty_like(self, rgb: Pixels) -> Pixels | None:
         if self.belt is None or not _fits(self.belt.rgb, rgb):

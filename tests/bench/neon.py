@@ -17,20 +17,20 @@ import llvmlite.binding as llvm  # noqa: E402
 from sorter.core.methods import Method  # noqa: E402
 from sorter.detection import (  # noqa: E402
     belt_model,
-    blobs,
-    evidence,
+    finder,
+    foreground,
     grain,
     grid,
     paper,
-    shadows,
+    subtraction,
 )
 from sorter.line.warm_up import warm_up  # noqa: E402
 from sorter.recognition import prototypes  # noqa: E402
 from tests.bench import report  # noqa: E402
 
 KERNELS = (
-    *(grid._sample, evidence._compare, belt_model._learn, belt_model._publish),
-    *(blobs._open, shadows.bridge),
+    *(grid._sample, subtraction._subtract, belt_model._learn, belt_model._publish),
+    *(finder.input_planes, foreground._changed_bounds),
     *(grain._best_shift, prototypes._distances, paper._subtract, paper._add_chromaticity),
 )
 # Arithmetic only: a plain copy also uses vector registers.

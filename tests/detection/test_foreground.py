@@ -4,9 +4,12 @@ import numpy as np
 import pytest
 
 from sorter.core.pictures import Box, Frame
-from sorter.detection.evidence import BRIGHTER, COLOURED, Evidence
+from sorter.detection import finder, outline
+from sorter.detection.belt_model import BeltModel
 from sorter.detection.foreground import Foreground
 from sorter.detection.grid import Grid
+from sorter.detection.light import Light
+from sorter.detection.subtraction import UNIT, subtract
 
 WIDTH, HEIGHT = 320, 240
 Y, X = np.mgrid[:HEIGHT, :WIDTH]
@@ -30,7 +33,12 @@ def started(first):
 
 
 def find(foreground, picture):
-    return foreground.find(picture, 1 / 30)
+    return foreground.find(foreground.compare(foreground.grid.sample(picture))).blobs
+
+
+def cut_out(foreground, picture, blob, light=None):
+    rough = outline.rough_mask(foreground.sight.labels, [blob.number], foreground.grid.covered)
+    return outline.cut_out(picture.pixels, *rough, light)
 
 
 @pytest.fixture
@@ -43,39 +51,56 @@ def foreground():
 def test_cells_are_the_mean_of_their_taps_in_every_layout(pixel_bytes, padding, region):
     rows = np.random.default_rng(0).integers(0, 256, (200, 640 * pixel_bytes + padding), np.uint8)
     picture, grid = Frame(0, 0, rows, 640, pixel_bytes), Grid(region)
-    grid.sample(picture)
     cell, (x, y, width, height) = grid.cell_px, grid.covered
     cells = picture.rgb[y : y + height, x : x + width].reshape(
         grid.rows, cell, grid.columns, cell, 3
     )
     taps = cells[:, [cell // 4, 3 * cell // 4]][:, :, :, [k * cell // 8 for k in (1, 3, 5, 7)]]
     expected = np.moveaxis(taps.mean(axis=(1, 3)), 2, 0)
-    assert np.abs(grid.seen[grid.inside] - expected).max() <= 1.5  # three roundings up
+    assert np.abs(grid.sample(picture) - expected).max() <= 1.5  # three roundings up
 
 
-def test_comparing_matches_numpy():
-    rng, evidence = np.random.default_rng(0), Evidence((80, 100))
+def test_subtraction_matches_numpy():
+    rng = np.random.default_rng(0)
     bare = rng.integers(60, 170, (3, 80, 100)).astype(np.uint8)
-    limits = rng.integers(6, 16, bare.shape).astype(np.uint8)
-    lights = [rng.uniform(0.9, 1, side).astype(np.float32) for side in bare.shape]
-    lit = bare * np.einsum("c,y,x->cyx", *lights)
+    model = BeltModel(bare, bare)
+    limits = model.limits = rng.integers(6, 16, bare.shape).astype(np.uint8)
+    model.light = Light(*(rng.uniform(0.9, 1, side).astype(np.float32) for side in bare.shape))
+    lit = bare * np.einsum("c,y,x->cyx", *model.light)
     seen = np.rint(lit * rng.choice([1, 1, 1, 0.6, 1.3], (80, 100)))
     seen[0, ::7] += 20
-    evidence.compare(seen.astype(np.uint8), bare, limits, *lights)
 
-    bare = lit
-    share = (seen.sum(axis=0) + 3) / (bare.sum(axis=0) + 3)
-    lighter = (seen - bare).mean(axis=0)
+    share = (seen.sum(axis=0) + 3) / (lit.sum(axis=0) + 3)
+    lighter = (seen - lit).mean(axis=0)
     by_light = np.abs(lighter) / np.where(lighter > 0, limits[0], limits[1])
-    slack = np.minimum(0.08 * np.abs(lighter), 0.02 * seen.sum(axis=0))
-    by_tint = np.abs(seen - share * bare).max(axis=0) / (limits[2] + slack)
-    tone = np.where(by_light > 1, np.where(lighter > 0, BRIGHTER, 100 * (1 - share)), 0)
-    tone = np.where(by_tint > 1, COLOURED, tone).astype(int)
-    assert {0, BRIGHTER, COLOURED, 39} <= set(tone.ravel())
-    assert (evidence.tone == tone).mean() > 0.99  # single precision, at the limits
-    strength = 16 * np.maximum(by_light, by_tint)
-    assert (np.abs(evidence.strength - strength) <= 1.01).mean() > 0.99
-    assert np.abs(evidence.levels - np.abs(seen - bare).max(axis=0)).max() <= 1.01
+    by_tint = np.abs(seen - share * lit).max(axis=0) / limits[2]
+    expected = UNIT * np.maximum(by_light, by_tint)
+    assert 0.3 < (expected > UNIT).mean() < 0.7
+    assert np.abs(subtract(seen.astype(np.uint8), model).difference - expected).max() <= 1.01
+
+
+def test_the_finders_input_matches_numpy():
+    rng, gain = np.random.default_rng(0), np.float32([1.2, 1, 0.9])
+    seen, bare = rng.integers(0, 256, (2, 3, 70, 90), np.uint8)
+    lit = np.minimum(bare * gain[:, None, None], 255)
+    mean = (gain * bare.reshape(3, -1)[:, ::7].mean(axis=1))[:, None, None]
+    opponents = np.array([[1 / 3, 1 / 3, 1 / 3], [1, -1, 0], [0.5, 0.5, -1]])
+    plain, relative = (
+        np.einsum("pc,cyx->pyx", opponents, (seen - other) / (seen + other + 24))
+        for other in (mean, lit)
+    )
+    planes = np.concatenate(
+        [plain * [[[4]], [[6]], [[6]]], 2.5 * relative / (0.12 + abs(relative))]
+    )
+    expected = np.pad(planes[:, 5:45, 10:80], [(0, 0), (0, 24), (0, 26)], "edge")
+    assert finder.input_planes(seen, bare, gain, 5, 10, 40, 70) == pytest.approx(expected, abs=1e-4)
+
+
+def test_the_finder_sees_only_what_has_changed(foreground, monkeypatch):
+    sizes, whole = [], finder.find
+    monkeypatch.setattr(finder, "find", lambda *a: sizes.append(a[0][0][a[3]].shape) or whole(*a))
+    assert find(foreground, frame(seed=1)) == [] and sizes == []
+    assert len(find(foreground, frame((disc(100, 90, 20), RED)))) == 1 and sizes == [(64, 64)]
 
 
 @pytest.mark.parametrize("colour", [RED, (20, 20, 22), (240, 240, 240), (140, 125, 95)])
@@ -85,7 +110,7 @@ def test_a_disc_is_found_whole_and_where_it_is_under_any_light(foreground, colou
     picture = frame((disc(100, 90, 30), colour), light=light, seed=2)
     (blob,) = find(foreground, picture)
     assert (blob.x, blob.y) == pytest.approx((100.5, 90.5), abs=1)
-    cutout = foreground.cut_out(picture, [blob], 1 / foreground.model.light.gain)
+    cutout = cut_out(foreground, picture, blob, 1 / foreground.model.light.gain)
     assert cutout.mask.sum() * cutout.scale**2 == pytest.approx(np.pi * 30**2, rel=0.04)
     assert np.median(cutout.rgb[cutout.mask > 0], axis=0) == pytest.approx(colour, abs=20)
 
@@ -123,8 +148,7 @@ def test_what_stays_becomes_belt_unless_it_is_held(foreground, is_held):
     stopped = frame((disc(100, 90, 30), RED))
     for _ in range(600):
         blobs = find(foreground, stopped)
-        foreground.hold(blobs if is_held else [])
-        foreground.model.learn(0.1, patience_s=1)
+        foreground.learn(blobs if is_held else [], 0.1, patience_s=1)
     assert [blob.area for blob in blobs] == pytest.approx([np.pi * 30**2] * is_held, rel=0.1)
 
 
@@ -137,6 +161,7 @@ def test_an_item_in_the_first_frame_leaves_no_ghost():
 @pytest.mark.parametrize("radius", [20, 60, 74, 78, 88, 110])
 def test_a_cutout_keeps_the_cameras_pixels_up_to_192(foreground, radius):
     picture = frame((np.hypot((X - 160) / radius, (Y - 120) / 18) < 1, RED))
-    cutout = foreground.cut_out(picture, find(foreground, picture), np.ones(3, np.float32))
-    assert max(cutout.mask.shape) == pytest.approx(min(2 * radius + 10, 192), abs=3)
+    cutout = cut_out(foreground, picture, *find(foreground, picture))
+    rim_px = 2 * foreground.grid.cell_px
+    assert max(cutout.mask.shape) == pytest.approx(min(2 * (radius + rim_px), 192), abs=3)
     assert cutout.mask.sum() * cutout.scale**2 == pytest.approx(np.pi * radius * 18, rel=0.04)

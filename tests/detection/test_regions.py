@@ -40,13 +40,6 @@ def test_regions_match_scipy(mask):
 
 
 @given(masks())
-def test_holes_are_filled_as_scipy_fills_them(mask):
-    expected = ndimage.binary_fill_holes(mask)
-    RegionFinder(mask.shape).fill(mask)
-    assert np.array_equal(mask, expected)
-
-
-@given(masks())
 def test_chain_code_matches_opencv(mask):
     for box, alone in each_region(mask):
         (contour,), _ = cv2.findContours(alone, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)

@@ -22,8 +22,8 @@ from sorter.core.faults import (
 from sorter.core.items import Reason
 from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
+from sorter.detection import foreground
 from sorter.detection.detector import Detector
-from sorter.detection.foreground import Foreground
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
 from sorter.simulator.scene import Scene
@@ -129,7 +129,7 @@ def test_counting_goes_on_after_the_clock_jumps_back():
 
 
 def test_a_detector_that_finds_nothing_is_found_out(trial, monkeypatch):
-    monkeypatch.setattr(Foreground, "_real", lambda _, rows: rows[:0])
+    monkeypatch.setattr(foreground, "find_blobs", lambda _, grid, __: (np.int32(grid.blank()), []))
     _, status = trial(items=20)
     assert status.counted == 0 and status.faults == [UNSEEN.cause]
 

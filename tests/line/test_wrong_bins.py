@@ -57,7 +57,12 @@ def test_the_line_goes_on_whenever_it_has_to_find_its_direction_again(monkeypatc
     settings, scene, program = taught(27)
     belt = type(settings.belt)(mm_per_px=1, encoder=encoder)
     update, looks = Tracker.update, itertools.count(1)
-    monkeypatch.setattr(Tracker, "update", lambda *args: update(*args) or next(looks) % 23 == 0)
+
+    def slipping(*args):
+        arrivals, has_slipped = update(*args)
+        return arrivals, has_slipped or next(looks) % 23 == 0
+
+    monkeypatch.setattr(Tracker, "update", slipping)
     scene = scene.changed(items=200, touching_share=0.5)
     score = sort(settings.model_copy(update={"belt": belt}), scene, program).score
     assert astray(score) == 0 and score.missed < 60

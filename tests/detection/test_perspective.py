@@ -3,28 +3,21 @@ import pytest
 
 from sorter.core.pictures import Box
 from sorter.detection.direction import Flow
-from sorter.detection.following import FIELDS
-from sorter.detection.perspective import Perspective
-
-
-def tracks(**columns):
-    rows = np.zeros((len(columns["vote"]), len(FIELDS)))
-    for name, values in columns.items():
-        rows[:, FIELDS.index(name)] = values
-    return rows
+from sorter.detection.perspective import Move, Perspective
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_run_is_the_weighted_mean_of_the_items_that_neither_roll_nor_stick(seed):
     rng = np.random.default_rng(seed)
     moves, votes = rng.normal(20, 0.3, 9), rng.uniform(1, 2, 9)
-    moves[:2], votes[2] = (0, 45), 0
-    run_px = Perspective(Flow("left", Box(0, 0, 640, 480))).run_px(tracks(dx=-moves, vote=votes))
+    moves[:2] = 0, 45
+    seen = [Move(320, -moved, vote, False) for moved, vote in zip(moves, votes, strict=True)]
+    run_px = Perspective(Flow("left", Box(0, 0, 640, 480))).run_px(seen)
     assert run_px == pytest.approx(np.average(moves[2:], weights=votes[2:]))
 
 
 def test_with_no_vote_there_is_no_run():
-    assert Perspective(Flow("up", Box(0, 0, 64, 64))).run_px(tracks(dy=[3], vote=[0])) is None
+    assert Perspective(Flow("up", Box(0, 0, 64, 64))).run_px([]) is None
 
 
 @pytest.mark.parametrize("change", [-0.4, 0, 0.15])
@@ -34,7 +27,9 @@ def test_a_tilt_is_learnt_while_the_belt_changes_speed(change):
     for _ in range(200):
         true_px, places = rng.uniform(10, 30), rng.uniform(30, 370, 4)
         moves = true_px * (1 + change * (places - 200) / 400)
-        rows = tracks(y=places + moves / 2, dy=moves, vote=np.ones(4), is_steady=np.ones(4))
-        run_px = perspective.run_px(rows)
+        seen = [
+            Move(at + moved / 2, moved, 1, True) for at, moved in zip(places, moves, strict=True)
+        ]
+        run_px = perspective.run_px(seen)
     assert 400 * flow.slope == pytest.approx(change, abs=0.03)
     assert run_px == pytest.approx(true_px, rel=0.01)

@@ -1,0 +1,56 @@
+"""Tracking, on blobs whose motion is known."""
+
+import numpy as np
+import pytest
+
+from sorter.core.pictures import Box, Frame
+from sorter.detection.blobs import Blob
+from sorter.detection.grid import Grid
+from sorter.detection.tracks import BeltMotion, Tracker
+
+GRID = Grid(Box(0, 0, 640, 480))
+BELT = BeltMotion((300.0, 0.0), True, (1.0, 0.0))  # ten pixels a frame
+
+
+def box(left, right, y=240):
+    """The part of it that is in view."""
+    border = 60 * ((left <= 0) + (right >= 640))
+    left, right = max(left, 0), min(right, 640)
+    return Blob(
+        1, (left + right) / 2, y, left, y - 30, right, y + 30, 60 * (right - left), 1, border, 0
+    )
+
+
+def followed(blobs_at, frames, belt=BELT):
+    tracker, pixels = Tracker(GRID), np.zeros((1, 1, 3), np.uint8)
+    for index in range(frames):
+        tracker.update(Frame.from_rgb(index, index / 30, pixels), blobs_at(index), 1 / 30, belt)
+    return tracker.tracks
+
+
+def test_what_is_entering_the_view_moves_as_its_front_does():
+    (track,) = followed(lambda n: [box(-300, 30 + 10 * n)], 12, BeltMotion())
+    assert track.step == (10, 0) and track.is_riding
+
+
+def test_what_stays_while_the_belt_runs_does_not_ride():
+    rider, stain = followed(
+        lambda n: [box(50 + 10 * n, 110 + 10 * n), box(400, 460 + n % 3, 60)], 20
+    )
+    assert rider.is_riding and not stain.may_be_riding
+
+
+def test_an_item_that_is_missed_for_a_frame_keeps_its_track():
+    (track,) = followed(lambda n: [box(50 + 10 * n, 110 + 10 * n)] * (n != 12), 16)
+    assert len(track.sightings) == 16 and track.is_riding
+    assert track.velocity == pytest.approx((300, 0))
+
+
+def test_an_item_that_runs_into_another_is_hidden_in_it_and_moves_nothing():
+    def blobs_at(n):
+        pair = [box(50 + 10 * n, 110 + 10 * n), box(112 + 10 * n, 182 + 10 * n)]
+        return pair if n < 20 else [box(50 + 10 * n, 182 + 10 * n)]
+
+    smaller, larger = followed(blobs_at, 21)
+    assert smaller.hidden_in is larger and not smaller.is_seen
+    assert larger.step == (10, 0)

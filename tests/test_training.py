@@ -1,0 +1,28 @@
+"""The scenes that the finder is trained on. Training itself needs PyTorch, and is not tested."""
+
+from itertools import islice
+
+import numpy as np
+
+from sorter.detection import finder
+from training.dice import Dice
+from training.scenes import scenes
+
+
+def drawn(seed, count):
+    return list(islice(scenes(Dice(seed)), count))
+
+
+def test_a_seed_gives_the_same_scenes_again():
+    one, again, other = (np.array([np.concatenate(s) for s in drawn(n, 8)]) for n in (1, 1, 2))
+    assert (one == again).all() and (one != other).any()
+
+
+def test_the_shipped_weights_find_the_goods_of_scenes_that_they_never_saw():
+    """This fails if the finder's input or the belt model changes, and it is not trained again."""
+    overlaps = []
+    for seen, bare, truth in drawn(12345, 100):
+        found, true = finder.find(seen, bare, np.ones(3, np.float32)).goods > 0, truth[0] > 127
+        if true.any():
+            overlaps.append((found & true).sum() / (found | true).sum())
+    assert np.median(overlaps) > 0.85
