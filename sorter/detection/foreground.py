@@ -19,6 +19,8 @@ _MOST_UNLIKE_TAUGHT = 0.75  # of the view; beyond it, the belt is not the taught
 _CONTEXT_CELLS = 6  # round what has changed, at least, for the finder to see
 _LEAST_WINDOW_CELLS = 2 * finder.STRIDE  # it is not trained on smaller windows
 _SHADOW_CELLS = 2  # round an item, that are kept from being learnt as belt
+# By difference, what is taken off the goods' logit: 3 for none, down to nothing for a change.
+_SAMENESS_LOGITS = np.interp(range(256), (0, UNIT), (3, 0)).astype(np.float32)
 
 
 class Sight(NamedTuple):
@@ -60,10 +62,10 @@ class Foreground:
         labels, blobs = self._no_labels, list[Blob]()
         if top < bottom:
             window = _span(top, bottom, self.grid.rows), _span(left, right, self.grid.columns)
-            logits = self._logits(change.seen, window)
+            logits = self._logits(change, window)
             if self._runs_out_of(window, logits):  # a faint item has changed only in part
                 window = np.s_[:, :]
-                logits = self._logits(change.seen, window)
+                logits = self._logits(change, window)
             labels, blobs = find_blobs(logits, self.grid, window)
         self.sight = Sight(change, labels, blobs)
         return self.sight
@@ -93,8 +95,13 @@ class Foreground:
         points = cells * grid.cell_px + grid.cell_px // 2 + (grid.region.x, grid.region.y)
         return np.asarray(points, np.int32)
 
-    def _logits(self, seen: Pixels, window: Window) -> finder.Logits:
-        return finder.find(seen, self.model.bare, self.model.light.gain, window)
+    def _logits(self, change: Change, window: Window) -> finder.Logits:
+        """The finder's, but less for goods wherever the subtraction sees nothing but belt.
+
+        The finder alone takes the belt between rows of goods for a pale pack.
+        """
+        goods, contact = finder.find(change.seen, self.model.bare, self.model.light.gain, window)
+        return finder.Logits(goods - cv2.LUT(change.difference[window], _SAMENESS_LOGITS), contact)
 
     def _runs_out_of(self, window: Window, logits: finder.Logits) -> bool:
         (rows, columns), goods = window, logits.goods
