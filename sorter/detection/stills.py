@@ -21,6 +21,7 @@ _LARGE_CELLS = 24  # across
 _LEAST_SIDE_CELLS = 8
 _CLOSE_UP_MARGIN = 0.15  # of the item's length, on each side
 _LEAST_CLOSE_UP_PX = 96  # a smaller window would be enlarged to a blur
+_EDGE_CELL_PX = 2  # the edge is sought within a cell of the finder's, which needs some room
 _SAME_SHAPE = 0.03  # the most by which a photo's aspect ratio differs from the bare belt's
 _SCRAP = 0.1  # of the usual item's area
 _ALIKE = 2.5  # between the areas of two items of one class
@@ -172,7 +173,12 @@ class PhotoItems:
         look, blobs = self._close_up(self._overview, blobs)
         if look is not self._overview and joined(blobs).border:  # it is larger than it seemed
             look, blobs = self._close_up(look, blobs)
-        rough, box = outline.rough_mask(look.labels, [blob.number for blob in blobs], look.box)
+        labels, numbers = look.labels, [blob.number for blob in blobs]
+        if (zoom := max(look.cell_px) / _EDGE_CELL_PX) < 1:
+            size = [max(round(zoom * side), 1) for side in labels.shape[::-1]]
+            coarse = np.asarray(Image.fromarray(labels).resize(size, Image.Resampling.NEAREST))
+            labels = coarse.copy() if np.isin(coarse, numbers).any() else labels
+        rough, box = outline.rough_mask(labels, numbers, look.box)
         cutout = outline.cut_out(self._rgb, rough, box)
         height, width = (math.ceil(side * cutout.scale) for side in cutout.mask.shape)
         return Found(cutout, Box(max(box.x, 0), max(box.y, 0), width, height))
