@@ -6,6 +6,7 @@ import zipfile
 import zlib
 from functools import partial
 from pathlib import Path
+from typing import BinaryIO
 
 from sorter.core.errors import SorterError
 from sorter.core.methods import Method
@@ -28,8 +29,13 @@ def export_recipe(recipe: Recipe, path: Path) -> None:
 
 
 def import_recipe(path: Path) -> Recipe:
+    with path.open("rb") as file:
+        return _read_recipe(file, path)
+
+
+def _read_recipe(file: BinaryIO, path: Path) -> Recipe:
     try:
-        with zipfile.ZipFile(path) as archive:
+        with zipfile.ZipFile(file) as archive:
             if (
                 max((member.file_size for member in archive.infolist()), default=0)
                 > _MOST_MEMBER_BYTES
@@ -40,7 +46,8 @@ def import_recipe(path: Path) -> Recipe:
             return manifest.to_recipe(partial(_picture, archive))
     except SorterError as error:
         raise SorterError(f"{path}: {error}") from error
-    except (zipfile.BadZipFile, KeyError, zlib.error, RuntimeError, EOFError) as error:
+    # A damaged offset makes zipfile seek before the start, which is an OSError.
+    except (zipfile.BadZipFile, KeyError, zlib.error, RuntimeError, EOFError, OSError) as error:
         raise SorterError(f"{path}: not an exported recipe ({error})") from error
 
 
