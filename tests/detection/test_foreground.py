@@ -146,9 +146,9 @@ def test_bands_of_flicker_and_a_patch_of_sun_are_no_items():
 @pytest.mark.parametrize("is_held", [True, False])
 def test_what_stays_becomes_belt_unless_it_is_held(foreground, is_held):
     stopped = frame((disc(100, 90, 30), RED))
-    for _ in range(600):
+    for _ in range(150):
         blobs = find(foreground, stopped)
-        foreground.learn(blobs if is_held else [], 0.1, patience_s=1)
+        foreground.learn(blobs if is_held else [], 0.4, patience_s=1)
     assert [blob.area for blob in blobs] == pytest.approx([np.pi * 30**2] * is_held, rel=0.1)
 
 

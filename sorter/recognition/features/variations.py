@@ -9,6 +9,7 @@ import numpy as np
 from sorter.core.pictures import Cutout
 
 _SLIVER = 0.06
+_FINER = 1.5
 _NOISE = 2.5  # of another camera, or another gain
 
 
@@ -23,6 +24,13 @@ def variations(cutout: Cutout) -> Iterator[Cutout]:
     yield replace(cutout, rgb=np.asarray(blurred, np.uint8))
     noise = np.random.default_rng(0).normal(0.5, _NOISE, rgb.shape)
     yield replace(cutout, rgb=(rgb + noise).clip(0, 255).astype(np.uint8))
+    sharper = cv2.resize(rgb, None, fx=_FINER, fy=_FINER, interpolation=cv2.INTER_CUBIC)
+    yield replace(  # a camera with more pixels, each with noise of its own
+        cutout,
+        rgb=np.random.default_rng(0).normal(sharper + 0.5, _NOISE).clip(0, 255).astype(np.uint8),
+        mask=(cv2.resize(mask * 255, sharper.shape[1::-1]) > 127).view(np.uint8),
+        scale=cutout.scale / _FINER,
+    )
     for edge in (cv2.erode, cv2.dilate):
         changed = np.asarray(edge(mask, np.ones((3, 3), np.uint8)), np.uint8)
         yield replace(cutout, mask=changed if changed.any() else mask)
