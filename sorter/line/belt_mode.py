@@ -36,6 +36,7 @@ _ENCODER_DOUBT = 0.035
 _SEEING_FRAMES = 3  # from an exposure until the next is missed and `ready` has dropped
 _LEAST_STALL_S = 0.1  # a busy computer takes such breaks
 _BLINDING_S = 3.0  # the longest from losing the view to the fault that says so
+_STANDING_S = 0.3  # in view for so long without travelling, a thing stands still
 
 
 @dataclass(slots=True)
@@ -135,10 +136,13 @@ class BeltMode:
             self._lose_position()
         odometer = detector.motion.odometer
         self._check(detector)
+        purge.note_ready(self._interlock.is_ready)
         belt, scale = None, self._mm_per_px
         if odometer.is_known:
             belt = BeltNow(frame.time_s, odometer.position_px * scale, odometer.speed_px_s * scale)
             planner.follow(belt)
+        elif any(map(_is_standing, detector.motion.tracker.tracks)):
+            purge.note_standing_goods()
         if self._is_lost and odometer.is_known and detector.motion.flow:
             self._find_again(detector, crossings)
         for crossing in crossings:
@@ -165,6 +169,7 @@ class BeltMode:
     def stand_down(self, note: str) -> None:
         self._conclude(all_of_them=True, hold=note)
         self._planner.cancel_all(note)
+        self._planner.purge.note_ready(self._interlock.is_ready)
         if (fault := self._interlock.fault) and fault.stops_gates:
             self._purge_the_view()
 
@@ -344,3 +349,8 @@ class BeltMode:
         for track in detector.motion.tracker.tracks:
             if detector.goods.is_item(track) and track not in self._decided:
                 yield self._body(track.blob, detector, not detector.counter.is_done(track))
+
+
+def _is_standing(track: Track) -> bool:
+    seen_s = track.sightings[-1].time_s - track.sightings[0].time_s
+    return track.is_seen and track.journey is None and seen_s > _STANDING_S

@@ -32,6 +32,11 @@ class Interlock:
         fault = self.fault
         return self.held_for or (fault.cause if fault and fault.stops_gates else None)
 
+    @property
+    def is_ready(self) -> bool:
+        """Whether the belt may run."""
+        return self.fault is None and self.held_for is None
+
     def hold(self, note: str | None) -> None:
         self.held_for = note
         if note is not None:

@@ -133,7 +133,7 @@ class Planner:
     def follow(self, belt: BeltNow) -> None:
         """At each look that shows where the belt is, before anything is added or planned."""
         self._run.add(belt)
-        self.purge.check_assumed_run(belt.speed_mm_s, self._run.top_mm_s)
+        self.escapes += self.purge.check_assumed_run(belt.speed_mm_s, self._run.top_mm_s)
 
     def plan(self, frame_s: float, in_view: Callable[[], Iterable[Body]]) -> None:
         """Send or revise each pulse that is nearly due. `in_view` gives the undecided items."""

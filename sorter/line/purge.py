@@ -14,7 +14,7 @@ from sorter.line.volleys import Volleys
 _SLOWEST = 0.25  # of belt.max_speed_mm_s: assumed while the belt's speed cannot be seen
 _SHORTEST_S = 0.01  # a valve follows no shorter pulse or rest, whatever its lag
 _LONGEST = 0.95  # of max_on_ms
-_STARTING_S = 1.0  # a belt that `ready` has started shows its motion within this
+_RAMP_S = 1.0  # a belt starts or stops within this time of a change of `ready`
 _SPEEDING = 3  # how many times faster than measured it may be meanwhile
 _AT_SPEED = 0.8  # of the highest speed that was seen
 _LEAST_STEP_MM = 1.0
@@ -28,7 +28,10 @@ class _Stretch(NamedTuple):
 
 
 class Purge:
-    """A fast belt is swept by one long pulse, and a slow one by a short pulse at each step."""
+    """A fast belt is swept by one long pulse, and a slow one by a short pulse at each step.
+
+    While the belt's position is unknown, it is assumed to run only as long as `ready` lets it.
+    """
 
     def __init__(self, settings: Settings, gates: Volleys, clock: Clock) -> None:
         self._gates, self._clock = gates, clock
@@ -41,6 +44,9 @@ class Purge:
         self._ran_s: float | None = None
         self._began_s = math.inf
         self._is_assumed = False  # some of the belt's run, and no look has borne that out
+        self._was_seen_standing = False  # while its run was being assumed
+        self._is_ready = True
+        self._ramp_ends_s = -math.inf
         self.configure(settings)
 
     def configure(self, settings: Settings) -> None:
@@ -86,11 +92,28 @@ class Purge:
         at_mm = body.middle_mm + self._far_mm + self._run_mm - (self._belt or belt).position_mm
         return any(from_mm < at_mm < to_mm for from_mm, to_mm in self._stretches)
 
-    def check_assumed_run(self, speed_mm_s: float, top_mm_s: float) -> None:
-        """A belt that is first seen to creep may have stood still while it was taken to run."""
-        if self._is_assumed and speed_mm_s < max(_AT_SPEED * top_mm_s, self._blind_mm_s):
+    def note_ready(self, is_ready: bool) -> None:
+        """`ready` stops and starts the belt."""
+        if is_ready != self._is_ready:
+            self._is_ready, self._ramp_ends_s = is_ready, self._clock() + _RAMP_S
+            if is_ready:
+                self._began_s = math.inf
+
+    def note_standing_goods(self) -> None:
+        """The belt's position is unknown, and something in view stays where it is."""
+        self._was_seen_standing |= self._is_assumed
+
+    def check_assumed_run(self, speed_mm_s: float, top_mm_s: float) -> bool:
+        """Begin again if the belt may have stood still while it was taken to run.
+
+        True if it surely stood, and has started after the purge ran out, so goods may have passed.
+        """
+        is_creeping = speed_mm_s < max(_AT_SPEED * top_mm_s, self._blind_mm_s)
+        is_too_late = self._was_seen_standing and not self.is_running and speed_mm_s > CRAWL_MM_S
+        if self._was_seen_standing or (self._is_assumed and is_creeping):
             self.restart()
-        self._is_assumed = False
+        self._is_assumed = self._was_seen_standing = False
+        return is_too_late
 
     def lose_position(self) -> None:
         if any(stretch.from_mm > -math.inf for stretch in self._stretches):
@@ -115,6 +138,8 @@ class Purge:
         self._advance(belt, now_s)
         if not self._stretches:
             return
+        if belt is None and not self._is_ready and now_s > self._ramp_ends_s:
+            return  # the belt has stopped, so the valve may rest
         self._began_s = min(self._began_s, now_s)
         speed_mm_s = max(belt.speed_mm_s, CRAWL_MM_S) if belt else self._blind_mm_s
         from_mm, to_mm = min(self._stretches)
@@ -122,7 +147,7 @@ class Purge:
         from_s = max(seen_s + (from_mm - self._run_mm) / speed_mm_s - self._lag_s, now_s)
         to_s = seen_s + (to_mm - self._run_mm) / speed_mm_s
         # Just after a start, or unseen, the belt may be far faster than it seems.
-        is_unsure = belt is None or now_s < self._began_s + _STARTING_S
+        is_unsure = belt is None or now_s < self._began_s + _RAMP_S
         step_s = self._step_mm / speed_mm_s
         soonest_step_s = step_s / _SPEEDING if is_unsure else step_s
         is_fast = soonest_step_s < 2 * self._short_s if belt else self._last is None
@@ -146,8 +171,9 @@ class Purge:
     def _advance(self, belt: BeltNow | None, now_s: float) -> None:
         if belt and self._belt:
             self._run_mm += belt.position_mm - self._belt.position_mm
-        elif belt is None and self._ran_s is not None:
-            self._run_mm += self._blind_mm_s * (now_s - self._ran_s)
+        elif belt is None and self._ran_s is not None and self._is_ready:
+            driven_s = max(now_s - max(self._ran_s, self._ramp_ends_s), 0.0)
+            self._run_mm += self._blind_mm_s * driven_s
             self._is_assumed = True
         self._belt, self._ran_s = belt, now_s
         self._stretches = [stretch for stretch in self._stretches if stretch.to_mm > self._run_mm]

@@ -20,6 +20,7 @@ from tests.lines import KINDS, small_line
 JET = {"name": "jet", "pin": 17, "distance_mm": 350, "width_mm": 20, "lag_ms": 15}
 JET |= {"max_duty_percent": 100}  # these lines reject everything
 GOOD, BAD = KINDS[:2]
+_QUICK_BELT = {"mm_per_px": 1.4, "max_speed_mm_s": 1200}  # so that a blind purge is short
 
 
 def ejector_line(jet=None, **sections):
@@ -101,6 +102,44 @@ def test_ready_drops_before_the_ejector_runs_out_of_duty(program):
             belt.drive(was_ready, frame.time_s + 0.02, ramp_s=0.5)
     assert replay.line.status().faults == [EJECTOR_OVERWORKED.cause]
     assert belt.score().right_bin == 14
+
+
+def test_a_blind_purge_waits_for_as_long_as_ready_holds_the_belt(program):
+    """Rejects lie before the ejector, the view is bare, and a fault outlasts the purge."""
+    settings, edges = ejector_line({"distance_mm": 700}, belt=_QUICK_BELT), []
+    scene = Scene.from_settings(settings, kinds=[BAD], items=2, items_per_s=3, duration_s=14)
+    belt = SimulatedBelt(scene, Machine.from_settings(settings))
+
+    def hear(*edge):
+        belt.pin_edge(*edge)
+        edges.append(edge)
+
+    replay = Replay(settings, program, hear, is_attended=True)
+    line, stopped_s = replay.line, None
+    for frame, _ in replay.run(belt):
+        if frame and stopped_s is None and (line.last_item_run_mm or 0) > 250:
+            stopped_s = frame.time_s
+            line._interlock.note_escape()
+            belt.drive(False, stopped_s, ramp_s=0.2)
+            line.relearn_belt()
+        elif frame and line.fault and frame.time_s > stopped_s + 5:
+            line.acknowledge_escape()
+            belt.drive(True, frame.time_s + 0.05, ramp_s=0.2)
+    assert belt.score().right_bin == 2
+    assert not [s for _, _, s in edges if stopped_s + 2 < s < stopped_s + 5]
+
+
+def test_a_belt_that_starts_after_a_blind_purge_ran_out_is_a_fault(program):
+    """Goods stand in view, and something other than `ready` holds the belt."""
+    speeds = [(3, 300), (3.2, 0), (7, 0), (7.2, 300)]
+
+    def watch(frame, _, line):
+        if frame and frame.index == 105:
+            line.relearn_belt()
+
+    settings = ejector_line(belt=_QUICK_BELT)
+    _, status = run(program, settings, watch, speed_mm_s=300, speed_profile=speeds, items=8)
+    assert status.faults == [ESCAPE.cause]
 
 
 def test_an_escape_stands_until_it_is_acknowledged(program):
