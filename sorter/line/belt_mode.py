@@ -78,8 +78,8 @@ class BeltMode:
 
     @property
     def stall_s(self) -> float:
-        """Frames may stay away this long. `ready` must drop before unseen goods pass an ejector."""
-        lead_s = self._planner.ejector_lead_s - _SEEING_FRAMES / self._settings.camera.fps
+        """Frames may stay away this long. `ready` must drop before goods pass their gate."""
+        lead_s = self._planner.unattended_s - _SEEING_FRAMES / self._settings.camera.fps
         return min(STALL_S, max(lead_s, _LEAST_STALL_S))
 
     def new_program(self) -> None:

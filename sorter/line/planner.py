@@ -85,9 +85,14 @@ class Planner:
         return bool(self._flights)
 
     @property
-    def ejector_lead_s(self) -> float:
-        """How long the belt now takes from the camera to the ejector, if there is one."""
-        return self._ejector_mm / max(self._run.now.speed_mm_s, CRAWL_MM_S)
+    def unattended_s(self) -> float:
+        """How long an ejector's line can run unseen before a gate lacks a pulse that it needs."""
+        if not self._ejector:
+            return math.inf
+        _, position_mm, speed_mm_s = self._run.now
+        unsent = (flight for flight in self._flights if flight.state is FlightState.RIDING)
+        left_mm = min([self._ejector_mm, *(flight.near_mm - position_mm for flight in unsent)])
+        return left_mm / max(speed_mm_s, CRAWL_MM_S)
 
     def is_due(self, body: Body, in_s: float = 0.0) -> bool:
         """Whether a gate might need its pulse by then."""

@@ -75,7 +75,8 @@ class Purge:
             ends_mm = (stretch.to_mm for stretch in self._stretches)
             to_mm = max([self._run_mm + self._far_mm + upstream_mm, *ends_mm])
             self._stretches = [_Stretch(-math.inf, to_mm)]
-            self._belt = self._ran_s = None
+            self._ran_s = None
+            self._forget_belt()
 
     def add(self, body: Body, belt: BeltNow) -> None:
         """Sweep this body, for which one pulse may not do."""
@@ -118,7 +119,7 @@ class Purge:
     def lose_position(self) -> None:
         if any(stretch.from_mm > -math.inf for stretch in self._stretches):
             self.restart()
-        self._belt = None
+        self._forget_belt()
 
     def suspend(self) -> None:
         """Rest the ejector. The next `run` begins again."""
@@ -156,6 +157,8 @@ class Purge:
         elif is_fast and last and last.on_s <= now_s < last.off_s:
             self._is_holding = True
             self._send(replace(last, off_s=min(last.on_s + self._long_s, max(to_s, last.off_s))))
+        elif is_fast and not self._is_holding:
+            self._last = None  # short pulses only glance off fast goods, so none is waited for
         if speed_mm_s <= CRAWL_MM_S and not is_unsure:
             return
         rest_s = self._short_s if is_unsure else max(self._short_s, step_s - self._short_s)
@@ -179,6 +182,12 @@ class Purge:
         self._stretches = [stretch for stretch in self._stretches if stretch.to_mm > self._run_mm]
         if not self._stretches:
             self._belt, self._ran_s, self._last, self._began_s = None, None, None, math.inf
+
+    def _forget_belt(self) -> None:
+        """A belt that was fast until now needs a long pulse, even if the last has just ended."""
+        if self._belt and self._is_holding and self._last and self._last.off_s <= self._clock():
+            self._last = None
+        self._belt = None
 
     def _next_on_s(self, from_s: float, rest_s: float) -> float:
         return max(from_s, self._last.off_s + rest_s) if self._last else from_s

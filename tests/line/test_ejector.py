@@ -142,6 +142,38 @@ def test_a_belt_that_starts_after_a_blind_purge_ran_out_is_a_fault(program):
     assert status.faults == [ESCAPE.cause]
 
 
+def test_a_position_lost_as_a_purge_ends_gets_an_unbroken_pulse(program):
+    """Short pulses would only glance off goods at this speed."""
+    settings, edges, lost_s = ejector_line({"distance_mm": 200}), [], None
+    scene = Scene.from_settings(settings, kinds=[GOOD], speed_mm_s=700, items=12, items_per_s=5)
+    belt = SimulatedBelt(scene.changed(bare_start_s=0, stranger_share=0))
+    replay = Replay(settings, program, lambda *edge: edges.append(edge), 2 / scene.fps)
+    for frame, _ in replay.run(belt):
+        mode = replay.line._mode
+        if lost_s is None and [level for pin, level, _ in edges if pin == 17][-2:] == [1, 0]:
+            assert mode._planner.purge.is_running, "the last frame is older than the pulse's end"
+            mode.lose_sight(lost_s := frame.time_s)
+            mode._planner.run_purge(None, 0.0)
+    on_s, off_s = spells_of(edges, 17)[1]
+    assert on_s < lost_s + 0.1 and off_s - on_s > 0.25
+
+
+def test_ready_would_drop_before_an_item_passes_a_gate_that_has_no_pulse(program, monkeypatch):
+    """Were the frames to stop, it would pass its own gate and ride on among the good ones."""
+    sent, send, margins_s = [], InlineGates.send, []
+    monkeypatch.setattr(InlineGates, "send", lambda gates, p: (sent.append(p), send(gates, p)))
+    gates = [JET | {"distance_mm": 450}, JET | {"name": "bin", "pin": 27, "distance_mm": 550}]
+    settings = ejector_line(gates=gates, routes=[{"class": BAD, "gate": "bin"}])
+
+    def watch(frame, _, line):
+        run_mm = line.last_item_run_mm
+        if frame and run_mm and not any(pulse.gate == "bin" for pulse in sent):
+            margins_s.append((550 - run_mm) / 900 - line.stall_s)
+
+    run(program, settings, watch, items=1, speed_mm_s=900, bare_start_s=6)
+    assert len(margins_s) > 5 and min(margins_s) > 1 / settings.camera.fps
+
+
 def test_an_escape_stands_until_it_is_acknowledged(program):
     settings = ejector_line({"lane_mm": [160, 168]})
     belt = SimulatedBelt(Scene.from_settings(settings, kinds=[BAD], items=1, duration_s=9))
