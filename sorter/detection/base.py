@@ -16,6 +16,8 @@ from sorter.detection.paper import PaperMeter
 from sorter.detection.taught import TaughtGoods
 from sorter.detection.view_check import ViewCheck
 
+_SMALL_SPECIMEN = 0.8  # of the smallest class's usual diameter
+
 
 class BaseDetector:
     def __init__(self, belt: BeltSettings, frame: Frame, taught: TaughtGoods | None) -> None:
@@ -74,7 +76,7 @@ class BaseDetector:
                 f"belt.region: {list(region)} is not inside the {width}x{height} picture"
             )
         taught_px = self._smallest_px(taught)
-        return Grid(region, self._belt.min_item_px or (taught_px and 0.7 * taught_px))
+        return Grid(region, self._belt.min_item_px or (taught_px and _SMALL_SPECIMEN * taught_px))
 
     def _bare_frame(self, like: Frame) -> Frame:
         x, y, width, height = self.grid.covered

@@ -12,6 +12,7 @@ from sorter.detection.tracks import Track
 _SURE_CONFIDENCE = 0.9
 _STEADINESS_CREDIT = 0.2  # the finder's mistakes seldom keep their shape
 _SCRAP = 1 / 6  # of the usual item's area
+_LEAST_MOVES_CUT_OFF = 4  # the rim of a change of light sweeps through the view in fewer frames
 _REMEMBERED = 32  # counted items
 
 
@@ -40,6 +41,8 @@ class Goods:
     def is_item(self, track: Track) -> bool:
         area = track.blob.area
         if not track.is_riding or area < self._least_area:
+            return False
+        if not track.is_whole and track.moves < _LEAST_MOVES_CUT_OFF:
             return False
         if area < _SCRAP * self.usual_area:
             return track.confidence > _SURE_CONFIDENCE and track.steadiness > 0.55

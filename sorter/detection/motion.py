@@ -84,7 +84,10 @@ class Motion:
         arrivals, has_slipped = self.tracker.update(frame, blobs, elapsed_s, belt)
         if has_slipped:
             self._direction = DirectionFinder(self._view, self._belt.direction)
-        self._direction.update([(*t.journey, t.blob.area) for t in arrivals if t.journey])
+        # A vast blob that keeps no shape is a change of light, and must not outweigh the goods.
+        self._direction.update(
+            [(*t.journey, t.blob.diameter * (0.1 + t.steadiness)) for t in arrivals if t.journey]
+        )
         if self._direction.flow is not flow:
             self._set_flow(flow := self._direction.flow)
         if not (flow and self._perspective and self._grain):

@@ -6,6 +6,7 @@ from functools import cache
 import numpy as np
 import pytest
 
+from sorter.detection import finder
 from sorter.detection.tracks import Tracker
 from sorter.simulator.scene import Scene
 from sorter.simulator.trial import sort, teach
@@ -37,7 +38,15 @@ def test_the_first_stop_of_a_belt_brings_no_neighbour_under_a_pulse():
     assert sum(map(astray, scores)) == 0 and sum(score.right_bin for score in scores) > 50
 
 
-def test_what_touches_an_item_and_is_not_counted_is_not_swept_along_with_it():
+def test_what_touches_an_item_and_is_not_counted_is_not_swept_along_with_it(monkeypatch):
+    # The finder seldom misses a contact, so it is made to miss all on one side of the belt.
+    def half_blind(*args):
+        goods, contact = find(*args)
+        contact[: len(contact) // 3] = -8
+        return finder.Logits(goods, contact)
+
+    find = finder.find
+    monkeypatch.setattr(finder, "find", half_blind)
     settings, scene, program = taught(27)
     steady = settings.model_copy(update={"belt": settings.belt.model_copy(update={"steady": True})})
     score = sort(steady, scene.changed(items=900, touching_share=0.5), program).score
