@@ -27,6 +27,7 @@ _LEAST_SPECKS = 0.6  # in view on average
 _MOST_SPECKS = 3  # that one look may add
 _SPECK_DIFFERENCE = 3 * UNIT
 _SPECK_ROOM = 9  # cells across the square in which a speck lies alone
+_EVEN_LEVELS = 25  # a row of holes shows in the belt model as a stripe that is starker than this
 _MEMORY_ITEMS = 12
 _UNSURE_CONFIDENCE = 0.85
 _UNSURE_STEADINESS = 0.3
@@ -109,7 +110,7 @@ class BlindCheck:
         self._was_large = is_large
 
     def _check_specks(self, difference: Pixels, unexplained: Pixels) -> None:
-        """Changes too small to be found, that lie alone: joints and holes come in crowds."""
+        """Changes too small to be found, that lie alone on even belt, as no joint or hole does."""
         specks = 0
         unexplained = unexplained & (difference > _SPECK_DIFFERENCE).view(np.uint8)
         if cv2.countNonZero(unexplained):
@@ -118,7 +119,10 @@ class BlindCheck:
                 cv2.boxFilter(changed, -1, (side, side), normalize=False)
                 for side in (_SPECK_ROOM, CELLS_PER_SMALLEST_ITEM + 1)
             )
-            lonely = unexplained & (wide == close).view(np.uint8)
+            roughness = cv2.morphologyEx(
+                self._foreground.model.bare[1], cv2.MORPH_GRADIENT, _ITEM_BLOCK
+            )
+            lonely = unexplained & ((wide == close) & (roughness < _EVEN_LEVELS)).view(np.uint8)
             specks = min(cv2.connectedComponents(lonely)[0] - 1, _MOST_SPECKS)
         self._specks += (specks - self._specks) / _MEMORY_LOOKS
         self._has_specks = self._specks > _LEAST_SPECKS / (2 if self._has_specks else 1)
