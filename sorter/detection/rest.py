@@ -27,6 +27,7 @@ _CHANGED = 0.3  # of a thing's cells, at least, or it is a part of the bare view
 _CUT_OFF = 0.15  # of its diameter: how much of the view's edge a whole thing may touch
 _SHADOW = 0.3  # of its width: how far round a thing its shadow may lie
 _SHARPER = 1.5  # in the bare view than in the picture, is the outline of a thing taken away
+_EVEN_SHADE = 0.08  # of the light: how much it varies within one shadow
 _NEAR = np.ones((3, 3), np.uint8)
 _RIM = np.ones((7, 7), np.uint8)
 _ITEM_BLOCK = np.ones((2 * CELLS_PER_SMALLEST_ITEM,) * 2, np.uint8)
@@ -164,6 +165,7 @@ class RestDetector(BaseDetector):
             or blob.area < 0.7 * smallest_px**2
             or len(cells) * self.grid.cell_px**2 < _CHANGED * blob.area
             or self._is_taken_away(is_own)
+            or self._is_shadow(is_own)
         ):
             return None
         view = outline.cut_out(
@@ -189,6 +191,18 @@ class RestDetector(BaseDetector):
         model = self.foreground.model
         before = sharpness(model.bare) * float(model.light.gain.mean())
         return before > _SHARPER * sharpness(self._change.seen)
+
+    def _is_shadow(self, cells: NDArray[np.bool_]) -> bool:
+        """Whether they are only evenly darker, and that same shade goes on to the view's edge."""
+        model = self.foreground.model
+        light = (self._change.seen + 1.0) / (model.bare * model.light.gain[:, None, None] + 1)
+        shade = np.median(light[:, cells])
+        is_shaded = (np.abs(light - shade) < _EVEN_SHADE).all(axis=0)
+        if shade > 1 - 2 * _EVEN_SHADE or is_shaded[cells].mean() < 0.6:
+            return False
+        _, patches = cv2.connectedComponents(is_shaded.view(np.uint8))
+        beyond = (patches == np.bincount(patches[cells & is_shaded]).argmax()) & ~cells
+        return bool(beyond.sum() > beyond[1:-1, 1:-1].sum())
 
     def _is_same(self, old: Thing, new: Thing) -> bool:
         colours = self.foreground.colours(old.cells)

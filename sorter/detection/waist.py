@@ -8,7 +8,7 @@ from sorter.core.pictures import Pixels
 _NOTCH_DEPTH = 0.1  # of the radius of the widest bulge
 
 
-def has_waist(mask: Pixels) -> bool:
+def has_waist(mask: Pixels, notch_depth: float = _NOTCH_DEPTH) -> bool:
     """Two things that touch leave a notch on either side. Print and ribs leave none."""
     mask = np.pad(mask, 1)
     if not mask.any():
@@ -22,4 +22,4 @@ def has_waist(mask: Pixels) -> bool:
     if defects is None:
         return False
     _, _, _, depths = defects.reshape(-1, 4).T  # in 256ths of a pixel
-    return int(np.count_nonzero(depths / 256 > _NOTCH_DEPTH * radius_px + 1)) >= 2
+    return int(np.count_nonzero(depths / 256 > notch_depth * radius_px + 1)) >= 2

@@ -18,7 +18,9 @@ from sorter.detection.waist import has_waist
 from sorter.recognition.default_method import CombinedRecogniser
 
 _LIKE_ONE_ITEM = 1.5  # reject limits; an odd peanut is still one peanut
-_WAISTED_SHARE = 0.2
+_DEEP_NOTCH = 0.3  # of a bulge's radius; a rough cut-out has shallower ones
+_WAISTED_SHARE = 0.5  # of a class's examples
+_LARGEST_SPECIMEN = 1.2  # of the usual diameter; two items together have 1.4
 
 
 class Shapes(NamedTuple):
@@ -26,19 +28,26 @@ class Shapes(NamedTuple):
 
     waisted_labels: tuple[str, ...] = ()  # classes whose single items look like two that touch
     smallest_share: float | None = None  # a small item's diameter, over the frame's longer side
+    largest_waisted_share: float | None = None  # the same, of a large item with a waist
 
     @classmethod
     def of(cls, examples: Sequence[Example], use_size: bool = True) -> Self:
         by_label = defaultdict(list)
         for example in examples:
             by_label[example.label].append(example.cutout)
-        waisted, shares = [], []
+        waisted, shares = [], {}
         for label, cutouts in sorted(by_label.items()):
-            if fmean(has_waist(c.mask) for c in cutouts) >= _WAISTED_SHARE:
+            if fmean(has_waist(c.mask, _DEEP_NOTCH) for c in cutouts) >= _WAISTED_SHARE:
                 waisted.append(label)
-            areas = (c.mask.sum() * (c.scale / max(c.frame_size_px)) ** 2 for c in cutouts)
-            shares.append(2 * math.sqrt(median(areas) / math.pi))
-        return cls(tuple(waisted), min(shares) if use_size else None)
+            shares[label] = median(map(_diameter_share, cutouts))
+        if not use_size:
+            return cls(tuple(waisted))
+        largest = max((_LARGEST_SPECIMEN * shares[label] for label in waisted), default=None)
+        return cls(tuple(waisted), min(shares.values()), largest)
+
+
+def _diameter_share(cutout: Cutout) -> float:
+    return 2 * math.sqrt(cutout.mask.sum() / math.pi) * cutout.scale / max(cutout.frame_size_px)
 
 
 class Decider(Protocol):
@@ -77,9 +86,11 @@ class Program:
 
     @property
     def goods(self) -> TaughtGoods:
-        waisted, smallest_share = self.shapes
+        waisted, smallest_share, largest_share = self.shapes
 
         def is_one_item(cutout: Cutout) -> bool:
+            if largest_share and _diameter_share(cutout) > largest_share:
+                return False
             verdict = self.quick_decider.decide([cutout])[0]
             return verdict.nearest in waisted and (verdict.distance or 0) < _LIKE_ONE_ITEM
 

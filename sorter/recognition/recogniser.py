@@ -20,7 +20,7 @@ from sorter.recognition.metric import Doubles, Taught
 from sorter.recognition.mknn import Mknn, for_neighbours
 from sorter.recognition.paper import PaperClassifier
 
-MODEL_VERSION = f"{FEATURE_VERSION}.6"  # raise the second part with any change to learning
+MODEL_VERSION = f"{FEATURE_VERSION}.7"  # raise the second part with any change to learning
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,5 +1,7 @@
 """Belts that a model of the first frame gets wrong, and goods that look like two."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
@@ -55,3 +57,14 @@ def test_goods_with_a_narrow_waist_are_one_item_once_they_are_taught():
     assert (len(untaught), len(examples), lesson.ids()) == (12, 6, [])
     program = Program("nuts@1", train(examples).recogniser, shapes=Shapes.of(examples))
     assert [item.verdict.label for item in run(peanuts, 190, program)] == ["peanut"] * 6
+
+
+def test_two_items_of_a_waisted_class_that_touch_are_never_one():
+    lesson = Lesson("peanut")
+    for item in run(peanuts, 190):
+        lesson.add(item)
+    examples = lesson.examples(lesson.ids(waisted_too=True))
+    recogniser = train(examples, use_size=False).recogniser
+    is_one_item = Program("nuts@1", recogniser, shapes=Shapes.of(examples)).goods.is_one_item
+    one = examples[0].cutout
+    assert is_one_item(one) and not is_one_item(replace(one, scale=2**0.5 * one.scale))

@@ -1,5 +1,6 @@
 """Stop and look, on the simulated tipper and on a desk."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -208,3 +209,13 @@ def test_photographed_toys_on_a_photographed_desk(real_data):
     _, bare, things = next(real.desks(real_data))
     counts = real.show(bare, things[::16])
     assert (counts["placed"], counts["found"], counts["extra"]) == (4, 4, 0)
+
+
+@pytest.mark.parametrize("depth", [0.25, 0.4])
+def test_the_shadow_of_a_hand_is_no_item(depth):
+    table = Table()
+    table.counts()
+    arm = cv2.circle(np.zeros((120, 160), np.float32), (120, 60), 16, 1, -1)
+    arm = cv2.GaussianBlur(cv2.line(arm, (120, 60), (140, 160), 1, 20), (0, 0), 0.8)
+    table.desk.bare = np.uint8(table.desk.bare * (1 - depth * arm[..., None]))
+    assert table.counts(table.desk.put(table.apple, 45, 50)) == 1 and table.status.faults == []
