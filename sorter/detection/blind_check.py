@@ -119,9 +119,8 @@ class BlindCheck:
                 cv2.boxFilter(changed, -1, (side, side), normalize=False)
                 for side in (_SPECK_ROOM, CELLS_PER_SMALLEST_ITEM + 1)
             )
-            roughness = cv2.morphologyEx(
-                self._foreground.model.bare[1], cv2.MORPH_GRADIENT, _ITEM_BLOCK
-            )
+            green, room = self._foreground.model.bare[1], np.ones((_SPECK_ROOM,) * 2, np.uint8)
+            roughness = cv2.morphologyEx(green, cv2.MORPH_GRADIENT, room)
             lonely = unexplained & ((wide == close) & (roughness < _EVEN_LEVELS)).view(np.uint8)
             specks = min(cv2.connectedComponents(lonely)[0] - 1, _MOST_SPECKS)
         self._specks += (specks - self._specks) / _MEMORY_LOOKS

@@ -45,3 +45,7 @@ def test_a_quick_restart_does_not_leave_the_grain_one_hole_behind():
     trial = sort(settings, scene, teach(settings, scene, count=12))
     assert scene.pattern == "holes" and trial.score.wrong_bin == 0
     assert trial.status.speed_mm_s == pytest.approx(636, rel=0.03)
+
+
+def test_the_holes_of_a_belt_are_not_things_too_small_to_count():
+    assert soak(1006, 200, machine_name="ejector")["fault 35"] == 0
