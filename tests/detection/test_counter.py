@@ -71,6 +71,11 @@ def test_two_items_that_merge_before_any_view_are_both_refused():
     assert [crossing.refusal for crossing in crossings] == [TOUCHING, TOUCHING]
 
 
+def test_an_item_that_doubles_after_its_view_is_refused_though_no_neighbour_was_tracked():
+    (crossing,), _ = counted(lambda n: [rider(n, height=120 if n >= 26 else 60)])
+    assert crossing.refusal is TOUCHING and crossing.views == (7200,)
+
+
 def undecided_waist(phase):
     """Two lobes that the finder parts in two frames of each three."""
 

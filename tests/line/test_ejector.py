@@ -142,6 +142,22 @@ def test_a_second_lane_that_refuses_its_pulse_is_a_fault(program, monkeypatch, w
     assert status.faults == [ESCAPE.cause] * is_refused
 
 
+@pytest.mark.parametrize("kept_share", [0.67, 0.69, 0.71])
+def test_a_doubtful_push_past_the_ejector_is_a_fault(program, monkeypatch, kept_share):
+    """The pulse falls short, as it does when the belt stops under it."""
+    send = InlineGates.send
+
+    def cut_short(gates, pulse):
+        share = kept_share if pulse.gate == "bin" else 1
+        send(gates, replace(pulse, off_s=pulse.on_s + share * (pulse.off_s - pulse.on_s)))
+
+    monkeypatch.setattr(InlineGates, "send", cut_short)
+    gates = [JET, JET | {"name": "bin", "pin": 27, "distance_mm": 550, "width_mm": 4}]
+    settings = ejector_line(gates=gates, routes=[{"class": BAD, "gate": "bin"}], belt=_QUICK_BELT)
+    _, status = run(lenient(program), settings, **_LONE_ITEM)
+    assert status.outcomes["fired"] == 0 and status.faults == [ESCAPE.cause]
+
+
 def test_the_purge_of_a_slow_belt_rests_the_valve_and_misses_nothing(program):
     belt_settings = {"mm_per_px": 1.4, "encoder": {"pin": 20, "mm_per_count": 0.5}}
     settings, edges = (

@@ -79,7 +79,6 @@ class _Progress:
     other_lobes: tuple[Track, ...] = ()  # with which it makes one taught item with a waist
     was_seen: bool = False  # since it neared the middle
     is_done: bool = False
-    neighbour_area: float = 0.0  # of the largest track that has touched it or merged into it
     checked_area: float = 0.0  # its area when it was last checked for uncounted goods
     stray_area: float = 0.0  # of the stray that was last reported for it
 
@@ -176,9 +175,6 @@ class Counter:
         own = track, *progress.other_lobes
         occluded = [t for t in self._progress if t.occluded_by is track and t not in own]
         is_occluded = track.occluded_by is not None or any(map(self._items.is_item, occluded))
-        for other in (*occluded, *self._clump_of(track)):
-            if other not in own:
-                progress.neighbour_area = max(progress.neighbour_area, other.blob.area)
         is_clear = track.is_seen and track.is_whole and not is_occluded
         if is_clear and (has_crossed or not progress.views):
             progress.views.append(_View(frame.cut_out(pieces), track.blob.area))
@@ -198,8 +194,7 @@ class Counter:
         views, viewed_area = progress.best_views(track)
         # The best view may be older than a merge with a neighbour, so look for growth since then.
         gained_area = track.blob.area - viewed_area
-        min_area = _MERGED_AREA_SHARE * max(self._items.usual_area, viewed_area)
-        has_merged = gained_area > min_area and progress.neighbour_area > min_area
+        has_merged = gained_area > _MERGED_AREA_SHARE * max(self._items.usual_area, viewed_area)
         # An occluded neighbour has a track of its own, and is counted for its own area.
         own = blob._replace(area=blob.area - gained_area) if has_merged and is_occluded else blob
         is_late = frame.is_too_late(blob) or sighting.time_s <= self._start_s

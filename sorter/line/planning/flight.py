@@ -97,8 +97,7 @@ class Flight:
     def was_hit(self, for_certain: bool = False) -> bool:
         """Whether the gate acted on the body's middle, as far as can be measured.
 
-        A doubtful push counts as a hit, unless `for_certain` asks for a tighter tolerance. An
-        ejection always has the tighter one, because its miss passes a bad item.
+        A doubtful push counts as a hit, unless `for_certain` asks for a tighter tolerance.
         """
         if (swept := self.swept()) is None:
             return False
@@ -106,7 +105,7 @@ class Flight:
         # The push acts at the middle of that part of the body which was swept.
         push_mm = (max(swept.start_mm, body.front_mm) + min(swept.stop_mm, body.back_mm)) / 2
         tolerance_mm = _MAX_OFF_CENTRE * body.length_mm
-        if for_certain or self.is_ejection:
+        if for_certain:
             tolerance_mm /= 2
         else:
             tolerance_mm += _POSITION_ERROR_MM

@@ -338,7 +338,7 @@ class Planner:
             may_count = report.result == "fired" or not flight.reservation
             has_acted = report.on_s is not None and may_count
             if flight.state is FlightState.CANCELLING:
-                was_hit = has_acted and flight.was_hit() and not self._may_yet_miss(flight)
+                was_hit = has_acted and self._was_hit(flight) and not self._may_yet_miss(flight)
                 self._finish(flight, *(flight.if_hit if was_hit else flight.if_cancelled))
             elif has_acted:
                 flight.become(FlightState.ACTED)
@@ -351,11 +351,13 @@ class Planner:
         assert swept and report
         # A push on its middle moves one item, but a clump needs the whole pulse in every lane.
         may_be_left = flight.is_ejection and body.may_be_several and report.result != "fired"
-        if flight.was_hit() and not may_be_left:
+        has_second_chance = not flight.is_ejection and self.ejector.can_reach(body)
+        was_hit = flight.was_hit() if has_second_chance else self._was_hit(flight)
+        if was_hit and not may_be_left:
             is_well_timed = self.stream_timing.surely_hits(body, self._history.now.speed_mm_s)
             if is_well_timed and flight.was_hit(for_certain=True):
                 body.removed_at_mm = flight.gate.distance_mm
-            elif not flight.is_ejection and self.ejector.can_reach(body):
+            elif has_second_chance:
                 self._eject(body)  # in case it is still there
             self.crowding.note_fired(has_hit=True)
             self._finish(flight, *flight.if_hit)
@@ -366,6 +368,10 @@ class Planner:
         else:
             self.crowding.note_fired(has_hit=False)
             self._fail(flight, Outcome.LATE, _OFF_ITS_MIDDLE)
+
+    def _was_hit(self, flight: Flight) -> bool:
+        """With an ejector a doubtful push is no hit, because a miss would ride on as good."""
+        return flight.was_hit(for_certain=self.ejector.destination is not None)
 
     def _finish(self, flight: Flight, outcome: Outcome, note: str) -> None:
         """End a flight, and keep its item's outcome for `collect`."""
@@ -427,7 +433,7 @@ class Planner:
             return flight.past_flap_s < self._clock()
         is_seen = flight.acted_until_s < self._history.now.time_s + _MAX_UNSEEN_S
         is_proven = is_seen or self._belt_settings.steady or not self.ejector.destination
-        return is_proven and flight.was_hit() and not self._may_yet_miss(flight)
+        return is_proven and self._was_hit(flight) and not self._may_yet_miss(flight)
 
     def _may_yet_miss(self, flight: Flight) -> bool:
         """Whether its gate is so slow that the belt can still stop before the push is over."""
