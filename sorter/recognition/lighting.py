@@ -1,10 +1,9 @@
-"""Light that differs from the light at teaching: highlights that clip, and a photo's tint."""
+"""Light that differs from the light at teaching: highlights that clip, and a photo's light."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
-import cv2
 import numpy as np
 
 from sorter.core.pictures import Cutout
@@ -16,6 +15,10 @@ _MIN_CHANGE = 0.02  # of the light in any channel; a smaller change is never und
 _MAX_CHANGE = 0.3  # a larger change is taken to be another backdrop, not other light
 _DARK_LEVELS = 4  # added to a backdrop's colour, so that noise in black is no change of light
 _MAX_EXAMPLES = 100  # the most examples whose backdrops are measured
+_MIN_PIXELS = 16  # of backdrop; fewer say nothing of the light
+_SAMPLED_PIXELS = 600  # of the backdrop, to which its light is fitted
+_FITTING_ROUNDS = 3
+_NEAR_ERRORS = 2.0  # a pixel is left out of the fit if its error is over this many median errors
 
 
 def exceeds(cutout: Cutout, level: float) -> bool:
@@ -31,29 +34,51 @@ def clipped(cutout: Cutout, level: int) -> Cutout:
 
 @dataclass(frozen=True, slots=True)
 class TaughtBackdrop:
-    """The colour round the examples, from which a photo's change of light can be read."""
+    """The light round the examples, from which a photo's change of light can be read."""
 
-    log_rgb: Doubles
-    tolerance: float  # how far the examples' own backdrops stray from it, in any channel
+    usual: Doubles  # as `_light_on_backdrop` gives it
+    tolerances: Doubles  # how far the examples' own backdrops stray from that
 
     @classmethod
     def fit(cls, cutouts: Sequence[Cutout]) -> Self:
-        colours = np.array([*map(_log_backdrop, cutouts[:: -(-len(cutouts) // _MAX_EXAMPLES)])])
-        usual = np.median(colours, axis=0)
-        strays = np.abs(colours - usual).max(axis=1)
-        return cls(usual, max(2 * float(np.quantile(strays, 0.75)), _MIN_CHANGE))
+        sample = cutouts[:: -(-len(cutouts) // _MAX_EXAMPLES)]
+        lights = np.array([*map(_light_on_backdrop, sample)])
+        usual = np.median(lights, axis=0)
+        strays = np.abs(lights - usual).max(axis=2)
+        return cls(usual, np.maximum(2 * np.quantile(strays, 0.75, axis=0), _MIN_CHANGE))
 
     def relit(self, cutout: Cutout) -> Cutout | None:
         """The cut-out under the light at teaching, or None if no change of light is plain."""
-        change = self.log_rgb - _log_backdrop(cutout)
-        if not self.tolerance < np.abs(change).max() < _MAX_CHANGE:
+        change = self.usual - _light_on_backdrop(cutout)
+        sizes = np.abs(change).max(axis=1)
+        is_plain = sizes > self.tolerances
+        if not is_plain.any() or sizes.max() > _MAX_CHANGE:
             return None
-        rgb = cv2.transform(cutout.rgb, np.diag(np.exp(change)))
-        return replace(cutout, rgb=np.asarray(rgb, np.uint8))
+        rgb = cutout.rgb * np.exp(_plane_terms(cutout) @ (change * is_plain[:, None]))
+        return replace(cutout, rgb=rgb.clip(0, 255).round().astype(np.uint8))
 
 
-def _log_backdrop(cutout: Cutout) -> Doubles:
-    """The logarithms of the median R, G and B round the item."""
-    outside = cutout.rgb[cutout.mask == 0]
-    colour = np.median(outside, axis=0) if len(outside) else np.zeros(3)
-    return np.asarray(np.log(colour + _DARK_LEVELS), np.float64)
+def _light_on_backdrop(cutout: Cutout) -> Doubles:
+    """A plane through the logarithms of R, G and B round the item, with a row for each term.
+
+    It is fitted to the pixels that lie nearest to it, so that shadows and neighbours have no say.
+    """
+    outside = np.flatnonzero(cutout.mask == 0)
+    if len(outside) < _MIN_PIXELS:
+        return np.zeros((3, 3))
+    sample = outside[np.linspace(0, len(outside) - 1, _SAMPLED_PIXELS).astype(int)]
+    terms = _plane_terms(cutout).reshape(-1, 3)[sample]
+    logs = np.log(cutout.rgb.reshape(-1, 3)[sample] + float(_DARK_LEVELS))
+    plane = np.vstack([np.median(logs, axis=0), np.zeros((2, 3))])
+    for _ in range(_FITTING_ROUNDS):
+        errors = np.abs(logs - terms @ plane).sum(axis=1)
+        is_near = errors <= _NEAR_ERRORS * np.median(errors)
+        plane = np.linalg.lstsq(terms[is_near], logs[is_near], rcond=None)[0]
+    return plane
+
+
+def _plane_terms(cutout: Cutout) -> Doubles:
+    """For each pixel 1, and its x and y from -0.5 to 0.5."""
+    height, width = cutout.mask.shape
+    x, y = np.meshgrid(np.linspace(-0.5, 0.5, width), np.linspace(-0.5, 0.5, height))
+    return np.dstack([np.ones_like(x), x, y])

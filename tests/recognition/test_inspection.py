@@ -11,6 +11,8 @@ from sorter.core.items import Example, Reason
 from sorter.core.pictures import Cutout
 from sorter.core.recipes import ClassOptions
 from sorter.recognition.hand_picked import as_added, representative
+from sorter.recognition.inspection.discriminant import Discriminant
+from sorter.recognition.inspection.part_bank import PartBank
 from sorter.recognition.inspection.score import (
     STRICTNESS_STEP,
     Calibration,
@@ -148,6 +150,14 @@ def test_flawed_examples_among_the_good_are_left_out_and_do_not_blind_it(count):
     assert accepted(training.recogniser, stained) == 0
 
 
+def test_a_part_vouches_for_a_mark_as_far_as_it_resembles_it():
+    parts = np.random.default_rng(0).normal(0, 0.1, (400, 3)).astype(np.float32)
+    bank = PartBank.fit(parts, np.arange(400, dtype=np.int32) % 20, max_centroids=16)
+    mark = np.float32([-3, 0, 0])
+    assert bank.vouching(parts, mark) < 0.1
+    assert bank.vouching(np.vstack([parts, 0.8 * mark]), mark) == pytest.approx(0.8, abs=0.03)
+
+
 def test_scraps_from_a_short_lesson_are_left_out_and_do_not_blind_it():
     """A hand that moves an item gives a few scraps, in a lesson too short to tell them."""
     whole = drawn(50, FRONT)
@@ -182,7 +192,19 @@ def test_bad_examples_do_not_raise_the_loss():
     assert recogniser.decide([drawn(100, WITHOUT_A_PART)])[0].rival == "short"
 
 
-@pytest.mark.parametrize("gain", [0.85, (1.06, 1, 0.94)])
+def test_bad_examples_may_lie_on_both_sides_of_the_good():
+    rng = np.random.default_rng(0)
+    good, bad = rng.normal(0, 1, (60, 5)), rng.normal(0, 1, (60, 5))
+    bad[:, 0] += np.resize([5, -5], 60)  # too pale, or too dark
+    discriminant = Discriminant.fit(good[:30], bad[:30], np.array(["off colour"] * 30))
+    of_good, of_bad = ([discriminant.locate(row)[0] for row in rows[30:]] for rows in (good, bad))
+    assert np.quantile(of_good, 0.9) < 0.5 < np.quantile(of_bad, 0.1)
+
+
+SIDE_LIGHT = np.linspace(0.85, 1.15, SIDE_PX)[:, None]
+
+
+@pytest.mark.parametrize("gain", [0.85, (1.06, 1, 0.94), SIDE_LIGHT, SIDE_LIGHT[:, None]])
 def test_a_photo_in_other_light_is_relit_from_its_backdrop(boards, gain):
     views = [drawn(100 + n, FRONT) for n in range(10)]
     views = [replace(v, rgb=(v.rgb * gain).round().clip(0, 255).astype(np.uint8)) for v in views]

@@ -32,13 +32,15 @@ class Discriminant:
     """Gives an item a position: 0 at the mean good example, and 1 at a bad class's mean."""
 
     bad_labels: tuple[str, ...]
+    usual: Doubles  # the median inputs of the good examples
     origin: Doubles
     axes: Doubles  # a row for each bad class
 
     @classmethod
     def fit(cls, good: Doubles, bad: Doubles, bad_labels: NDArray[np.str_]) -> Self:
         """`good` and `bad` have a row of inputs for each picture, and each bad one a label."""
-        labels, axes = np.unique(bad_labels).tolist(), []
+        labels, axes, usual = np.unique(bad_labels).tolist(), [], np.median(good, axis=0)
+        good, bad = _with_departures(good, usual), _with_departures(bad, usual)
         origin, good_covariance = good.mean(axis=0, dtype=float), np.cov(good.T, bias=True)
         for label in labels:
             own = bad[bad_labels == label]
@@ -48,12 +50,17 @@ class Discriminant:
             difference = own.mean(axis=0) - origin
             axis = np.linalg.solve((1 - _SHRINKAGE) * covariance + diagonal, difference)
             axes.append(axis / (axis @ difference + 1e-9))
-        return cls(tuple(labels), origin, np.array(axes))
+        return cls(tuple(labels), usual, origin, np.array(axes))
 
     def locate(self, inputs: Doubles) -> tuple[float, str]:
         """The item's furthest position towards any bad class, and that class."""
-        positions = self.axes @ (inputs - self.origin)
+        positions = self.axes @ (_with_departures(inputs, self.usual) - self.origin)
         return float(positions.max()), self.bad_labels[positions.argmax()]
+
+
+def _with_departures(inputs: Doubles, usual: Doubles) -> Doubles:
+    """The inputs, and how far each is from the usual. Bad items may be too pale or too dark."""
+    return np.concatenate([inputs, np.abs(inputs - usual)], axis=-1)
 
 
 def held_out_positions(

@@ -108,9 +108,9 @@ def spot_scores(view: Measured, surface_scores: Floats) -> Floats:
     return discounted
 
 
-def spot_evidence(scores: Floats, share: float = _SPOT_SHARE) -> float:
-    """Return the logarithm of the mean score of the worst parts, which are this share of all."""
-    return _log_of_worst(scores, share, _MIN_SPOT)
+def spot_evidence(scores: Floats) -> float:
+    """Return the logarithm of the mean score of the worst few parts."""
+    return _log_of_worst(scores, _SPOT_SHARE, _MIN_SPOT)
 
 
 def _log_of_worst(scores: Floats, share: float, floor: float) -> float:

@@ -55,6 +55,12 @@ class PartBank:
             support=self.support[kept],
         )
 
+    def vouching(self, parts: Floats, mark: Floats) -> float:
+        """The share of a mark's distance from the bank that would go if it held these parts too."""
+        point = mark @ self.whitening
+        to_parts = np.linalg.norm(parts @ self.whitening - point, axis=1).min()
+        return float(1 - to_parts / np.linalg.norm(self.centroids.T - point, axis=1).min())
+
     def anomaly_scores(self, parts: Floats) -> Floats:
         """Each part's distance to the nearest centroid, over that centroid's tolerance."""
         return _anomaly_scores(parts, self.whitening, self.centroids, self.tolerances)

@@ -14,8 +14,8 @@ _MIN_ITEMS = 15  # among fewer, an odd one is as likely to be a variety that bel
 _MIN_RIGID_ITEMS = 8  # the same, for goods that are made alike
 _MAX_SHARE = 0.15  # of the items, that may be left out
 _RARE_SHARE = 0.1  # a mark that more of the items show is part of the class
-_MARK_SHARE = 0.007  # of an item's surface parts, which make up its worst mark
 _MARK_RATIO = 2.1  # of an item's worst mark to the median item's
+_MAX_VOUCHING = 0.5  # an item that explains more of another's mark than this has that mark too
 
 
 def find_outliers(
@@ -65,7 +65,12 @@ def _marked_specimens(model: GoodModel, views: Sequence[Measured], specimens: Nu
     """
     items = len(np.unique(specimens))
     common = model.surface.shared_by(max(round(_RARE_SHARE * items), 1) + 1)
-    scores = (spot_scores(view, common.anomaly_scores(view.surface.features)) for view in views)
-    marks = np.array([spot_evidence(one, _MARK_SHARE) for one in scores])
+    scores = [spot_scores(view, common.anomaly_scores(view.surface.features)) for view in views]
+    marks = np.array([spot_evidence(one) for one in scores])
     ratios = np.exp(marks - np.median(marks))
-    return [int(specimens[row]) for row in np.argsort(-ratios) if ratios[row] > _MARK_RATIO]
+    rows = [row for row in np.argsort(-ratios) if ratios[row] > _MARK_RATIO]
+    # A fainter case of the same mark would still teach that it is good, so it goes too.
+    for mark in [views[row].surface.features[scores[row].argmax()] for row in rows]:
+        vouching = np.array([common.vouching(view.surface.features, mark) for view in views])
+        rows += np.flatnonzero(vouching > _MAX_VOUCHING).tolist()
+    return [int(specimens[row]) for row in rows]
