@@ -1,5 +1,8 @@
 """Counting, on boxes that ride ten pixels a frame. A "cut-out" here is its blobs' area."""
 
+import random
+from functools import partial
+
 import pytest
 
 from sorter.detection.counting.counter import CUT_OFF, TOUCHING, Counter, CountingFrame
@@ -11,15 +14,20 @@ from tests.detection.blobs import BELT, GRID, blank_frame, box
 AXES = BeltAxes("right", GRID.covered)
 
 
+def cut_out(in_view, blobs):
+    assert blobs and set(blobs) <= set(in_view), "only a blob of this frame has cells to cut out"
+    return sum(blob.area for blob in blobs)
+
+
 def counted(blobs_at, frames=55, is_one_item=None):
     """The crossings and the strays."""
     tracker, items = Tracker(GRID), ItemFilter(min_area_px=100)
     counter, crossings, strays = Counter(items, start_s=0), [], []
     for index in range(frames):
-        tracker.update(blank_frame(index), blobs_at(index), 1 / 30, BELT)
+        in_view = blobs_at(index)
+        tracker.update(blank_frame(index), in_view, 1 / 30, BELT)
         items.update_usual_area(tracker.tracks)
-        frame = CountingFrame(AXES, 10 * index, 10, lambda blobs: sum(b.area for b in blobs))
-        frame = frame._replace(is_one_item=is_one_item)
+        frame = CountingFrame(AXES, 10 * index, 10, partial(cut_out, in_view), is_one_item)
         for crossing in counter.update(tracker.tracks, frame):
             items.add_counted(crossing.tracks[0])
             crossings.append(crossing)
@@ -74,6 +82,27 @@ def test_two_items_that_merge_before_any_view_are_both_refused():
 def test_an_item_that_doubles_after_its_view_is_refused_though_no_neighbour_was_tracked():
     (crossing,), _ = counted(lambda n: [rider(n, height=120 if n >= 26 else 60)])
     assert crossing.refusal is TOUCHING and crossing.views == (7200,)
+
+
+def test_an_item_that_doubles_and_is_then_missed_as_it_crosses_is_refused():
+    (crossing,), _ = counted(lambda n: [rider(n, height=120 if n == 26 else 60)] * (n != 27))
+    assert crossing.refusal is TOUCHING and crossing.views == (3600,)
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_blobs_that_flicker_merge_and_change_size_always_cross_with_a_view(seed):
+    rng = random.Random(seed)
+
+    def blobs_at(n):
+        blobs = [
+            rider(n, start, rng.choice((60, 60, 60, 30, 125)), y=y)._replace(clump=rng.randrange(2))
+            for start in (20, 82, -60)
+            for y in (150, 215)
+        ]
+        return [blob for blob in blobs if blob.left > 0 and rng.random() < 0.9]
+
+    crossings, strays = counted(blobs_at, is_one_item=lambda area: area == 7200 and seed % 2)
+    assert (crossings or strays) and all(crossing.views for crossing in crossings)
 
 
 def undecided_waist(phase):

@@ -202,7 +202,8 @@ class Counter:
             self._report_stray(track, track.blob)
             return None
         if not views or (has_merged and not is_occluded):
-            views = (frame.cut_out(pieces or [(track.occluded_by or track).blob]),)
+            if visible := pieces or _seen_blobs([track.occluded_by or track]):
+                views = (frame.cut_out(visible),)
             refusal = TOUCHING if is_occluded or has_merged else CUT_OFF
             return Crossing(tracks, blob, sighting, views, refusal)
         # Two or three items that touch may really be the lobes of one, so they are marked as split.
