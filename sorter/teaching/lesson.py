@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from sorter.core.items import Example, Item, Reason
 from sorter.detection.counting.counter import TOUCHING
-from sorter.recognition.inspection.misfits import Misfit, Silhouette, find_misfits
+from sorter.recognition.inspection.misfits import Misfit, Silhouette, find_misfits, lesson_specimen
 
 MOST_ITEMS = 200  # in one lesson, all of which are held in memory
 
@@ -42,7 +42,7 @@ class Lesson:
     def examples(self, ids: Collection[int]) -> list[Example]:
         """The gathered items with these ids, as examples of the class."""
         return [
-            Example(self.label, f"lesson {self.key} item {item.id}", item.views[0])
+            Example(self.label, lesson_specimen(self.key, item.id), item.views[0])
             for item in self.items
             if item.id in ids
         ]

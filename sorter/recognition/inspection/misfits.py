@@ -18,7 +18,7 @@ _MIN_ITEMS = 5  # fewer do not show what is usual
 _FAR_DEVIATIONS = 4 * 1.48  # four standard deviations, in median absolute ones
 _MIN_AREA_RATIO = 1.6  # goods of one class may always differ in area by this factor
 _MIN_DENT = 0.05  # they may always differ in solidity by this much
-_LESSON_SPECIMEN = re.compile(r"lesson (\w+) item \d+")  # as `Lesson.examples` names them
+_LESSON_SPECIMEN = re.compile(r"lesson (\w+) item \d+")  # matches `lesson_specimen`
 
 
 class Misfit(StrEnum):
@@ -71,6 +71,11 @@ def find_misfits(silhouettes: Sequence[Silhouette]) -> list[Misfit | None]:
         return Misfit.CLUMP if size > usual_size + np.log(_MIN_AREA_RATIO) else Misfit.BAD_CUT
 
     return list(map(misfit, sizes, dents))
+
+
+def lesson_specimen(lesson_key: str, item_id: int) -> str:
+    """The name of an item that was taught on the belt. It shows which items shared a lesson."""
+    return f"lesson {lesson_key} item {item_id}"
 
 
 def misfits_of_short_lessons(examples: Sequence[Example]) -> list[bool]:

@@ -31,9 +31,9 @@ def find_outliers(
     `items_left_out` were found in earlier rounds, and are no longer among these.
     """
     items = len(np.unique(specimens)) + items_left_out
-    if items < (_MIN_RIGID_ITEMS if model.layout else _MIN_ITEMS):
-        return specimens[:0]
     most = int(_MAX_SHARE * items) - items_left_out
+    if most <= 0 or items < (_MIN_RIGID_ITEMS if model.layout else _MIN_ITEMS):
+        return specimens[:0]
     found = _far_specimens(specimens, held_out, most) + _marked_specimens(model, views, specimens)
     return np.array(list(dict.fromkeys(found))[:most], np.intp)
 
