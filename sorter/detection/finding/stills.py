@@ -210,7 +210,8 @@ class PhotoItems:
         mask = view.mask_over(whole, blobs)
         if mask.mean() < _FILLING_SHARE:
             return None
-        grown = completed_mask(np.dstack(list(_planes(self._photo, size))), mask)
+        rgb, bare_rgb = (np.dstack(list(_planes(one, size))) for one in (self._photo, self._bare))
+        grown = completed_mask(rgb, bare_rgb, mask)
         return None if grown is None else whole._replace(labels=grown.astype(np.int32))
 
     def _cut_out(self, blobs: Sequence[Blob]) -> Found:
