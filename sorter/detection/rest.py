@@ -194,7 +194,6 @@ class RestDetector(BaseDetector):
             blob.confidence < MIN_CONFIDENCE
             or blob.area < self.min_item_area_px
             or len(cells) * self.grid.cell_px**2 < _MIN_CHANGED_SHARE * blob.area
-            or self._is_ghost(is_own)
             or self._is_shadow(is_own)
         ):
             return None

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from sorter.detection.finding import finder
+from sorter.detection.finding.foreground import _span
 
 BOLD = (240, 130, 10), (200, 40, 40), (200, 210, 60)
 
@@ -37,3 +38,11 @@ def test_a_stone_among_fruit_is_found(belt, shape, request):
     scenes = (fruit_and_a_stone(seed, belt, *shape) for seed in range(25))
     logits = [finder.find(*two, finder.SAME_LIGHT).goods[stone].mean() for *two, stone in scenes]
     assert min(logits) > 0 and np.median(logits) > 2
+
+
+def test_a_single_row_of_goods_is_shown_to_the_finder_with_enough_belt_to_find_a_stone():
+    window, missed = (_span(36, 84, 120), slice(None)), 0  # the rows that the fruit covers
+    for seed in range(200):
+        *two, stone = fruit_and_a_stone(seed, (35, 35, 38) if seed % 2 else (70, 70, 70), 120, 160)
+        missed += finder.find(*two, finder.SAME_LIGHT, window).goods[stone[window]].mean() < 0
+    assert missed < 10

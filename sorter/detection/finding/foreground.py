@@ -18,7 +18,8 @@ from sorter.detection.finding.priors import apply_priors
 
 _MAX_UNLIKE_TAUGHT_SHARE = 0.75  # of the view; if more differs, this is not the taught belt
 _CONTEXT_CELLS = 6  # round what has changed, at least, for the finder to see
-_MIN_WINDOW_CELLS = 2 * finder.STRIDE  # it is not trained on smaller windows
+# In a window of two strides, the finder overlooks three times as many dull items among bold ones.
+_MIN_WINDOW_CELLS = 3 * finder.STRIDE
 _SHADOW_CELLS = 2  # round an item, that are kept from being learnt as belt
 
 
