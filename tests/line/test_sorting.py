@@ -56,7 +56,6 @@ def test_under_swinging_light_each_item_is_counted_and_none_lands_in_a_wrong_bin
 
 
 @pytest.mark.slow
-@pytest.mark.xfail(reason="a known miss: 35 of 40 land in their bins, and 36 must", strict=True)
 def test_under_swinging_light_nine_in_ten_land_in_their_bins(trial):
     assert_well_sorted(trial(light_profile=SWINGING_LIGHT)[0])
 

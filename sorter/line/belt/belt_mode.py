@@ -18,7 +18,7 @@ from sorter.core.pictures import Frame
 from sorter.core.settings import Settings
 from sorter.detection.counting.counter import TOUCHING, Crossing
 from sorter.detection.detector import Detector
-from sorter.detection.finding.blobs import Blob
+from sorter.detection.finding.blobs import MIN_CONFIDENCE, Blob
 from sorter.detection.tracking.tracks import Track
 from sorter.line.belt.area_check import AreaCheck
 from sorter.line.belt.dust import DustCheck
@@ -456,12 +456,13 @@ class BeltMode:
         return [(track.blob, item_id) for track, item_id, _ in self._seen_tracks()]
 
     def outlines(self, time_s: float) -> list[Outline]:
-        """The things in view, moved on to this time."""
+        """The things in view, moved on to this time. A doubtful one shows from its second look."""
         if (detector := self.detector) is None:
             return []
         return [
             Outline.through(detector.outline_of(track, time_s), item_id, verdict)
             for track, item_id, verdict in self._seen_tracks()
+            if track.matched_frames or track.confidence >= MIN_CONFIDENCE
         ]
 
     def _seen_tracks(self) -> Iterator[tuple[Track, int | None, Verdict | None]]:
