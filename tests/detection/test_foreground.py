@@ -104,7 +104,7 @@ def test_the_finder_sees_only_what_has_changed(foreground, monkeypatch):
     sizes, whole = [], finder.find
     monkeypatch.setattr(finder, "find", lambda *a: sizes.append(a[0][0][a[3]].shape) or whole(*a))
     assert find(foreground, frame(seed=1)) == [] and sizes == []
-    assert len(find(foreground, frame((disc(100, 90, 20), RED)))) == 1 and sizes == [(64, 64)]
+    assert len(find(foreground, frame((disc(100, 90, 20), RED)))) == 1 and sizes == [(96, 96)]
 
 
 @pytest.mark.parametrize("colour", [RED, (20, 20, 22), (240, 240, 240), (140, 125, 95)])
