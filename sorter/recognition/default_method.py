@@ -124,6 +124,8 @@ class CombinedRecogniser:
         """One verdict from the views of one item, the best first, and its mean features."""
         if not views:
             return NO_ITEM, None
+        if self.is_for_photos:
+            views = [self.models.backdrop.balanced(view) for view in views]
         _, verdict, features = self._assess(views)
         # Another backdrop looks like other light, so a correction is tried but not imposed.
         if self.is_for_photos and (relit := self.models.backdrop.relit(views[0])):

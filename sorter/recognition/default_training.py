@@ -86,16 +86,18 @@ class CombinedTraining:
         self._labels = sorted({example.label for example in examples} - set(bad_labels))
         self._is_representative = np.array(representative(examples))
         self._is_bad = np.isin(self._names, list(bad_labels))
+        self._good_rows = np.flatnonzero(~self._is_bad)
         self._changes: dict[int, Doubles] = {}
+        if not for_belt:  # a line keeps its camera's white balance fixed
+            self._balance_examples()
         self.left_out = np.zeros(len(examples), bool)
         for label in self._labels:
             of_class = [example for example in examples if example.label == label]
             self.left_out[self._names == label] = misfits_of_short_lessons(of_class)
         self._classes = [self._screened_class(label) for label in self._labels]
 
-        self._good_rows = np.flatnonzero(~self._is_bad)
         self._nuisance = self._nuisance_of(self._good_rows, _MAX_VARIED)
-        classifier, self._to_classes = self._fit_classifier(features)
+        classifier, self._to_classes = self._fit_classifier(self._features)
         self._share_out_bad_examples(classifier)
         self._by_network: Floats | None = None
         learned = None
@@ -104,7 +106,7 @@ class CombinedTraining:
         self._held_out: dict[int, HeldOut] = {}
         inspectors = []
         for number, own in enumerate(self._classes):
-            inspector, held_out = self._fit_inspector(number, own, self._cutouts, features)
+            inspector, held_out = self._fit_inspector(number, own, self._cutouts, self._features)
             inspectors.append(inspector)
             self._held_out |= held_out
         by_ceiling = [
@@ -113,8 +115,7 @@ class CombinedTraining:
         for ceiling in _CEILINGS if for_belt else ():
             if models := self._clipped_models(ceiling, by_ceiling[-1]):
                 by_ceiling.append(models)
-        backdrop = lighting.TaughtBackdrop.fit([self._cutouts[row] for row in self._good_rows])
-        self.models = TrainedModels(tuple(by_ceiling), backdrop, learned)
+        self.models = TrainedModels(tuple(by_ceiling), self._backdrop(), learned)
 
     def held_out(self, row: int) -> Assessment:
         """The assessment of an example, by models that never saw its specimen."""
@@ -140,6 +141,17 @@ class CombinedTraining:
             known = HeldOut(nearest, evidence, None)
         finding = models.inspectors[nearest].score(known.evidence, features, known.position)
         return Assessment(models, features, to_classes, finding, uses_network=bool(learned))
+
+    def _backdrop(self) -> lighting.TaughtBackdrop:
+        return lighting.TaughtBackdrop.fit([self._cutouts[row] for row in self._good_rows])
+
+    def _balance_examples(self) -> None:
+        """Give all examples one white balance, since a camera that sets its own blurs a class."""
+        backdrop, self._features = self._backdrop(), self._features.copy()
+        for row, cutout in enumerate(self._cutouts):
+            if (balanced := backdrop.balanced(cutout)) is not cutout:
+                self._cutouts[row] = balanced
+                self._features[row] = describe(balanced)[: self._features.shape[1]]
 
     def _screened_class(self, label: str) -> _GoodClass:
         """The model of a class, fitted again for as long as some examples must be left out.

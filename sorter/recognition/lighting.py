@@ -4,15 +4,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
+import cv2
 import numpy as np
 
 from sorter.core.pictures import Cutout
-from sorter.recognition.classifier.metric import Doubles
+from sorter.recognition.classifier.metric import Doubles, Numbers
 
 # All chosen by trial.
 _CLIPPED_SHARE = 0.01  # of an item's pixels; fewer that clip do not matter
 _MIN_CHANGE = 0.02  # of the light in any channel; a smaller change is never undone
 _MAX_CHANGE = 0.3  # a larger change is taken to be another backdrop, not other light
+_MAX_DRIFT = 0.08  # of a camera's white balance from photo to photo, in any channel
+_DRIFT_STEP = 0.01  # it is undone in whole steps, so that a photo in steady light stays as it is
 _DARK_LEVELS = 4  # added to a backdrop's colour, so that noise in black is no change of light
 _MAX_EXAMPLES = 100  # the most examples whose backdrops are measured
 _MIN_PIXELS = 16  # of backdrop; fewer say nothing of the light
@@ -47,6 +50,15 @@ class TaughtBackdrop:
         strays = np.abs(lights - usual).max(axis=2)
         return cls(usual, np.maximum(2 * np.quantile(strays, 0.75, axis=0), _MIN_CHANGE))
 
+    def balanced(self, cutout: Cutout) -> Cutout:
+        """The cut-out with the usual white balance, if its own has drifted only a little."""
+        change = (self.usual - _light_on_backdrop(cutout))[0]
+        drift = _DRIFT_STEP * np.rint((change - change.mean()) / _DRIFT_STEP)
+        if not 0 < np.abs(drift).max() <= _MAX_DRIFT:
+            return cutout
+        rgb = cv2.transform(cutout.rgb, np.diag(np.exp(drift)))
+        return replace(cutout, rgb=np.asarray(rgb, np.uint8))
+
     def relit(self, cutout: Cutout) -> Cutout | None:
         """The cut-out under the light at teaching, or None if no change of light is plain."""
         change = self.usual - _light_on_backdrop(cutout)
@@ -54,7 +66,8 @@ class TaughtBackdrop:
         is_plain = sizes > self.tolerances
         if not is_plain.any() or sizes.max() > _MAX_CHANGE:
             return None
-        rgb = cutout.rgb * np.exp(_plane_terms(cutout) @ (change * is_plain[:, None]))
+        terms = _plane_terms(*np.indices(cutout.mask.shape), cutout.mask.shape)
+        rgb = cutout.rgb * np.exp(terms @ (change * is_plain[:, None]))
         return replace(cutout, rgb=rgb.clip(0, 255).round().astype(np.uint8))
 
 
@@ -67,7 +80,7 @@ def _light_on_backdrop(cutout: Cutout) -> Doubles:
     if len(outside) < _MIN_PIXELS:
         return np.zeros((3, 3))
     sample = outside[np.linspace(0, len(outside) - 1, _SAMPLED_PIXELS).astype(int)]
-    terms = _plane_terms(cutout).reshape(-1, 3)[sample]
+    terms = _plane_terms(*np.divmod(sample, cutout.mask.shape[1]), cutout.mask.shape)
     logs = np.log(cutout.rgb.reshape(-1, 3)[sample] + float(_DARK_LEVELS))
     plane = np.vstack([np.median(logs, axis=0), np.zeros((2, 3))])
     for _ in range(_FITTING_ROUNDS):
@@ -77,8 +90,7 @@ def _light_on_backdrop(cutout: Cutout) -> Doubles:
     return plane
 
 
-def _plane_terms(cutout: Cutout) -> Doubles:
-    """For each pixel 1, and its x and y from -0.5 to 0.5."""
-    height, width = cutout.mask.shape
-    x, y = np.meshgrid(np.linspace(-0.5, 0.5, width), np.linspace(-0.5, 0.5, height))
-    return np.dstack([np.ones_like(x), x, y])
+def _plane_terms(rows: Numbers, columns: Numbers, shape: tuple[int, ...]) -> Doubles:
+    """For each of these pixels of a picture: 1, and its x and y from -0.5 to 0.5."""
+    x, y = (columns + 0.5) / shape[1] - 0.5, (rows + 0.5) / shape[0] - 0.5
+    return np.stack([np.ones_like(x), x, y], axis=-1)

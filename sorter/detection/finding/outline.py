@@ -23,6 +23,7 @@ _FAR_WEIGHT = 0.2  # of a cell that is two away, where one that is next door has
 # because blur spreads an item.
 _TOWARDS_ITEM = 0.55
 _MIN_AREA_PX = 4  # if the refined mask has less, the rough one is used
+_SPECK_SHARE = 0.02  # of the mask's largest piece; a smaller piece is no part of the item
 
 Indices = NDArray[np.int64]
 _ColourTest = tuple[np.float32, np.float32, np.float32, np.float32]
@@ -65,8 +66,21 @@ def cut_out(pixels: Pixels, rough: Pixels, box: Box, light: Floats | None = None
     ceiling = 255 * _relight(rgb, light) if light is not None else 255
     place = box.x - left, box.y - top, box.width, box.height
     mask, contacts = _refine(rgb, rough, place, scale)
+    _remove_specks(mask)
     touched_at = contacts if len(contacts) else None
     return Cutout(rgb, mask, scale, (width, height), ceiling, touched_at, (left, top))
+
+
+def _remove_specks(mask: Pixels) -> None:
+    """Fill the holes and erase the islands that a speckled belt leaves along the item's edge."""
+    outlines, _ = cv2.findContours(mask, cv2.RETR_LIST, cv2.CHAIN_APPROX_SIMPLE)
+    if len(outlines) < 2:
+        return
+    min_area_px = _SPECK_SHARE * max(map(cv2.contourArea, outlines))
+    mask[:] = 0
+    for piece in outlines:
+        if cv2.contourArea(piece) >= min_area_px:
+            cv2.fillPoly(mask, [piece], 1)
 
 
 @kernel

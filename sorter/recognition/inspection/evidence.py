@@ -22,7 +22,7 @@ _SURFACE_CENTROIDS = 128  # clusters in a class's bank of surface parts
 _RIM_CENTROIDS = 64  # the same, of rim parts
 _SPOT_SHARE = 0.003  # of the surface's parts, that make up its worst spot
 _AREA_SHARE = 0.25  # the same, for its worst area
-_RIM_SHARE = 0.04  # of the rim's parts, that make up its worst stretch
+_RIM_SHARE = 0.15  # of the rim's parts, that make up its worst stretch
 _DEPTH_POWER = 1.5  # how steeply `spot_scores` discounts the parts near the outline
 # Floors under the evidence, so that copies of one photo cannot close the threshold altogether.
 _MIN_WHOLE = 2.5  # in the features' units; real goods lie 5 to 10 from their class
