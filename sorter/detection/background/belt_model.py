@@ -7,7 +7,6 @@ nothing. The constants were chosen by trial.
 
 import math
 
-import cv2
 import numpy as np
 
 from sorter.core.checkpoint import Checkpoint
@@ -77,11 +76,14 @@ class BeltModel:
         )  # fmt: skip
         self._publish(start, stop)
 
-    def blend(self, seen: Pixels | Floats, is_belt: Pixels, rate: float) -> None:
+    def blend(self, seen: Pixels, is_belt: Pixels, rate: float) -> None:
         """Move the cells that are known to show belt this share of the way to what they show."""
-        for mean, levels, gain in zip(self.mean, seen, self.light.gain, strict=True):
-            cv2.accumulateWeighted(np.minimum(levels / gain, 255), mean, rate, is_belt)
+        _blend(seen, self.light.gain, is_belt, rate, self.mean)
         self._publish(0, len(is_belt))
+
+    def paint(self, belt: Floats, cells: Pixels) -> None:
+        """Put this guess at the belt into these cells of `mean`. The next `blend` publishes it."""
+        np.copyto(self.mean, belt, where=cells > 0)
 
     def fold_gain(self) -> None:
         """Multiply the gain into `mean` and reset it to 1, so the 8-bit `bare` stays accurate."""
@@ -178,6 +180,16 @@ def _learn(
                 # Capped, so that a seam or a crumb does not blind a cell.
                 capped = min(off[x], np.float32(2) * spreads[x] + np.float32(2))
                 spreads[x] += np.float32(0.5) * rates[x] * (capped - spreads[x])
+
+
+@kernel
+def _blend(seen: Pixels, gain: Floats, is_belt: Pixels, rate: float, mean: Floats) -> None:
+    marks = is_belt.ravel()
+    for c in range(3):
+        levels, means, lit = seen[c].ravel(), mean[c].ravel(), gain[c]
+        for i in range(len(means)):
+            unlit = min(np.float32(levels[i]) / lit, np.float32(255))
+            means[i] += np.float32(rate) * np.float32(marks[i] > 0) * (unlit - means[i])
 
 
 @kernel

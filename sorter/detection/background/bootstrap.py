@@ -56,9 +56,9 @@ class Bootstrap:
         model, has_changed = self._model, change.difference > CHANGED
         # A crowded belt seldom shows, so goods that have moved are first painted over.
         ghosts = self._ghosts = self._ghosts or _ghosts_in(model.bare)
-        has_left = ghosts.cells & (cv2.dilate(has_changed.view(np.uint8), _AROUND) > 0)
-        if has_left.any():
-            model.blend(ghosts.belt * model.light.gain[:, None, None], has_left, 1.0)
+        if cv2.countNonZero(ghosts.cells):
+            has_left = ghosts.cells & (cv2.dilate(has_changed.view(np.uint8), _AROUND) > 0)
+            model.paint(ghosts.belt, has_left)
             self._ghosts = ghosts._replace(cells=ghosts.cells & ~has_left)
         is_belt = cv2.dilate((labels > 0).view(np.uint8), _NEAR) == 0
         is_unproven = self._agreed_looks < _PROOF_LOOKS

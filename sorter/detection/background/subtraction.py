@@ -26,8 +26,7 @@ class Change(NamedTuple):
 
 def subtract(seen: Pixels, model: BeltModel) -> Change:
     """Compare a frame, in cells, with the model under the light that was last measured."""
-    difference = _subtract(seen, model.bare, model.limits, *model.light)
-    return Change(seen, difference, int(np.count_nonzero(difference > CHANGED)) / difference.size)
+    return Change(seen, *_subtract(seen, model.bare, model.limits, *model.light))
 
 
 @inlined
@@ -40,8 +39,11 @@ def _expected(bare: np.uint8, gain: np.float32, seen: np.float32) -> np.float32:
 @kernel
 def _subtract(
     seen: Pixels, bare: Pixels, limits: Pixels, gain: Floats, by_row: Floats, by_column: Floats
-) -> Pixels:
-    """For each cell, its change of brightness or of tint over the limit, whichever is larger."""
+) -> tuple[Pixels, float]:
+    """Return `Change.difference` and `Change.share`.
+
+    A cell's difference is its change of brightness or of tint over the limit, whichever is larger.
+    """
     unit = np.float32(CHANGED) / max(np.float32(1), gain[1])
     reds, greens, blues = seen[0].ravel(), seen[1].ravel(), seen[2].ravel()
     bare_reds, bare_greens, bare_blues = bare[0].ravel(), bare[1].ravel(), bare[2].ravel()
@@ -66,7 +68,10 @@ def _subtract(
             by_light = abs(lighter) / (up if lighter > np.float32(0) else down)
             by_tint = tint / np.float32(tints[i])
             difference[i] = np.int32(min(unit * max(by_light, by_tint), np.float32(255)))
-    return difference.reshape(height, width)
+    changed = np.int32(0)
+    for i in range(len(difference)):
+        changed = np.int32(changed + (difference[i] > np.uint8(CHANGED)))
+    return difference.reshape(height, width), float(changed) / len(difference)
 
 
 def stark_changes(change: Change, model: BeltModel) -> Pixels:

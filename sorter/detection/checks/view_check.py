@@ -11,6 +11,7 @@ import numpy as np
 
 from sorter.core.checkpoint import Checkpoint
 from sorter.core.faults import BLOCKED, DARK, OTHER_LIGHT, Fault
+from sorter.core.jit import kernel
 from sorter.core.pictures import BeltReference, Floats, Pixels
 from sorter.detection.finding.foreground import Foreground
 
@@ -109,11 +110,10 @@ class ViewCheck:
         if self._cleared_gain and math.dist(gain, self._cleared_gain) < _SAME_GAIN:
             return None
         level, self._cleared_gain = self._level(), None
-        is_taught_belt = self._taught_level is not None and not self.differs_from_taught()
         is_usual = self._is_confirmed or _is_within(_light_factors(level, self._usual_level))
-        if is_taught_belt and not is_usual:
+        if not is_usual and self._taught_level is not None and not self.differs_from_taught():
             self._usual_level = self._first_level = level  # the first frame did not show the belt
-        if self._is_black or (level < _DARK_SHARE * self._usual_level).all():
+        if self._is_black or max((level / self._usual_level).tolist()) < _DARK_SHARE:
             return DARK
         change = _light_factors(self._usual_level, level).tolist()
         is_tinted = max(change) > _BLOCKED_TINT * min(change)
@@ -153,15 +153,21 @@ class ViewCheck:
         return self._model_level * self._foreground.model.light.gain + np.float32(_OFFSET_LEVELS)
 
 
+@kernel
 def _light_factors(level: Floats, target: Floats) -> Floats:
     """The factor on each channel's light that takes the belt from one level to another.
 
     A channel that is nearly black in both follows the others. As all get so, the factors go to 1.
     """
-    trust = np.interp(np.maximum(level, target), _TRUSTED_LEVELS, (0, 1))
-    weighted_logs = trust * np.log(target / level)
-    mean_log = weighted_logs.sum() / max(trust.sum(), 1)
-    return np.asarray(np.exp(weighted_logs + (1 - trust) * mean_log), np.float32)
+    low, high = _TRUSTED_LEVELS
+    trusts, logs, factors = np.empty(3), np.empty(3), np.empty(3, np.float32)
+    for c in range(3):
+        trusts[c] = min(max((max(level[c], target[c]) - low) / (high - low), 0), 1)
+        logs[c] = trusts[c] * math.log(target[c] / level[c])
+    mean_log = logs.sum() / max(trusts.sum(), 1)
+    for c in range(3):
+        factors[c] = math.exp(logs[c] + (1 - trusts[c]) * mean_log)
+    return factors
 
 
 def _is_within(

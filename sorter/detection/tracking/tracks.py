@@ -225,17 +225,23 @@ def _shift_of_edges(old: Blob, new: Blob, predicted: Shift, grid: Grid) -> Shift
     """
     x, y, width, height = grid.covered
     near_px, shifts = grid.cell_px / 2, []
-    for expected, (old_low, new_low), (old_high, new_high), low, high in (
-        (predicted[0], (old.left, new.left), (old.right, new.right), x, x + width),
-        (predicted[1], (old.top, new.top), (old.bottom, new.bottom), y, y + height),
+    for expected, old_low, new_low, old_high, new_high, low, high in (
+        (predicted[0], old.left, new.left, old.right, new.right, x, x + width),
+        (predicted[1], old.top, new.top, old.bottom, new.bottom, y, y + height),
     ):
-        moves = [new_low - old_low] if min(old_low, new_low) > low + near_px else []
-        moves += [new_high - old_high] if max(old_high, new_high) < high - near_px else []
-        if not moves and abs(expected) > math.hypot(*predicted) / 2:
+        by_low, by_high = new_low - old_low, new_high - old_high
+        has_low = old_low > low + near_px and new_low > low + near_px
+        has_high = old_high < high - near_px and new_high < high - near_px
+        if has_low and has_high and abs(by_low - by_high) < 2 * grid.cell_px:
+            shifts.append((by_low + by_high) / 2)
+        elif has_low and has_high:
+            shifts.append(min(by_low, by_high, key=lambda move: abs(move - expected)))
+        elif has_low or has_high:
+            shifts.append(by_low if has_low else by_high)
+        elif abs(expected) > math.hypot(*predicted) / 2:
             return None
-        if len(moves) == 2 and abs(moves[0] - moves[1]) < 2 * grid.cell_px:
-            moves = [(moves[0] + moves[1]) / 2]
-        shifts.append(min(moves, key=lambda move: abs(move - expected), default=0.0))
+        else:
+            shifts.append(0.0)
     return shifts[0], shifts[1]
 
 
