@@ -88,8 +88,9 @@ class CombinedTraining:
         self._is_bad = np.isin(self._names, list(bad_labels))
         self._good_rows = np.flatnonzero(~self._is_bad)
         self._changes: dict[int, Doubles] = {}
-        if not for_belt:  # a line keeps its camera's white balance fixed
-            self._balance_examples()
+        backdrop = lighting.TaughtBackdrop.fit([self._cutouts[row] for row in self._good_rows])
+        if not for_belt:  # a line corrects its own light
+            self._balance_examples(backdrop)
         self.left_out = np.zeros(len(examples), bool)
         for label in self._labels:
             of_class = [example for example in examples if example.label == label]
@@ -115,7 +116,7 @@ class CombinedTraining:
         for ceiling in _CEILINGS if for_belt else ():
             if models := self._clipped_models(ceiling, by_ceiling[-1]):
                 by_ceiling.append(models)
-        self.models = TrainedModels(tuple(by_ceiling), self._backdrop(), learned)
+        self.models = TrainedModels(tuple(by_ceiling), backdrop, learned)
 
     def held_out(self, row: int) -> Assessment:
         """The assessment of an example, by models that never saw its specimen."""
@@ -142,12 +143,9 @@ class CombinedTraining:
         finding = models.inspectors[nearest].score(known.evidence, features, known.position)
         return Assessment(models, features, to_classes, finding, uses_network=bool(learned))
 
-    def _backdrop(self) -> lighting.TaughtBackdrop:
-        return lighting.TaughtBackdrop.fit([self._cutouts[row] for row in self._good_rows])
-
-    def _balance_examples(self) -> None:
+    def _balance_examples(self, backdrop: lighting.TaughtBackdrop) -> None:
         """Give all examples one white balance, since a camera that sets its own blurs a class."""
-        backdrop, self._features = self._backdrop(), self._features.copy()
+        self._features = self._features.copy()
         for row, cutout in enumerate(self._cutouts):
             if (balanced := backdrop.balanced(cutout)) is not cutout:
                 self._cutouts[row] = balanced

@@ -41,6 +41,7 @@ class TaughtBackdrop:
 
     usual: Doubles  # as `_light_on_backdrop` gives it
     tolerances: Doubles  # how far the examples' own backdrops stray from that
+    max_drift: float  # of their white balance; 0 if the camera held it steady
 
     @classmethod
     def fit(cls, cutouts: Sequence[Cutout]) -> Self:
@@ -48,13 +49,16 @@ class TaughtBackdrop:
         lights = np.array([*map(_light_on_backdrop, sample)])
         usual = np.median(lights, axis=0)
         strays = np.abs(lights - usual).max(axis=2)
-        return cls(usual, np.maximum(2 * np.quantile(strays, 0.75, axis=0), _MIN_CHANGE))
+        tolerances = np.maximum(2 * np.quantile(strays, 0.75, axis=0), _MIN_CHANGE)
+        drifts = [np.abs(_drift(usual - light)).max() for light in lights]
+        return cls(usual, tolerances, min(3 * float(np.quantile(drifts, 0.75)), _MAX_DRIFT))
 
     def balanced(self, cutout: Cutout) -> Cutout:
-        """The cut-out with the usual white balance, if its own has drifted only a little."""
-        change = (self.usual - _light_on_backdrop(cutout))[0]
-        drift = _DRIFT_STEP * np.rint((change - change.mean()) / _DRIFT_STEP)
-        if not 0 < np.abs(drift).max() <= _MAX_DRIFT:
+        """The cut-out with the usual white balance, if its own has drifted as the examples' did."""
+        if not self.max_drift:
+            return cutout
+        drift = _drift(self.usual - _light_on_backdrop(cutout))
+        if not 0 < np.abs(drift).max() <= self.max_drift:
             return cutout
         rgb = cv2.transform(cutout.rgb, np.diag(np.exp(drift)))
         return replace(cutout, rgb=np.asarray(rgb, np.uint8))
@@ -69,6 +73,12 @@ class TaughtBackdrop:
         terms = _plane_terms(*np.indices(cutout.mask.shape), cutout.mask.shape)
         rgb = cutout.rgb * np.exp(terms @ (change * is_plain[:, None]))
         return replace(cutout, rgb=rgb.clip(0, 255).round().astype(np.uint8))
+
+
+def _drift(change: Doubles) -> Doubles:
+    """The part of a change of light that is white balance: a logarithm for each channel."""
+    drift: Doubles = _DRIFT_STEP * np.rint((change[0] - change[0].mean()) / _DRIFT_STEP)
+    return drift
 
 
 def _light_on_backdrop(cutout: Cutout) -> Doubles:

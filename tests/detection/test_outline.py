@@ -13,3 +13,15 @@ def test_a_neighbour_adds_nothing_to_the_mask_and_is_a_contact_only_if_it_touche
     cutout = cut_out(rgb, rough, Box(0, 0, 48, 48))
     assert cutout.mask.sum() == cutout.mask[12:36, 12:36].sum() > 0.9 * 24**2
     assert (cutout.contacts is None) == bool(gap_px)
+
+
+def test_specks_of_belt_beside_the_edge_are_no_part_of_the_mask_but_a_second_piece_is():
+    rgb, rough = np.full((96, 192, 3), 60, np.uint8), np.full((12, 24), BELT, np.uint8)
+    rgb[24:72, 24:72], rough[3:9, 3:9] = 200, ITEM
+    rgb[32:56, 128:152], rough[4:7, 16:19] = 200, ITEM
+    expected = rgb[..., 0] == 200
+    rgb[40:44, 75:79], rgb[50:54, 66:70] = 200, 60
+    mask = cut_out(rgb, rough, Box(0, 0, 192, 96)).mask
+    assert not mask[~expected].any()
+    assert mask[25:71, 25:71].all()
+    assert mask[33:55, 129:151].all()

@@ -206,14 +206,36 @@ SIDE_LIGHT = np.linspace(0.85, 1.15, SIDE_PX)[:, None]
 
 @pytest.mark.parametrize("gain", [0.85, (1.06, 1, 0.94), SIDE_LIGHT, SIDE_LIGHT[:, None]])
 def test_a_photo_in_other_light_is_relit_from_its_backdrop(boards, gain):
-    views = [drawn(100 + n, FRONT) for n in range(10)]
-    views = [replace(v, rgb=(v.rgb * gain).round().clip(0, 255).astype(np.uint8)) for v in views]
+    views = [under_light(drawn(100 + n, FRONT), gain) for n in range(10)]
     as_photos, uncorrected = (
         [recogniser.decide([view])[0].distance for view in views]
         for recogniser in (replace(boards, is_for_photos=True), boards)
     )
     assert sum(distance <= 1 for distance in as_photos) >= 9
     assert np.median(as_photos) < np.median(uncorrected)
+
+
+def under_light(view, gain):
+    return replace(view, rgb=(view.rgb * gain).round().clip(0, 255).astype(np.uint8))
+
+
+def test_a_camera_that_sets_its_own_white_balance_does_not_hide_a_discoloured_item():
+    drifts = [(1 - d, 1 + d, 1 - d) for d in np.random.default_rng(0).uniform(-0.05, 0.05, 40)]
+    photos = [under_light(drawn(n, {}, is_round=True), gain) for n, gain in enumerate(drifts)]
+    recogniser = replace(train(taught(photos[:20])).recogniser, is_for_photos=True)
+    greener = [under_light(v, np.where(v.mask[..., None], (0.9, 1.1, 0.9), 1)) for v in photos[20:]]
+    kept, escaped = (
+        sum(bool(recogniser.decide([view])[0].label) for view in views)
+        for views in (photos[20:], greener)
+    )
+    assert kept >= 18
+    assert escaped == 0
+
+
+def test_a_slightly_tinted_backdrop_is_no_drift_if_the_examples_showed_none(boards):
+    view = drawn(100, FRONT)
+    on_cream = under_light(view, np.where(view.mask[..., None], 1, (1.05, 1, 0.95)))
+    assert boards.models.backdrop.balanced(on_cream) is on_cream
 
 
 def test_two_odd_items_among_eight_do_not_open_the_threshold_to_a_plain_flaw():

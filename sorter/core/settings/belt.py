@@ -37,7 +37,8 @@ class BeltSettings(Section):
         None,
         title="Region",
         description="The part of the picture that is watched, as x, y, width and height in pixels. "
-        "Items are counted at its middle. By default it is the whole picture.",
+        "Items are counted at its middle, so if you move that in the file, change each gate's "
+        "`distance_mm` too. The console does that for you. By default it is the whole picture.",
     )
     mm_per_px: float | None = Field(
         None,
