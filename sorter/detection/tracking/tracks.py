@@ -25,9 +25,6 @@ _STABLE_SLIP_DIAMETERS = 0.03  # its centre and its edges move alike, within a c
 _MAX_COAST_S = 0.5  # how long an unseen track is kept
 _CUT_OFF_DIAMETERS = 0.6  # a disc that the view's edge cuts along this chord lacks 5% of its area
 _MAX_SIGHTINGS = 48
-# A track that was this clearly an item is kept for as long as it is merged with another.
-_CLEAR_ITEM_SCORE = 0.7
-_MERGED_AREA_RATIOS = 1.5, 5.0  # the merged blob's area over the track's own
 # The weight of the latest frame in each running average, once a track is a few frames old.
 _VELOCITY_WEIGHT = 0.5
 _CENTRE_VELOCITY_WEIGHT = 0.3
@@ -39,7 +36,6 @@ _CENTRE_AREA_RATIOS = 0.7, 1.4
 _MAX_CENTRE_STEPS = 1.5
 # The centre of a blob that is entering the view moves at half its speed. This allows for that.
 _CENTRE_SPEED_FACTOR = 2.5
-_SPANNING_LOSS_SHARE = 0.25  # of the usual loss of riding share, for a blob that spans the view
 
 
 class Sighting(NamedTuple):
@@ -132,14 +128,6 @@ class Track:
         x, y, width, height = self._grid.covered
         if not (x < blob.x < x + width and y < blob.y < y + height):
             return False
-        was_clear = not blob.clump and min(self.riding_share, self.stability) >= _CLEAR_ITEM_SCORE
-        least_ratio, most_ratio = _MERGED_AREA_RATIOS
-        if (
-            was_clear
-            and occluded_by
-            and least_ratio < occluded_by.blob.area / blob.area < most_ratio
-        ):
-            return True  # it has run into another item, and is still there
         kept = 1 - self._weight_of(math.hypot(*shift))
         self.riding_share, self.stability = self.riding_share * kept, self.stability * kept
         return self._unseen_s <= _MAX_COAST_S and self.may_be_riding
@@ -196,21 +184,9 @@ class Track:
         belt_px_s = max(math.hypot(*belt.velocity) * belt.is_known, speed)
         gained = self._weight_of(own_px_s * elapsed_s)
         lost = self._weight_of(max(belt_px_s - 2 * own_px_s, 0) * elapsed_s)
-        if self._spans_view(is_vertical=abs(along_y) > abs(along_x)):
-            # Its centre stays put, even if it rides.
-            gained, lost = max(gained, 0), lost * _SPANNING_LOSS_SHARE
         share = self.riding_share
         self.riding_share = max(share + gained * (1 - share) - lost * share, 0)
         self.stability += self._weight_of(speed * elapsed_s) * (self.is_stable - self.stability)
-
-    def _spans_view(self, is_vertical: bool) -> bool:
-        """Whether the blob reaches nearly from one end of the view to the other."""
-        blob, (x, y, width, height) = self.blob, self._grid.covered
-        if is_vertical:
-            gap_px = max(blob.top - y, y + height - blob.bottom)
-        else:
-            gap_px = max(blob.left - x, x + width - blob.right)
-        return gap_px < _AVERAGING_VIEWS * self._grid.view_px
 
     def _weight_of(self, distance_px: float) -> float:
         """The weight in a running average of a frame that covers this distance."""
