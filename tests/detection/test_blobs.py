@@ -62,3 +62,10 @@ def test_edges_are_finer_than_cells(left):
     cover = (X + 0.5 - left).clip(0.001, 0.999) * ((X < 40) & (abs(Y - 60) < 10)) + 1e-6
     (blob,) = blobs_of(np.log(cover / (1 - cover)))[1]
     assert blob.left == pytest.approx(10 + 4 * left, abs=0.05) and blob.border == 0
+
+
+def test_a_pack_stays_whole_though_a_line_of_its_print_has_the_belts_colour():
+    pack = (abs(X - 80) < 20) & (abs(Y - 60) < 30)
+    slits = (abs(Y - 60) < 1) & (abs(X - 80) > 8)
+    _, (blob,) = blobs_of(pack & ~slits, np.where(abs(Y - 60) < 3, 4, -8))
+    assert not blob.clump
