@@ -15,6 +15,8 @@ _CLIPPED_SHARE = 0.01  # of an item's pixels; fewer that clip do not matter
 _MIN_CHANGE = 0.02  # of the light in any channel; a smaller change is never undone
 _MAX_CHANGE = 0.3  # a larger change is taken to be another backdrop, not other light
 _MAX_DRIFT = 0.08  # of a camera's white balance from photo to photo, in any channel
+_DRIFT_RANGE = 3  # times the drift that a quarter of the examples exceed
+_MAX_GREY_TINT = 0.2  # a more colourful backdrop changes tint with shade, and so shows no drift
 _DRIFT_STEP = 0.01  # it is undone in whole steps, so that a photo in steady light stays as it is
 _DARK_LEVELS = 4  # added to a backdrop's colour, so that noise in black is no change of light
 _MAX_EXAMPLES = 100  # the most examples whose backdrops are measured
@@ -41,7 +43,7 @@ class TaughtBackdrop:
 
     usual: Doubles  # as `_light_on_backdrop` gives it
     tolerances: Doubles  # how far the examples' own backdrops stray from that
-    max_drift: float  # of their white balance; 0 if the camera held it steady
+    max_drift: float  # of their white balance; 0 if it was steady, or cannot be seen
 
     @classmethod
     def fit(cls, cutouts: Sequence[Cutout]) -> Self:
@@ -51,7 +53,9 @@ class TaughtBackdrop:
         strays = np.abs(lights - usual).max(axis=2)
         tolerances = np.maximum(2 * np.quantile(strays, 0.75, axis=0), _MIN_CHANGE)
         drifts = [np.abs(_drift(usual - light)).max() for light in lights]
-        return cls(usual, tolerances, min(3 * float(np.quantile(drifts, 0.75)), _MAX_DRIFT))
+        max_drift = min(_DRIFT_RANGE * float(np.quantile(drifts, 0.75)), _MAX_DRIFT)
+        is_grey = np.abs(_drift(usual)).max() < _MAX_GREY_TINT
+        return cls(usual, tolerances, max_drift if is_grey else 0.0)
 
     def balanced(self, cutout: Cutout) -> Cutout:
         """The cut-out with the usual white balance, if its own has drifted as the examples' did."""

@@ -15,11 +15,14 @@ from sorter.core.pictures import Floats, Pixels
 from sorter.detection.background.grid import Window
 
 STRIDE = 32  # the sides of the network's input are multiples of this
+# On a narrower input, the network overlooks several times as many dull items among bold ones.
+MIN_SIDE_CELLS = 3 * STRIDE
 INPUT_CHANNELS = 8
 ZERO_BYTE = 128  # the byte that stands for 0, in the input and in the output
 INPUT_STEP = 1 / 32  # the value of one step of an input byte
 LOGIT_STEP = 1 / 16  # and that of an output byte
 SAME_LIGHT = np.ones(3, np.float32)  # the gain for a belt that is lit as the picture is
+_BLOCK_CELLS = 4  # along a side of one block of the output
 _DARK_LEVELS = 12  # added before a ratio is taken, so that noise in black stays small
 
 
@@ -30,13 +33,22 @@ class Logits(NamedTuple):
     contact: Floats  # that the cell lies where two items meet
 
 
-def find(seen: Pixels, bare: Pixels, gain: Floats, window: Window = np.s_[:, :]) -> Logits:
-    """The logits for a window of `seen`, given the `bare` belt and the `gain` of its light."""
+def find(
+    seen: Pixels, bare: Pixels, gain: Floats, window: Window = np.s_[:, :], widens: bool = False
+) -> Logits:
+    """The logits for a window of `seen`, given the `bare` belt and the `gain` of its light.
+
+    With `widens`, a window under `MIN_SIDE_CELLS` is given a margin that repeats its edge.
+    """
     top, bottom, _ = window[0].indices(seen.shape[1])
     left, right, _ = window[1].indices(seen.shape[2])
     rows, columns = bottom - top, right - left
     contrasts = network_input(seen, bare, gain, top, left, rows, columns)
+    down, across = (STRIDE if widens and n < MIN_SIDE_CELLS else 0 for n in contrasts.shape[:2])
+    if down or across:
+        contrasts = np.pad(contrasts, ((down, down), (across, across), (0, 0)), "edge")
     blocks = _session().run(["blocks"], {"contrasts": contrasts[None]})[0][0]
+    blocks = np.ascontiguousarray(blocks[down // _BLOCK_CELLS :, across // _BLOCK_CELLS :])
     return Logits(*_logit_planes(blocks, rows, columns))
 
 

@@ -18,8 +18,6 @@ from sorter.detection.finding.priors import apply_priors
 
 _MAX_UNLIKE_TAUGHT_SHARE = 0.75  # of the view; if more differs, this is not the taught belt
 _CONTEXT_CELLS = 6  # round what has changed, at least, for the finder to see
-# In a window of two strides, the finder overlooks three times as many dull items among bold ones.
-_MIN_WINDOW_CELLS = 3 * finder.STRIDE
 _SHADOW_CELLS = 2  # round an item, that are kept from being learnt as belt
 
 
@@ -108,7 +106,8 @@ class Foreground:
     def _logits(self, window: Window) -> finder.Logits:
         """The finder's logits, lowered for goods where a cell looks like belt or like shadow."""
         pictures = self.change.seen, self.model.bare, self.model.light.gain
-        logits, corner = finder.find(*pictures, window), (side.start or 0 for side in window)
+        logits = finder.find(*pictures, window, widens=True)
+        corner = (side.start or 0 for side in window)
         apply_priors(logits.goods, *pictures, self.change.difference, *corner)
         return logits
 
@@ -116,7 +115,7 @@ class Foreground:
 def _span(first: int, stop: int, cells: int) -> slice:
     """These cells and some context, grown to the finder's stride as far as the view allows."""
     wanted = min(stop + _CONTEXT_CELLS, cells) - max(first - _CONTEXT_CELLS, 0)
-    length = min(max(wanted + -wanted % finder.STRIDE, _MIN_WINDOW_CELLS), cells)
+    length = min(max(wanted + -wanted % finder.STRIDE, finder.MIN_SIDE_CELLS), cells)
     start = min(max((first + stop - length) // 2, 0), cells - length)
     if first < _CONTEXT_CELLS or stop > cells - _CONTEXT_CELLS:
         start = 0 if first < _CONTEXT_CELLS else cells - length

@@ -23,7 +23,7 @@ _FAR_WEIGHT = 0.2  # of a cell that is two away, where one that is next door has
 # because blur spreads an item.
 _TOWARDS_ITEM = 0.55
 _MIN_AREA_PX = 4  # if the refined mask has less, the rough one is used
-_SPECK_SHARE = 0.02  # of the mask's largest piece; a smaller piece is no part of the item
+_SPECK_SHARE = 0.005  # of the mask's largest piece; a smaller piece is no part of the item
 
 Indices = NDArray[np.int64]
 _ColourTest = tuple[np.float32, np.float32, np.float32, np.float32]
