@@ -31,12 +31,12 @@ def fruit_and_a_stone(seed, belt, rows, columns):
 
 @pytest.mark.parametrize("shape", [(64, 256), (120, 160)])
 @pytest.mark.parametrize("belt", [(35, 35, 38), (70, 70, 70), (30, 90, 130), (170, 170, 165)])
-def test_a_stone_among_fruit_is_found(belt, shape, request):
-    if shape[0] == 64 and max(belt) < 100:
-        reason = "a known limit: in a narrow view of a dark grey belt, one in nine is missed"
-        request.applymarker(pytest.mark.xfail(reason=reason, strict=True))
+def test_a_stone_among_fruit_is_found(belt, shape):
     scenes = (fruit_and_a_stone(seed, belt, *shape) for seed in range(25))
-    logits = [finder.find(*two, finder.SAME_LIGHT).goods[stone].mean() for *two, stone in scenes]
+    logits = [
+        finder.find(*two, finder.SAME_LIGHT, widens=True).goods[stone].mean()
+        for *two, stone in scenes
+    ]
     assert min(logits) > 0 and np.median(logits) > 2
 
 

@@ -27,7 +27,7 @@ class Parts(NamedTuple):
 
 def parts_of(patch: Patch) -> tuple[Parts, Parts]:
     """Return the parts of the surface, and those of the rim."""
-    surface = _surface(patch.mask, patch.light, patch.mean_light, neighbourhoods(patch), SIDE)
+    surface = _surface(patch.mask, patch.light, neighbourhoods(patch), SIDE)
     return (
         _untouched(Parts(*surface), patch, _SURFACE_CONTACT_CELLS),
         _untouched(Parts(*_rim(patch.mask, SIDE)), patch, _RIM_CONTACT_CELLS),
@@ -48,9 +48,7 @@ def _untouched(parts: Parts, patch: Patch, radius_cells: float) -> Parts:
 
 
 @kernel
-def _surface(
-    mask: Floats, light: Floats, mean_light: float, around: Floats, side: int
-) -> tuple[Floats, Ints]:
+def _surface(mask: Floats, light: Floats, around: Floats, side: int) -> tuple[Floats, Ints]:
     """Lightness, colour, their change from the surroundings, roughness, and depth in the item."""
     deepest = mask[1].argmax()
     threshold = min(
@@ -66,8 +64,8 @@ def _surface(
     for i in range(len(out)):
         at, row = cells[i], out[i]
         red, yellow, red_wide, yellow_wide, rough, mottled = around[:, at]
-        row[0] = math.log((light[1, at] + 0.03) * mean_light)
-        row[1] = math.log((light[1, at] + 0.03) / (light[3, at] + 0.1))
+        row[0] = math.log(light[1, at] + 0.03)
+        row[1] = row[0] - math.log(light[3, at] + 0.1)
         row[2], row[3], row[4], row[5] = red, yellow, red - red_wide, yellow - yellow_wide
         row[6], row[7], row[8] = math.log(rough + 0.03), math.log(mottled + 0.02), mask[4, at]
     return out, cells[: len(out)]

@@ -10,7 +10,7 @@ from sorter.core.pictures import Floats, Ints
 
 # All chosen by trial.
 _MAX_PARTS = 8000  # a random sample of this many is clustered
-_CORRELATION = 0.97  # how far the measured correlations are believed
+_CORRELATION = 0.9  # how far the measured correlations are believed
 _MIN_SPREAD = 0.004  # keeps noise on a perfectly even item from counting as a flaw
 _NEIGHBOURS = 5  # centroids whose distance gives a centroid's tolerance
 

@@ -47,13 +47,14 @@ _SHARPNESS = 1.7  # of the soft maximum; 0 would be the mean
 _TILES_WEIGHT = 1.5  # of the network's evidence, beside 1 for the soft maximum of the rest
 _TILES_NORM = 2.1  # the standard deviation of that sum among good items
 _PRIOR_SCORE_SPREAD = 1.0  # of the fused score among good items
-_PRIOR_SCORE_ITEMS = 10  # how many held-out items that spread is worth
+_PRIOR_SCORE_ITEMS = 30  # how many held-out items that spread is worth
+_LONG_TAIL_FACTOR = 1.07  # widens that spread, as real goods have a longer tail than a normal one
 _PRIOR_POSITION_SPREAD = 0.25  # of good items, on the axis from good (0) to bad (1)
 _PRIOR_POSITION_ITEMS = 3  # how many held-out items that spread is worth
 _BAD_WEIGHTS = np.array([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])  # that are tried for that position
 _AUROC_TOLERANCE = 0.01  # a weight whose held-out AUROC is this much lower counts 1/e as much
 _WINSOR_SPREADS = 3.0  # values are capped at this many standard deviations above the median
-_FEW_ITEMS_WIDENING = 15.0  # widens the margin by 75% for ten items, and by 225% for five
+_FEW_ITEMS_WIDENING = 14.0  # widens the margin by 70% for ten items, and by 210% for five
 _TAIL_ITEMS = 80  # each item beyond `ENOUGH_ITEMS` gives the measured tail one part in this many
 _MAX_TAIL_TRUST = 0.75  # the greatest weight of the measured tail, beside the normal one
 _FAR_TAIL_POWER = 1.5  # fitted to the scores of good items, out to a loss of 0.5%
@@ -156,16 +157,18 @@ class Calibration:
         scores = self.scores(evidence, positions)
         median = float(np.median(scores))
         spread = _upper_spread(scores - median, items, _PRIOR_SCORE_SPREAD, _PRIOR_SCORE_ITEMS)
-        spread *= 1 + 1 / items  # Student's t lies about 1/n beyond the normal quantile
+        spread *= (
+            _LONG_TAIL_FACTOR + 1 / items
+        )  # Student's t lies about 1/n beyond the normal quantile
         # Few items may have missed the class's variety, so they get more room. That does not grow
         # with a spread that is already wide, since such items have shown their variety.
         shortfall = max(1 / items - 1 / ENOUGH_ITEMS, 0)
         room = _FEW_ITEMS_WIDENING * shortfall * min(float(spread), _PRIOR_SCORE_SPREAD)
         margin = _THRESHOLD_SPREADS * (float(spread) + room)
-        # Many items show the tail itself, which may be longer or shorter than a normal one.
+        # Many items can show a longer tail. A short one proves nothing, as screening cuts it off.
         tail = float(np.quantile(scores, 1 - DEFAULT_LOSS, method="weibull")) - median
         trust = min(max((items - ENOUGH_ITEMS) / _TAIL_ITEMS, 0), _MAX_TAIL_TRUST)
-        margin += trust * (tail - margin)
+        margin += trust * max(tail - margin, 0)
         return replace(self, median_score=median, margin=margin)
 
 

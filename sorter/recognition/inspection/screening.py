@@ -6,7 +6,7 @@ import numpy as np
 
 from sorter.recognition.classifier.metric import Doubles, Numbers
 from sorter.recognition.inspection.evidence import GoodModel, Measured, spot_evidence, spot_scores
-from sorter.recognition.inspection.score import Calibration
+from sorter.recognition.inspection.score import ENOUGH_ITEMS, Calibration
 
 # All chosen by trial, on good beans with holed ones among them, and on clean sets.
 _OUTLIER_DISTANCE = 1.6  # by the other examples, whose threshold is at 1
@@ -15,6 +15,7 @@ _MIN_RIGID_ITEMS = 8  # the same, for goods that are made alike
 _MAX_SHARE = 0.15  # of the items, that may be left out
 _RARE_SHARE = 0.1  # a mark that more of the items show is part of the class
 _MARK_RATIO = 2.1  # of an item's worst mark to the median item's
+_MARK_RATIO_GROWTH = 0.1  # the power by which that grows with the items, as more show starker marks
 _MAX_VOUCHING = 0.5  # an item that explains more of another's mark than this has that mark too
 
 
@@ -68,7 +69,8 @@ def _marked_specimens(model: GoodModel, views: Sequence[Measured], specimens: Nu
     scores = [spot_scores(view, common.anomaly_scores(view.surface.features)) for view in views]
     marks = np.array([spot_evidence(one) for one in scores])
     ratios = np.exp(marks - np.median(marks))
-    rows = [row for row in np.argsort(-ratios) if ratios[row] > _MARK_RATIO]
+    max_ratio = _MARK_RATIO * max(items / ENOUGH_ITEMS, 1) ** _MARK_RATIO_GROWTH
+    rows = [row for row in np.argsort(-ratios) if ratios[row] > max_ratio]
     # A fainter case of the same mark would still teach that it is good, so it goes too.
     for mark in [views[row].surface.features[scores[row].argmax()] for row in rows]:
         vouching = np.array([common.vouching(view.surface.features, mark) for view in views])
