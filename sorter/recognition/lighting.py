@@ -74,7 +74,7 @@ class TaughtBackdrop:
         is_plain = sizes > self.tolerances
         if not is_plain.any() or sizes.max() > _MAX_CHANGE:
             return None
-        terms = _plane_terms(*np.indices(cutout.mask.shape), cutout.mask.shape)
+        terms = _plane_terms(cutout, np.arange(cutout.mask.size).reshape(cutout.mask.shape))
         rgb = cutout.rgb * np.exp(terms @ (change * is_plain[:, None]))
         return replace(cutout, rgb=rgb.clip(0, 255).round().astype(np.uint8))
 
@@ -94,7 +94,7 @@ def _light_on_backdrop(cutout: Cutout) -> Doubles:
     if len(outside) < _MIN_PIXELS:
         return np.zeros((3, 3))
     sample = outside[np.linspace(0, len(outside) - 1, _SAMPLED_PIXELS).astype(int)]
-    terms = _plane_terms(*np.divmod(sample, cutout.mask.shape[1]), cutout.mask.shape)
+    terms = _plane_terms(cutout, sample)
     logs = np.log(cutout.rgb.reshape(-1, 3)[sample] + float(_DARK_LEVELS))
     plane = np.vstack([np.median(logs, axis=0), np.zeros((2, 3))])
     for _ in range(_FITTING_ROUNDS):
@@ -104,7 +104,8 @@ def _light_on_backdrop(cutout: Cutout) -> Doubles:
     return plane
 
 
-def _plane_terms(rows: Numbers, columns: Numbers, shape: tuple[int, ...]) -> Doubles:
-    """For each of these pixels of a picture: 1, and its x and y from -0.5 to 0.5."""
-    x, y = (columns + 0.5) / shape[1] - 0.5, (rows + 0.5) / shape[0] - 0.5
+def _plane_terms(cutout: Cutout, pixels: Numbers) -> Doubles:
+    """For each of these flat indices: 1, and the pixel's x and y from -0.5 to 0.5."""
+    height, width = cutout.mask.shape
+    x, y = (pixels % width + 0.5) / width - 0.5, (pixels // width + 0.5) / height - 0.5
     return np.stack([np.ones_like(x), x, y], axis=-1)

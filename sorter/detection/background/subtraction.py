@@ -69,8 +69,8 @@ def _subtract(
             by_tint = tint / np.float32(tints[i])
             difference[i] = np.int32(min(unit * max(by_light, by_tint), np.float32(255)))
     changed = np.int32(0)
-    for i in range(len(difference)):
-        changed = np.int32(changed + (difference[i] > np.uint8(CHANGED)))
+    for cell in range(len(difference)):
+        changed = np.int32(changed + (difference[cell] > np.uint8(CHANGED)))
     return difference.reshape(height, width), float(changed) / len(difference)
 
 
