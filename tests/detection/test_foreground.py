@@ -102,7 +102,9 @@ def test_the_finders_input_matches_numpy():
 
 def test_the_finder_sees_only_what_has_changed(foreground, monkeypatch):
     sizes, whole = [], finder.find
-    monkeypatch.setattr(finder, "find", lambda *a: sizes.append(a[0][0][a[3]].shape) or whole(*a))
+    monkeypatch.setattr(
+        finder, "find", lambda *a, **k: sizes.append(a[0][0][a[3]].shape) or whole(*a, **k)
+    )
     assert find(foreground, frame(seed=1)) == [] and sizes == []
     assert len(find(foreground, frame((disc(100, 90, 20), RED)))) == 1 and sizes == [(96, 96)]
 

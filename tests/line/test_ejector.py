@@ -80,8 +80,9 @@ def test_what_the_finder_overlooks_among_good_items_is_ejected(program, monkeypa
     """Too few are overlooked for a fault, so only the subtraction can catch them."""
     find = finder.find
 
-    def blind_to_orange(seen, bare, gain, window=np.s_[:, :]):
-        logits, (red, green, blue) = find(seen, bare, gain, window), seen[:, *window].astype(int)
+    def blind_to_orange(seen, bare, gain, window=np.s_[:, :], widens=False):
+        logits = find(seen, bare, gain, window, widens)
+        red, green, blue = seen[:, *window].astype(int)
         is_orange = np.uint8((green < 0.7 * red) & (blue < 0.4 * green) & (red > 120))
         cores = cv2.morphologyEx(is_orange, cv2.MORPH_OPEN, np.ones((7, 7), np.uint8))
         logits.goods[cv2.dilate(cores, np.ones((13, 13), np.uint8)) > 0] = -8

@@ -25,6 +25,9 @@ _STABLE_SLIP_DIAMETERS = 0.03  # its centre and its edges move alike, within a c
 _MAX_COAST_S = 0.5  # how long an unseen track is kept
 _CUT_OFF_DIAMETERS = 0.6  # a disc that the view's edge cuts along this chord lacks 5% of its area
 _MAX_SIGHTINGS = 48
+# A track that was this clearly an item is kept for as long as it is merged with another.
+_CLEAR_ITEM_SCORE = 0.7
+_MERGED_AREA_RATIOS = 1.5, 5.0  # the merged blob's area over the track's own
 # The weight of the latest frame in each running average, once a track is a few frames old.
 _VELOCITY_WEIGHT = 0.5
 _CENTRE_VELOCITY_WEIGHT = 0.3
@@ -128,6 +131,14 @@ class Track:
         x, y, width, height = self._grid.covered
         if not (x < blob.x < x + width and y < blob.y < y + height):
             return False
+        was_clear = not blob.clump and min(self.riding_share, self.stability) >= _CLEAR_ITEM_SCORE
+        least_ratio, most_ratio = _MERGED_AREA_RATIOS
+        if (
+            was_clear
+            and occluded_by
+            and least_ratio < occluded_by.blob.area / blob.area < most_ratio
+        ):
+            return True  # it has run into another item, and is still there
         kept = 1 - self._weight_of(math.hypot(*shift))
         self.riding_share, self.stability = self.riding_share * kept, self.stability * kept
         return self._unseen_s <= _MAX_COAST_S and self.may_be_riding
