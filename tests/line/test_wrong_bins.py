@@ -31,8 +31,8 @@ def test_the_first_stop_of_a_belt_brings_no_neighbour_under_a_pulse():
 @pytest.mark.slow
 def test_what_touches_an_item_and_is_not_counted_is_not_swept_along_with_it(monkeypatch):
     # The finder seldom misses a contact, so it is made to miss all on one side of the belt.
-    def half_blind(*args):
-        goods, contact = find(*args)
+    def half_blind(*args, **options):
+        goods, contact = find(*args, **options)
         contact[: len(contact) // 3] = -8
         return finder.Logits(goods, contact)
 
