@@ -464,7 +464,9 @@ class Planner:
             return
         self._cancel(flight, outcome, note)
         is_purged = ejector.purge.will_sweep(body) and not ejector.purge.has_break_on(body)
-        if not (flight.is_ejection and is_purged and ejector.can_purge(body)):
+        # The purge shares its valve, so whatever delayed the body's own pulse delayed that too.
+        has_missed = flight.report is not None and flight.report.on_s is not None
+        if has_missed or not (flight.is_ejection and is_purged and ejector.can_purge(body)):
             ejector.report_escape()
 
     def _cancel(
