@@ -157,9 +157,8 @@ class Calibration:
         scores = self.scores(evidence, positions)
         median = float(np.median(scores))
         spread = _upper_spread(scores - median, items, _PRIOR_SCORE_SPREAD, _PRIOR_SCORE_ITEMS)
-        spread *= (
-            _LONG_TAIL_FACTOR + 1 / items
-        )  # Student's t lies about 1/n beyond the normal quantile
+        # Student's t lies about 1/n beyond the normal quantile.
+        spread *= _LONG_TAIL_FACTOR + 1 / items
         # Few items may have missed the class's variety, so they get more room. That does not grow
         # with a spread that is already wide, since such items have shown their variety.
         shortfall = max(1 / items - 1 / ENOUGH_ITEMS, 0)
