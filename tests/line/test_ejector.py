@@ -14,7 +14,7 @@ from sorter.detection.detector import Detector
 from sorter.detection.finding import finder
 from sorter.gates.inline import InlineGates
 from sorter.line.belt.area_check import AreaCheck
-from sorter.line.planning.ejector import COASTED_PAST, PURGE_FELL_SHORT
+from sorter.line.planning.ejector import COASTED_PAST, PURGE_BROKE_OFF, PURGE_FELL_SHORT
 from sorter.line.planning.purge import RUN_UNSEEN
 from sorter.line.replay import Replay
 from sorter.simulator.belt import SimulatedBelt
@@ -28,6 +28,7 @@ JET = {"name": "jet", "pin": 17, "distance_mm": 350, "width_mm": 20, "lag_ms": 1
 JET |= {"max_duty_percent": 100}  # these lines reject everything
 GOOD, BAD = KINDS[:2]
 _QUICK_BELT = {"mm_per_px": 1.4, "max_speed_mm_s": 1200}  # so that a blind purge is short
+_ENCODED_BELT = _QUICK_BELT | {"encoder": {"pin": 20, "mm_per_count": 0.5}}
 _LONE_ITEM = {"items": 1, "bare_start_s": 3, "seam": False}  # it comes after the first purge
 
 
@@ -410,7 +411,8 @@ def interrupt_before_the_jet(program, before_mm, how):
 
 @pytest.mark.parametrize(("before_mm", "how"), [(60, "pause"), (200, "repeat"), (200, "dark")])
 def test_a_reject_that_coasts_past_the_resting_ejector_is_a_fault(program, before_mm, how):
-    assert interrupt_before_the_jet(program, before_mm, how)[1] == {COASTED_PAST}
+    _, acknowledged = interrupt_before_the_jet(program, before_mm, how)
+    assert acknowledged - {PURGE_BROKE_OFF} == {COASTED_PAST}
 
 
 @pytest.mark.parametrize("before_mm", [80, 95, 110, 125, 140])
@@ -435,6 +437,75 @@ def test_a_reject_on_which_the_purge_has_to_rest_is_ejected_or_a_fault(program, 
     passed, status = run(program, settings, purge_once, item_mm=40, **_LONE_ITEM)
     assert purges and (not passed or ESCAPE.cause in status.faults)
     assert before_mm < 200 or not status.faults, "it lay well clear of the rest"
+
+
+def lose_a_reject(program, jet, before_mm):
+    """The belt is learnt anew when one bad item is this far from the jet, so its place is lost."""
+    has_relearnt = []
+
+    def relearn(_, __, line):
+        if not has_relearnt and (line.last_item_run_mm or 0) > JET["distance_mm"] - before_mm:
+            has_relearnt.append(True)
+            line.relearn_belt()
+
+    settings = ejector_line(jet, belt=_ENCODED_BELT)
+    return run(program, settings, relearn, item_mm=40, **_LONE_ITEM)
+
+
+@pytest.mark.parametrize("before_mm", [138, 150])
+def test_a_purge_that_rests_where_a_reject_may_lie_unseen_is_a_fault(program, before_mm):
+    passed, status = lose_a_reject(program, {"width_mm": 4, "max_on_ms": 300}, before_mm)
+    assert passed and status.faults == [PURGE_BROKE_OFF.cause]
+    passed, status = lose_a_reject(program, {"width_mm": 4, "max_on_ms": 1000}, before_mm)
+    assert not passed and status.faults == []
+
+
+@pytest.mark.parametrize(("before_mm", "ramp_s"), [(26, 0.3), (44, 0.3), (62, 0.6), (74, 1.0)])
+def test_a_belt_that_starts_long_after_ready_loses_no_reject_in_silence(program, before_mm, ramp_s):
+    """The measured speed lags, so short pulses that are spaced by it leave gaps."""
+    settings = ejector_line({"width_mm": 10, "lag_ms": 6}, belt=_ENCODED_BELT)
+    scene = Scene.from_settings(settings, kinds=[BAD], item_mm=24, **_LONE_ITEM)
+    reached_s = []
+
+    def note_place(frame, _, line):
+        if frame and line.last_item_run_mm:
+            reached_s.append(frame.time_s - line.last_item_run_mm / scene.speed_mm_s)
+
+    sort(settings, scene, program, watch=note_place)
+    stop_s = reached_s[0] + (JET["distance_mm"] - before_mm) / scene.speed_mm_s + 0.1
+    speeds = [(stop_s - 0.2, 400), (stop_s, 0), (stop_s + 4, 0), (stop_s + 4 + ramp_s, 400)]
+
+    def relearn(frame, _, line):
+        if frame and frame.index == round((stop_s + 0.5) * scene.fps):
+            line.relearn_belt()
+
+    trial = sort(settings, scene.changed(speed_profile=speeds), program, watch=relearn)
+    assert trial.score.right_bin == 1 or trial.status.faults == [PURGE_BROKE_OFF.cause]
+    assert trial.score.right_bin == 1 or before_mm < 40, "there was time to see the belt start"
+
+
+@pytest.mark.parametrize("before_mm", [190, 200])
+def test_a_reject_that_its_own_pulse_missed_during_a_purge_is_a_fault(
+    program, monkeypatch, before_mm
+):
+    """The valve is late, which moves the purge's rest onto a reject that lay clear of it."""
+    send, purges = InlineGates.send, []
+
+    def send_late(gates, pulse):
+        times_s = pulse.on_s, pulse.off_s, pulse.late_after_s
+        on_s, off_s, late_after_s = (time_s + 0.1 * len(purges) for time_s in times_s)
+        send(gates, replace(pulse, on_s=on_s, off_s=off_s, late_after_s=late_after_s))
+
+    def purge_once(_, __, line):
+        if not purges and (line.last_item_run_mm or 0) > JET["distance_mm"] - before_mm:
+            purges.append(line.last_item_run_mm)
+            line.hold("paused")
+            line.hold(None)
+
+    monkeypatch.setattr(InlineGates, "send", send_late)
+    settings = ejector_line({"width_mm": 4, "max_on_ms": 300}, belt=_QUICK_BELT)
+    passed, status = run(program, settings, purge_once, item_mm=40, **_LONE_ITEM)
+    assert purges and (not passed or status.faults == [ESCAPE.cause])
 
 
 def test_a_gap_in_the_frames_that_loses_the_position_for_one_look_is_a_fault(program):

@@ -74,11 +74,3 @@ def test_a_quick_restart_does_not_leave_the_measured_position_one_hole_behind():
 @pytest.mark.slow
 def test_the_holes_of_a_belt_are_not_things_too_small_to_count():
     assert soak(1006, 200, machine_name="ejector").counts["fault 35"] == 0
-
-
-@pytest.mark.slow
-def test_a_reject_that_its_own_pulse_missed_during_a_purge_is_a_fault():
-    """On this line a neighbour's pulse moves the purge's rest onto a reject."""
-    mishaps = soak(1011, 2500, machine_name="ejector").mishaps
-    late = [m["mishap"] for m in mishaps if any(outcome == "late" for outcome, _ in m["was"])]
-    assert "escaped_while_ready" not in late

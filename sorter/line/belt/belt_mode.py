@@ -346,6 +346,7 @@ class BeltMode:
         self._planner.ejector.purge.note_ready(self._interlock.is_ready)
         if (fault := self._interlock.fault) and fault.stops_gates:
             self._distrust_view()
+            self._planner.ejector.note_unseen_run()
 
     def finish(self, note: str) -> None:
         """The line is stopping."""
@@ -359,6 +360,7 @@ class BeltMode:
         self.detector.lose_sight(time_s)
         self.cancel_pending_pulses(POSITION_LOST)  # the gates had none for most of the gap
         self._distrust_view()
+        self._planner.ejector.note_unseen_run()
         self._lose_position()
 
     def reset_background(self) -> None:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 
 from sorter.core.clock import Clock
 from sorter.core.faults import ESCAPE, Fault
+from sorter.core.pulses import PulseReport
 from sorter.core.settings import Settings
 from sorter.line.deciding.routing import destination_of
 from sorter.line.outputs.pulse_groups import PulseGroups
@@ -30,6 +31,14 @@ PURGE_FELL_SHORT = replace(
     remedy=ESCAPE.remedy._replace(
         advice="Take out what has passed the ejector, and resume. If the belt is slow, set "
         "`belt.max_speed_mm_s` close to its real top speed."
+    ),
+)
+PURGE_BROKE_OFF = replace(
+    ESCAPE,
+    cause="the ejector had to rest during a purge, where an item may have lain unseen",
+    remedy=ESCAPE.remedy._replace(
+        advice="Take out what has passed the ejector, and resume. Set the ejector's `max_on_ms` "
+        "as high as its valve allows."
     ),
 )
 
@@ -100,6 +109,18 @@ class Ejector:
         """Purge all that is in view too, as it may be misjudged or never found."""
         self.purge.restart(upstream_mm=view_length_mm / 2)
         self._limit_safe_run(self.distance_mm)
+
+    def note_unseen_run(self) -> None:
+        """Goods may have passed the camera unseen, unless the line is only just starting."""
+        if self._has_started:
+            self.purge.note_unplaced_goods()
+
+    def take_report(self, report: PulseReport) -> None:
+        """Hear what became of a pulse of the purge."""
+        if self.purge.has_break_on_unplaced_goods(report):
+            self._on_escape(PURGE_BROKE_OFF)
+        if self.purge.take_report(report):
+            self.report_escape()
 
     def rest(self) -> None:
         """No gate may fire. From now on, watch what the belt carries past the ejector."""

@@ -329,8 +329,7 @@ class Planner:
         """Move on each flight whose pulse the gates have reported to be over."""
         for report in self._gates.reports():
             if (flight := self._awaiting_report.pop(report.id, None)) is None:
-                if self.ejector.purge.take_report(report):
-                    self.ejector.report_escape()
+                self.ejector.take_report(report)
                 continue
             flight.report = report
             # A pulse that was cut short may still have moved its item, so its hit is checked too.
@@ -407,6 +406,7 @@ class Planner:
         on_belt = [flight for flight in self._flights if not self._has_left(flight)]
         for flight in on_belt:
             self.ejector.leave_to_purge(flight.body)
+            self.ejector.purge.note_unplaced_goods()
             if self._is_beyond_purge(flight):
                 self.ejector.report_escape()
         self._history.forget_positions()

@@ -46,6 +46,8 @@ class Purge:
     ) -> None:
         self._gates, self._clock, self._history = gates, clock, history
         self._stretches: list[_Stretch] = []
+        self._unplaced_to_mm = -math.inf  # until this run, rejects may lie anywhere
+        self._swept_to_mm = -math.inf  # the run at the end of the last pulse, if that is known
         self._run_mm = 0.0  # how far the belt has run while purging: measured, or else assumed
         self._belt: BeltState | None = None  # when `_run_mm` was last measured
         self._advanced_s: float | None = None  # when `_run_mm` was last brought up to date
@@ -108,6 +110,11 @@ class Purge:
             self._advanced_s = None
             self._forget_belt()
 
+    def note_unplaced_goods(self) -> None:
+        """Note that rejects may lie anywhere between the middle of the view and the ejector."""
+        if self._names:
+            self._unplaced_to_mm = self._run_mm + self._far_mm
+
     def add(self, body: Body) -> None:
         """Sweep this body, for which one pulse may not be enough."""
         if self._names:
@@ -131,6 +138,21 @@ class Purge:
         return any(
             body.front_mm + self._near_mm < mm < body.back_mm + self._far_mm for mm in ends_mm
         )
+
+    def has_break_on_unplaced_goods(self, report: PulseReport) -> bool:
+        """Whether this pulse came late, or was a long one that ended, where any reject may lie.
+
+        It goes by the pulse's real edges, and by where the belt was seen to be.
+        """
+        if not (self._belt and report.id in self._unreported and report.on_s and report.off_s):
+            return False
+        log, offset_mm = self._history.log, self._run_mm - self._belt.position_mm
+        on_mm = log.position_mm(report.on_s + self._lag_s) + offset_mm
+        off_mm = log.position_mm(report.off_s + self._lag_s) + offset_mm
+        gap_from_mm, self._swept_to_mm = self._swept_to_mm, max(self._swept_to_mm, off_mm)
+        is_late = -math.inf < gap_from_mm < min(on_mm - 2 * self._step_mm, self._unplaced_to_mm)
+        is_long = any(pulse.id == report.id for pulse in self._long_pulses)
+        return is_late or (is_long and on_mm + self._step_mm < off_mm < self._unplaced_to_mm)
 
     def suspend(self) -> None:
         """Rest the ejector. The next `run` starts the whole purge again."""
@@ -212,7 +234,7 @@ class Purge:
         last = self._last_pulse
         if self._belt and self._is_last_long and last and last.off_s <= self._clock():
             self._last_pulse = None
-        self._belt = None
+        self._belt, self._swept_to_mm = None, -math.inf
 
     # The pulses.
 
@@ -232,6 +254,8 @@ class Purge:
         # The measured speed lags, so just after a start the belt may be far faster than it seems.
         is_starting = self._is_ready and now_s < self._started_s + RAMP_S
         is_speed_sure = belt is not None and not is_starting
+        if belt and self._history.is_changing_speed:  # something other than `ready` may start it
+            speed_mm_s = max(_STARTING_FACTOR * belt.speed_mm_s, STOPPED_MM_S)
         if belt is None:
             is_long = self._last_pulse is None  # only the first, or the valve would never rest
         elif is_starting:
@@ -239,7 +263,7 @@ class Purge:
         else:
             is_long = self._is_fast(speed_mm_s)
         self._revise_last_pulse(is_long, now_s, to_s)
-        if is_speed_sure and speed_mm_s <= STOPPED_MM_S:
+        if belt and is_speed_sure and belt.speed_mm_s <= STOPPED_MM_S:
             return
 
         # Short pulses come one step of the belt apart, and never rest for less than they last.
@@ -288,5 +312,8 @@ class Purge:
         """Save or restore how much belt is still to be swept."""
         ends_mm = (stretch.to_mm - self._run_mm for stretch in self._stretches)
         left_mm = checkpoint.number("purge length", max(ends_mm, default=0.0), 0)
+        unplaced_mm = max(self._unplaced_to_mm - self._run_mm, 0.0)
+        unplaced_mm = checkpoint.number("unplaced length", unplaced_mm, 0)
         if checkpoint.is_restoring and self._names:
+            self._unplaced_to_mm = self._run_mm + unplaced_mm
             self._stretches = [_Stretch(-math.inf, self._run_mm + left_mm)] if left_mm else []
