@@ -15,6 +15,7 @@ from sorter.detection.background.grid import CELLS_PER_SMALLEST_ITEM, Grid
 from sorter.detection.checks.view_check import ViewCheck
 from sorter.detection.finding import outline
 from sorter.detection.finding.blobs import Blob
+from sorter.detection.finding.close_up import checked_labels
 from sorter.detection.finding.foreground import Foreground
 from sorter.detection.paper import PaperMeter
 from sorter.detection.taught import TaughtGoods
@@ -87,7 +88,7 @@ class BaseDetector:
 
     def cut_out(self, frame: Frame, blobs: Sequence[Blob], light: Floats | None = None) -> Cutout:
         """These blobs of the latest frame as one item, with its colours multiplied by `light`."""
-        labels, numbers = self.foreground.labels, [blob.number for blob in blobs]
+        labels, numbers = checked_labels(frame, self.foreground, blobs), [b.number for b in blobs]
         rough, box = outline.rough_mask(labels, numbers, self.grid.covered)
         frame.reads.append(box)
         return outline.cut_out(frame.pixels, rough, box, light)
