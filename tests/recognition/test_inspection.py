@@ -105,6 +105,19 @@ def test_a_board_that_lacks_a_part_is_flawed_but_another_board_is_unknown(boards
     assert boards.decide([drawn(100, BACK, is_round=True)])[0].reason is Reason.UNKNOWN
 
 
+def test_a_part_whose_place_varies_may_not_be_missing():
+    """Each cell is bare on some good board, so no range for single cells would catch this."""
+
+    def with_part_at(x):
+        return WITHOUT_A_PART | {(x, -14): PALE}
+
+    places = np.random.default_rng(0).uniform(-12, 8, 30)
+    recogniser = train(taught(drawn(n, with_part_at(x)) for n, x in enumerate(places))).recogniser
+    levels = [recogniser.assess(drawn(100 + n, WITHOUT_A_PART)).finding.levels for n in range(5)]
+    assert min(level[Evidence.LAYOUT] for level in levels) > 1
+    assert accepted(recogniser, with_part_at(-2)) >= 8
+
+
 def ringed(seed, is_cracked=False):
     """A disc with rings whose glints lie anywhere. A crack may run across them."""
     rng = np.random.default_rng(seed)

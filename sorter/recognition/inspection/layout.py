@@ -26,6 +26,8 @@ _MIN_AREA_PX = 800  # smaller items show little but their blurred rim, and all l
 _DARK = 0.15  # of the item's mean lightness; added before a logarithm or a ratio is taken
 _COLOUR_WEIGHT = 4.0  # of chromaticity, beside the logarithm of lightness
 _DETAIL_WEIGHT = 2.0  # of fine detail and of specks
+_WINDOW_SIGMA_CELLS = 0.8  # of the coarse cells; so much of the item must match one example
+_SLACK_SHARE = 0.2  # of the range round a cell; a slight misalignment changes it by so much
 _VARIANCE_FLOOR = 0.3  # of the mean variance; added to each cell's, which few examples understate
 _NOISE_VARIANCE = 1e-4  # added too, for examples that are copies of one photo
 _WORST_CELLS = 8  # whose mean is the evidence of the layout, or of the edges
@@ -41,9 +43,7 @@ _TO_OPPONENTS = np.array([[1, 1, 1], [1, -1, 0], [0.5, 0.5, -1]])  # lightness, 
 class _Planes(NamedTuple):
     """An aligned item, as it is compared."""
 
-    # The highest and the lowest lightness and colour round each cell, and its fine detail. Taking
-    # both extremes makes a small part that is missing as plain as one that is added.
-    appearance: Floats
+    appearance: Floats  # lightness, two colours and fine detail, in coarse cells of twice the width
     specks: Floats  # how much each cell is a small round spot, rather than flat or a line
     edges: Floats  # how strong they are in each direction
     coverage: Floats  # the share of each cell that is item
@@ -73,12 +73,10 @@ class _Planes(NamedTuple):
         detail = _DETAIL_WEIGHT * blurred(halved(cv2.absdiff(log_lightness, smooth)), 1.0)
         lightness, red, yellow, coverage = cv2.split(halved(fine))
         per_lightness = _COLOUR_WEIGHT / (lightness + _DARK)
-        colours = cv2.merge([cv2.log(lightness), red * per_lightness, yellow * per_lightness])
-        colours = blurred(colours, 0.6)
-        extremes = cv2.dilate(colours, _NEIGHBOURS), cv2.erode(colours, _NEIGHBOURS)
+        appearance = [cv2.log(lightness), red * per_lightness, yellow * per_lightness, detail]
         is_inside = cv2.erode(cv2.extractChannel(rgba, 3), _NEIGHBOURS) > 127
         return cls(
-            np.asarray(cv2.merge([*extremes, detail]), np.float32),
+            halved(blurred(cv2.merge(appearance), 1.0)),
             _specks(smooth, is_inside),
             edge_strengths(log_lightness),
             np.asarray(coverage, np.float32),
@@ -129,43 +127,45 @@ class LayoutDeviation(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class _Envelope:
-    """The range that each cell takes among the good examples of one side."""
+class _Side:
+    """What the good examples of one side show in each cell."""
 
-    lowest: Floats
-    highest: Floats
-    precision: Floats  # one over the variance
+    appearances: Floats  # of each example, whose index comes last, times `weights`
+    weights: Floats  # one over the usual standard deviation of each plane
     speck_mean: Floats
     speck_spread: Floats
     edges: EdgeModel
 
     @classmethod
     def fit(cls, examples: Sequence[_Planes]) -> Self:
-        appearances = np.array([example.appearance for example in examples])
+        appearances = np.stack([example.appearance for example in examples], axis=-1)
         specks = np.array([example.specks for example in examples])
         coverage = np.mean([example.coverage for example in examples], axis=0) + 1e-6
-        variance = blurred(appearances.var(axis=0), 1.0)
-        usual = np.tensordot(coverage, variance, 2) / coverage.sum()
-        variance += _VARIANCE_FLOOR * (usual + usual.mean()) / 2 + _NOISE_VARIANCE
+        shares = halved(coverage) / halved(coverage).sum()
+        variances = np.tensordot(shares, appearances.var(axis=-1), 2)
+        weights = ((variances + variances.mean()) / 2 + _NOISE_VARIANCE) ** np.float32(-0.5)
         speck_variance = blurred(specks.var(axis=0), 1.0)
         speck_variance += _VARIANCE_FLOOR * np.average(speck_variance, weights=coverage)
-        # Halfway to the neighbours' range allows for half a cell of misalignment.
-        lowest, highest = appearances.min(axis=0), appearances.max(axis=0)
         return cls(
-            (lowest + cv2.erode(lowest, _NEIGHBOURS)) / 2,
-            (highest + cv2.dilate(highest, _NEIGHBOURS)) / 2,
-            np.reciprocal(variance),
+            appearances * weights[:, None],
+            weights,
             specks.mean(axis=0),
             np.sqrt(speck_variance + _NOISE_VARIANCE),
             EdgeModel.fit([example.edges for example in examples], coverage),
         )
 
     def deviation(self, planes: _Planes) -> LayoutDeviation:
-        """Return how far each cell lies outside its range, in standard deviations."""
-        seen = planes.appearance
-        excess = seen - np.minimum(np.maximum(seen, self.lowest), self.highest)
-        squares = (excess * excess * self.precision) @ np.ones(seen.shape[2], np.float32)
-        layout = np.sqrt(np.maximum(cv2.blur(squares, (3, 3)), 0))
+        """Return how far each cell departs from the examples, in standard deviations.
+
+        Each place is compared with the example that is most like it there. So a part may lie
+        wherever some example has it, but it may not be missing.
+        """
+        seen = planes.appearance * self.weights
+        slack = _SLACK_SHARE * cv2.morphologyEx(seen, cv2.MORPH_GRADIENT, _NEIGHBOURS)
+        excess = np.maximum(np.abs(self.appearances - seen[..., None]) - slack[..., None], 0)
+        squares = np.einsum("yxpn,yxpn->yxn", excess, excess)
+        nearest = np.atleast_3d(blurred(squares, _WINDOW_SIGMA_CELLS)).min(axis=2)
+        layout = np.asarray(cv2.resize(np.sqrt(nearest), None, fx=2, fy=2), np.float32)
         specks = (planes.specks - self.speck_mean) / self.speck_spread
         return LayoutDeviation(
             layout, specks, self.edges.deviations(planes.edges), planes.to_cutout
@@ -174,10 +174,10 @@ class _Envelope:
 
 @dataclass(frozen=True, slots=True)
 class LayoutModel:
-    """A template and an envelope for each side of a rigid class."""
+    """A template and a model for each side of a rigid class."""
 
     templates: tuple[Template, ...]
-    envelopes: tuple[_Envelope, ...]
+    sides: tuple[_Side, ...]
     backdrop: Floats  # the usual R, G and B round an example, times its gain
 
     @classmethod
@@ -195,24 +195,24 @@ class LayoutModel:
         backdrop = np.median(backdrops, axis=0).astype(np.float32)
         sides, warps = zip(*(alignment.best_side(templates, item) for item in items), strict=True)
         planes = [_Planes.of(i, warp, backdrop) for i, warp in zip(items, warps, strict=True)]
-        kept_templates, envelopes, held_out = [], [], np.empty((len(items), len(BY_PLACE)))
+        kept_templates, models, held_out = [], [], np.empty((len(items), len(BY_PLACE)))
         for side in sorted(set(sides)):
             rows = np.flatnonzero(np.array(sides) == side)
             folds = fold_numbers(specimens[rows])
             for fold in np.unique(folds):
                 others = rows[folds != fold] if folds.any() else rows
-                envelope = _Envelope.fit([planes[row] for row in others])
+                model = _Side.fit([planes[row] for row in others])
                 for row in rows[folds == fold]:
-                    held_out[row] = envelope.deviation(planes[row]).evidence()
+                    held_out[row] = model.deviation(planes[row]).evidence()
             kept_templates.append(templates[side])
-            envelopes.append(_Envelope.fit([planes[row] for row in rows]))
-        return cls(tuple(kept_templates), tuple(envelopes), backdrop), held_out
+            models.append(_Side.fit([planes[row] for row in rows]))
+        return cls(tuple(kept_templates), tuple(models), backdrop), held_out
 
     def deviation(self, cutout: Cutout) -> LayoutDeviation:
         """Align an item with the side that it fits best, and return how each cell departs."""
         item = Normalised.of(cutout)
         side, warp = alignment.best_side(self.templates, item)
-        found = self.envelopes[side].deviation(_Planes.of(item, warp, self.backdrop))
+        found = self.sides[side].deviation(_Planes.of(item, warp, self.backdrop))
         if cutout.contacts is not None:
             to_cells = np.linalg.pinv(found.to_cutout @ alignment.cells_to_unit_square(_SIDE_CELLS))
             contacts_px = cutout.contacts * cutout.mask.shape[::-1]

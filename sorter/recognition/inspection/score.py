@@ -41,7 +41,7 @@ class Evidence(IntEnum):
 
 
 # The rest were chosen by trial, on seven sets of real photos.
-_PRIOR_SPREADS = np.array([0.15, 0.19, 0.15, 0.5, 0.19, 0.17, 0.17, 0.1])  # of each `Evidence`
+_PRIOR_SPREADS = np.array([0.15, 0.19, 0.15, 0.5, 0.25, 0.17, 0.17, 0.1])  # of each `Evidence`
 _PRIOR_SPREAD_ITEMS = 60  # how many held-out items those spreads are worth
 _SHARPNESS = 1.7  # of the soft maximum; 0 would be the mean
 _TILES_WEIGHT = 1.5  # of the network's evidence, beside 1 for the soft maximum of the rest
@@ -49,6 +49,7 @@ _TILES_NORM = 2.1  # the standard deviation of that sum among good items
 _PRIOR_SCORE_SPREAD = 1.0  # of the fused score among good items
 _PRIOR_SCORE_ITEMS = 30  # how many held-out items that spread is worth
 _LONG_TAIL_FACTOR = 1.07  # widens that spread, as real goods have a longer tail than a normal one
+_RIGID_TAIL_FACTOR = 1.18  # the same for a rigid class, as an item may also be poorly aligned
 _PRIOR_POSITION_SPREAD = 0.25  # of good items, on the axis from good (0) to bad (1)
 _PRIOR_POSITION_ITEMS = 3  # how many held-out items that spread is worth
 _BAD_WEIGHTS = np.array([0.0, 0.25, 0.5, 1.0, 2.0, 4.0])  # that are tried for that position
@@ -157,8 +158,9 @@ class Calibration:
         scores = self.scores(evidence, positions)
         median = float(np.median(scores))
         spread = _upper_spread(scores - median, items, _PRIOR_SCORE_SPREAD, _PRIOR_SCORE_ITEMS)
+        is_rigid = np.isfinite(self.medians[Evidence.LAYOUT])
         # Student's t lies about 1/n beyond the normal quantile.
-        spread *= _LONG_TAIL_FACTOR + 1 / items
+        spread *= (_RIGID_TAIL_FACTOR if is_rigid else _LONG_TAIL_FACTOR) + 1 / items
         # Few items may have missed the class's variety, so they get more room. That does not grow
         # with a spread that is already wide, since such items have shown their variety.
         shortfall = max(1 / items - 1 / ENOUGH_ITEMS, 0)
