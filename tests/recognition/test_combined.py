@@ -100,9 +100,10 @@ def test_the_distance_kernel_matches_numpy():
     for white, distances in zip(
         asked @ prototypes.whitening, prototypes.distances(asked), strict=True
     ):
-        by_group = sum(
-            np.linalg.norm((prototypes.prototypes - white)[:, g], axis=1) for g in groups
+        to_means, to_prototypes = (
+            sum(np.linalg.norm((points - white)[:, g], axis=1) for g in groups) / 2**0.5
+            for points in (prototypes.means, prototypes.prototypes)
         )
-        nearest = np.minimum.reduceat(by_group, prototypes.first_prototype[:-1]) / 2**0.5
-        expected = 0.4 * np.linalg.norm(prototypes.means - white, axis=1) + 0.6 * nearest
+        nearest = np.minimum.reduceat(to_prototypes, prototypes.first_prototype[:-1])
+        expected = 0.4 * to_means + 0.6 * nearest
         assert distances == pytest.approx(expected, rel=1e-4)

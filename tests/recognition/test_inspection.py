@@ -194,6 +194,20 @@ def test_an_odd_example_that_a_person_added_is_learnt_and_leaves_the_threshold_a
     assert accepted(training.recogniser, WITHOUT_A_PART) == 0
 
 
+def test_a_faint_spot_counts_for_less_than_other_evidence_and_a_stark_one_as_much():
+    evidence = np.full((40, len(Evidence)), np.nan)
+    evidence[:, : Evidence.LAYOUT] = np.random.default_rng(0).normal(0, 0.17, (40, 4))
+    calibration = Calibration.fit(evidence, 40)
+
+    def score_of(kind, deviations):
+        one = calibration.medians.copy()
+        one[kind] += deviations * calibration.spreads[kind]
+        return calibration.scores(one)
+
+    assert score_of(Evidence.SPOT, 1.5) < score_of(Evidence.WHOLE, 1.5) - 0.5
+    assert score_of(Evidence.SPOT, 5) == pytest.approx(score_of(Evidence.WHOLE, 5), abs=0.01)
+
+
 def test_hand_picked_examples_count_where_a_class_has_few_others():
     assert all(representative(BOARDS[:3] + as_added(BOARDS[3:])))
 

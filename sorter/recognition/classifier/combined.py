@@ -14,7 +14,7 @@ from sorter.recognition.classifier.prototypes import Prototypes
 
 # All chosen by trial, on fruit, ETH-80, coffee, bricks and fasteners.
 _FOLDS = 6  # of the cross-validation
-_LONE_THRESHOLD = 15.0  # in the features' units; with one item of each class, none can be held out
+_LONE_THRESHOLD = 13.3  # in the features' units; with one item of each class, none can be held out
 _PRIOR_SPREAD = 0.3  # the standard deviation of the log distances of a class's own items
 _PRIOR_SPREAD_EXAMPLES = 4  # how many held-out examples that spread is worth
 _MIN_DISTANCE = 1.5  # a floor, so that copies of one photo cannot close the threshold altogether

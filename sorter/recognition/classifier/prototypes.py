@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from sorter.core.jit import kernel
+from sorter.core.jit import inlined, kernel
 from sorter.core.pictures import Floats, Ints
 from sorter.recognition.classifier.metric import Doubles, Taught, learn_whitening, means_by
 
@@ -82,6 +82,25 @@ def cluster(points: Doubles) -> Doubles:
     return centres
 
 
+@inlined
+def _by_groups(
+    one: Floats, other: Floats, ends: Ints, limit: np.float32, squares: Floats
+) -> np.float32:
+    """The sum of each group's distance, in which no one group decides. It is at most `limit`."""
+    whole = total = np.float32(0)
+    for i in range(len(squares)):
+        squares[i] = (one[i] - other[i]) ** 2
+        whole += squares[i]
+    if whole >= limit * limit:  # the sum over groups is never less
+        return limit
+    for group in range(len(ends) - 1):
+        part = np.float32(0)
+        for square in squares[ends[group] : ends[group + 1]]:
+            part += square
+        total += np.sqrt(part)
+    return min(total, limit)
+
+
 @kernel
 def _distances(
     features: Floats,
@@ -102,25 +121,10 @@ def _distances(
             for i in range(size):
                 white[i] += value * weights[i]
         for c in range(len(means)):
-            to_mean = np.float32(0)
-            for i in range(size):
-                to_mean += (white[i] - means[c, i]) ** 2
-            to_prototype = np.float32(1e30)
-            for prototype in range(first_prototype[c], first_prototype[c + 1]):
-                whole = np.float32(0)
-                for i in range(size):
-                    squares[i] = (white[i] - prototypes[prototype, i]) ** 2
-                    whole += squares[i]
-                if whole >= to_prototype * to_prototype:  # the sum over groups is never less
-                    continue
-                total = np.float32(0)
-                for g in range(groups):
-                    part = np.float32(0)
-                    for square in squares[ends[g] : ends[g + 1]]:
-                        part += square
-                    total += np.sqrt(part)
-                to_prototype = min(to_prototype, total)
-            out[row, c] = (1 - PROTOTYPE_SHARE) * np.sqrt(
-                to_mean
-            ) + PROTOTYPE_SHARE * to_prototype / groups**0.5
+            to_mean = _by_groups(white, means[c], ends, np.float32(1e15), squares)
+            to_prototype = np.float32(1e15)
+            for prototype in prototypes[first_prototype[c] : first_prototype[c + 1]]:
+                to_prototype = _by_groups(white, prototype, ends, to_prototype, squares)
+            blend = (1 - PROTOTYPE_SHARE) * to_mean + PROTOTYPE_SHARE * to_prototype
+            out[row, c] = blend / groups**0.5
     return out

@@ -44,6 +44,7 @@ class Evidence(IntEnum):
 _PRIOR_SPREADS = np.array([0.15, 0.19, 0.15, 0.5, 0.25, 0.17, 0.17, 0.1])  # of each `Evidence`
 _PRIOR_SPREAD_ITEMS = 60  # how many held-out items those spreads are worth
 _SHARPNESS = 1.7  # of the soft maximum; 0 would be the mean
+_STARK_SPOT = 3.0  # standard deviations; good items often have a fainter spot, so it counts less
 _TILES_WEIGHT = 1.5  # of the network's evidence, beside 1 for the soft maximum of the rest
 _TILES_NORM = 2.1  # the standard deviation of that sum among good items
 _PRIOR_SCORE_SPREAD = 1.0  # of the fused score among good items
@@ -62,7 +63,7 @@ _FAR_TAIL_POWER = 1.5  # fitted to the scores of good items, out to a loss of 0.
 _FOLDS = 5  # of the cross-validation
 _WINSOR_ROUNDS = 5  # the cap depends on the spread, so the two are worked out in turn
 # With one item nothing can be held out, so each kind of evidence has a fixed threshold.
-_LONE_THRESHOLDS = np.array([25.0, 20.0, 12.0, 20.0, np.nan, np.nan, np.nan, np.nan])
+_LONE_THRESHOLDS = np.array([22.0, 20.0, 12.0, 20.0, np.nan, np.nan, np.nan, np.nan])
 _LONE_SPREAD = 0.15  # of every kind of evidence, for such a class
 
 _THRESHOLD_SPREADS = NormalDist().inv_cdf(1 - DEFAULT_LOSS)
@@ -120,6 +121,8 @@ class Calibration:
     def scores(self, evidence: Doubles, positions: Doubles | float | None = None) -> Doubles:
         """The anomaly score of one row of evidence, or of each of several."""
         standardised = (evidence - self.medians) / self.spreads
+        faintness = np.maximum(_STARK_SPOT - standardised[..., Evidence.SPOT], 0)
+        standardised[..., Evidence.SPOT] -= faintness
         # The soft maximum is taken over the kinds that apply to this class, except the network's.
         own = standardised[..., np.flatnonzero(np.isfinite(self.medians[: Evidence.TILES]))]
         total = np.logaddexp.reduce(_SHARPNESS * own, axis=-1)
