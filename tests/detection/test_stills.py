@@ -1,5 +1,6 @@
 import io
 
+import cv2
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw
@@ -109,3 +110,25 @@ def test_no_patch_of_grey_card_joins_a_seed(seed):
     file = io.BytesIO()
     Image.fromarray(np.uint8(rgb + rng.normal(0, 2.5, rgb.shape))).save(file, "JPEG", quality=80)
     assert find_item(np.asarray(Image.open(file))).mask.sum() == pytest.approx(is_seed.sum(), 0.05)
+
+
+def bolt_under_uneven_light(seed):
+    """A photo of a thin bolt along the ribs of a belt whose sides are dim, and the bolt's area."""
+    rng, across = np.random.default_rng(seed), np.linspace(-1, 1, 640)
+    light = (1 - across**2 / 2) * (1 + 0.06 * np.sin(25 * across))
+    rgb = np.tile(light[None, :, None] * (60, 200, 130), (480, 1, 1))
+    middle, angle = rng.uniform((260, 200), (380, 280)), rng.normal(0, 0.1)
+    half = 120 * np.array([np.sin(angle), np.cos(angle)])
+    tip, head = np.int32([middle - half, middle + half]).tolist()
+    mask = cv2.circle(cv2.line(np.zeros((480, 640), np.uint8), tip, head, 1, 14), head, 14, 1, -1)
+    rgb[mask > 0] = 40, 90, 80
+    rgb = cv2.GaussianBlur(rgb, (0, 0), 1) + rng.normal(0, 2, rgb.shape)
+    return rgb.clip(0, 255).astype(np.uint8), mask.sum()
+
+
+def test_most_thin_bolts_under_uneven_light_are_found_whole():
+    shares = []
+    for rgb, area_px in map(bolt_under_uneven_light, range(10)):
+        cutout = find_item(rgb)
+        shares.append(cutout.mask.sum() * cutout.scale**2 / area_px if cutout else 0)
+    assert sum(abs(share - 1) < 0.2 for share in shares) >= 7

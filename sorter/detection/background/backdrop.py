@@ -3,9 +3,10 @@
 The constants were chosen by trial.
 """
 
+import cv2
 import numpy as np
 
-from sorter.core.pictures import Pixels
+from sorter.core.pictures import Floats, Pixels
 from sorter.detection.background.light import estimate_light
 
 _CORNER = 1.2  # a corner begins this far from the middle, where the sides are at 1
@@ -15,6 +16,8 @@ _PLAIN_SHARE = 0.6  # of the border must have that colour
 _ALIKE = 0.12  # a cell is alike in two photos within this share of its light
 _SAME_PLACE_SHARE = 0.4  # of the cells, that are alike in two photos of one place
 _MOST_TINT = 1.3  # between the most and the least changed channel, in two such photos
+_BLUR_CELLS = 31, 31  # the square from which the backdrop under an item is guessed
+_FAR_WEIGHT = 0.01  # of the plain backdrop, where none of that square shows backdrop
 
 
 def plain_backdrop(seen: Pixels) -> Pixels:
@@ -25,6 +28,13 @@ def plain_backdrop(seen: Pixels) -> Pixels:
     bare = np.empty_like(seen)
     bare[:] = np.median(seen[:, is_outer], axis=1)[:, None, None]
     return bare
+
+
+def backdrop_between(seen: Pixels, is_goods: Pixels, plain: Pixels) -> Floats:
+    """What shows between the goods, blurred and so carried on under them. It keeps uneven light."""
+    weights = np.where(is_goods, _FAR_WEIGHT, 1).astype(np.float32)
+    sums = [cv2.blur(plane, _BLUR_CELLS) for plane in np.where(is_goods, plain, seen) * weights]
+    return np.asarray(sums / cv2.blur(weights, _BLUR_CELLS), np.float32)
 
 
 def has_plain_border(seen: Pixels) -> bool:

@@ -11,6 +11,7 @@ import numpy as np
 
 from sorter.core.checkpoint import Checkpoint
 from sorter.core.pictures import Floats, Ints, Pixels
+from sorter.detection.background.backdrop import backdrop_between
 from sorter.detection.background.belt_model import BeltModel
 from sorter.detection.background.subtraction import CHANGED, Change
 from sorter.detection.finding import finder
@@ -22,8 +23,6 @@ _MIN_CHANGED_SHARE = 0.01  # of the view; a belt that stands still shows nothing
 _PROOF_LOOKS = 5  # in a row, in which a cell must agree with the model to be left alone
 _NEAR = np.ones((3, 3), np.uint8)
 _AROUND = np.ones((7, 7), np.uint8)
-_BLUR = 31, 31  # the square of cells from which the belt under an item is guessed
-_FAR_WEIGHT = 0.01  # of the belt's usual colour, where none of those shows belt
 
 
 class _Ghosts(NamedTuple):
@@ -58,8 +57,9 @@ class Bootstrap:
         ghosts = self._ghosts = self._ghosts or _ghosts_in(model.bare)
         if cv2.countNonZero(ghosts.cells):
             has_left = ghosts.cells & (cv2.dilate(has_changed.view(np.uint8), _AROUND) > 0)
-            model.paint(ghosts.belt, has_left)
-            self._ghosts = ghosts._replace(cells=ghosts.cells & ~has_left)
+            if cv2.countNonZero(has_left):
+                model.paint(ghosts.belt, has_left)
+                self._ghosts = ghosts._replace(cells=ghosts.cells & ~has_left)
         is_belt = cv2.dilate((labels > 0).view(np.uint8), _NEAR) == 0
         is_unproven = self._agreed_looks < _PROOF_LOOKS
         keeps_count = (is_belt & ~has_changed) | ~is_unproven
@@ -74,6 +74,4 @@ def _ghosts_in(bare: Pixels) -> _Ghosts:
     plain[:] = np.median(bare, axis=(1, 2), keepdims=True)
     is_goods = finder.find(bare, plain, finder.SAME_LIGHT).goods > 0
     cells = np.asarray(cv2.dilate(is_goods.view(np.uint8), _NEAR), np.uint8)
-    weights = np.where(cells, _FAR_WEIGHT, 1).astype(np.float32)
-    sums = [cv2.blur(plane, _BLUR) for plane in np.where(cells, plain, bare) * weights]
-    return _Ghosts(cells, np.asarray(sums / cv2.blur(weights, _BLUR), np.float32))
+    return _Ghosts(cells, backdrop_between(bare, cells, plain))

@@ -13,7 +13,12 @@ import numpy as np
 from PIL import Image
 
 from sorter.core.pictures import Box, Cutout, Ints, Pixels
-from sorter.detection.background.backdrop import has_plain_border, lit_like, plain_backdrop
+from sorter.detection.background.backdrop import (
+    backdrop_between,
+    has_plain_border,
+    lit_like,
+    plain_backdrop,
+)
 from sorter.detection.background.grid import CELLS_PER_SMALLEST_ITEM, Bounds, Grid
 from sorter.detection.finding import finder, outline
 from sorter.detection.finding.blobs import Blob, clumps_of, find_blobs, joined
@@ -31,6 +36,8 @@ _CLOSE_UP_ZOOMS = 1, 1, 0.75, 0.5
 
 _MIN_CONFIDENCE = 0.6  # lower than on a belt, since a photo nearly always shows an item
 _CLOSE_UP_MARGIN = 0.15  # on each side, as a share of the item's length
+# A small item may show only in part in the overview, so its close-up is so many times as wide.
+_SMALL_ITEM_WIDENING = 1.25
 _MIN_CLOSE_UP_PX = 96  # a smaller window would be enlarged to a blur
 _FILLING_SHARE = 0.15  # of a photo's area; the mask of a larger item is completed by a watershed
 _MIN_EDGE_CELL_PX = 1.5  # the edge is sought within one cell, so cells must be larger than pixels
@@ -39,6 +46,7 @@ _SCRAP_AREA_SHARE = 0.1  # of the usual item's area; anything smaller is a scrap
 _MAX_AREA_RATIO = 2.5  # between an item and the usual one of its class
 _MIN_SOLIDITY = 0.93  # area over that of the convex hull, from which a blob counts as rounded
 _COMPACT_FILL = 0.25  # a blob that fills this share of the square on its length is not thin
+_ITEM_RIM = np.ones((5, 5), np.uint8)
 
 
 class Found(NamedTuple):
@@ -87,7 +95,10 @@ class PhotoItems:
         self._whole = Box(0, 0, *self._photo.size)
         self._bare = self._belt_model(bare_rgb)
         self._overview = self._segment(self._whole, _SIDE_CELLS)
-        if not any(blob.diameter > _LARGE_CELLS for blob in self._overview.blobs):
+        self._are_small = not any(blob.diameter > _LARGE_CELLS for blob in self._overview.blobs)
+        if self._are_small:
+            if self._bare.size == (1, 1):
+                self._bare = self._backdrop_between_items()
             side_cells = min(_FINE_SIDE_CELLS, max(self._photo.size))
             if side_cells > _SIDE_CELLS:
                 self._overview = self._segment(self._whole, side_cells)
@@ -154,6 +165,14 @@ class PhotoItems:
             bare = plain_backdrop(overview)[:, :1, :1]
         return Image.fromarray(np.dstack(list(bare)))
 
+    def _backdrop_between_items(self) -> Image.Image:
+        """A better belt model than a plain one, where small items leave much backdrop in view."""
+        labels = self._overview.labels
+        seen, plain = (_planes(one, labels.shape[::-1]) for one in (self._photo, self._bare))
+        is_goods = np.asarray(cv2.dilate((labels > 0).view(np.uint8), _ITEM_RIM), np.uint8)
+        bare = backdrop_between(seen, is_goods, plain).round().astype(np.uint8)
+        return Image.fromarray(np.dstack(list(bare)))
+
     def _segment(
         self, box: Box, side_cells: int, zooms: Sequence[float] = _OVERVIEW_ZOOMS
     ) -> _Segmentation:
@@ -184,12 +203,14 @@ class PhotoItems:
         """
         bounds, (width, height) = view.in_photo(joined(blobs).bounds), self._photo.size
         length_px = max(bounds.width, bounds.height)
-        margin_px = max(_CLOSE_UP_MARGIN * length_px, (_MIN_CLOSE_UP_PX - length_px) / 2)
+        widening = _SMALL_ITEM_WIDENING if self._are_small else 1
+        side_px = max(widening * (1 + 2 * _CLOSE_UP_MARGIN) * length_px, _MIN_CLOSE_UP_PX)
+        margin_px = (side_px - length_px) / 2
         left, top = max(int(bounds.left - margin_px), 0), max(int(bounds.top - margin_px), 0)
         right = min(math.ceil(bounds.right + margin_px), width)
         bottom = min(math.ceil(bounds.bottom + margin_px), height)
         box = Box(left, top, right - left, bottom - top)
-        close = self._segment(box, _SIDE_CELLS, _CLOSE_UP_ZOOMS)
+        close = self._segment(box, round(widening * _SIDE_CELLS), _CLOSE_UP_ZOOMS)
         under = close.labels[view.mask_over(close, blobs) > 0]
         shared = np.bincount(under, minlength=close.labels.max() + 1)
         # The first segmentation may hold only a part of it, unless it was parted from neighbours.
@@ -272,9 +293,9 @@ def _planes(
 
 
 def _prominence(blob: Blob) -> float:
-    """Return its area, discounted if it is long and thin, as a rail or a table's edge is."""
+    """Return its area, discounted if it is doubtful, or long and thin as a table's edge is."""
     fill = blob.area / max(blob.bounds.width, blob.bounds.height) ** 2
-    return blob.area * min(fill, _COMPACT_FILL)
+    return blob.area * min(fill, _COMPACT_FILL) * (2 * blob.confidence - 1) ** 2
 
 
 def _is_rounded(mask: Pixels) -> bool:
