@@ -66,6 +66,22 @@ def test_an_item_first_found_far_past_the_middle_is_a_stray():
     assert [stray.y for stray in strays] == [240]
 
 
+def test_an_item_that_was_put_down_across_the_belt_is_counted_once_the_direction_is_known():
+    """The hand's move is first taken for the belt's, and carries the item past that middle."""
+    tracker, items = Tracker(GRID), ItemFilter(min_area_px=100)
+    counter, crossings = Counter(items, start_s=0), []
+    for index in range(55):
+        in_view = [rider(index, y=380 + 3 * min(index, 15))]
+        tracker.update(blank_frame(index), in_view, 1 / 30, BELT)
+        axes = BeltAxes("down", GRID.covered) if index < 15 else AXES
+        if index == 15:
+            assert counter.is_done(tracker.tracks[0]) and not crossings
+            counter.forget_places()
+        frame = CountingFrame(axes, 10 * index, 10, partial(cut_out, in_view))
+        crossings += counter.update(tracker.tracks, frame)
+    assert [crossing.sighting.frame_index for crossing in crossings] == [27]
+
+
 def test_a_view_that_was_badly_cut_is_left_out():
     (crossing,), _ = counted(lambda n: [rider(n, height=74 if n == 27 else 60)])
     assert crossing.views == (3600,)

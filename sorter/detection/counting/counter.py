@@ -79,6 +79,7 @@ class _Progress:
     other_lobes: tuple[Track, ...] = ()  # with which it makes one taught item with a waist
     was_seen: bool = False  # since it neared the middle
     is_done: bool = False
+    was_too_late: bool = False  # to be counted, which is why it is done
     checked_area: float = 0.0  # its area when it was last checked for uncounted goods
     stray_area: float = 0.0  # of the stray that was last reported for it
 
@@ -144,9 +145,14 @@ class Counter:
         self._start_s = time_s
 
     def forget_places(self) -> None:
-        """The belt's positions start afresh, so all that is past the middle becomes a stray."""
+        """The belt's positions start afresh, so all that is past the middle becomes a stray.
+
+        What seemed too late by the old direction may now be on its way to the middle.
+        """
         self._counted, self.strays = CountedPlaces(), []
-        for progress in self._progress.values():
+        for track, progress in self._progress.items():
+            if progress.was_too_late or not progress.is_done:
+                self._progress[track] = _Progress()
             progress.checked_area = progress.stray_area = 0.0
 
     def is_done(self, track: Track) -> bool:
@@ -197,8 +203,8 @@ class Counter:
         has_merged = gained_area > _MERGED_AREA_SHARE * max(self._items.usual_area, viewed_area)
         # An occluded neighbour has a track of its own, and is counted for its own area.
         own = blob._replace(area=blob.area - gained_area) if has_merged and is_occluded else blob
-        is_late = frame.is_too_late(blob) or sighting.time_s <= self._start_s
-        if is_late or not self._counted.add(own, frame.axes, frame.position_px):
+        progress.was_too_late = frame.is_too_late(blob) or sighting.time_s <= self._start_s
+        if progress.was_too_late or not self._counted.add(own, frame.axes, frame.position_px):
             self._report_stray(track, track.blob)
             return None
         if not views or (has_merged and not is_occluded):
