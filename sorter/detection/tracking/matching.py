@@ -16,6 +16,7 @@ from sorter.detection.finding.blobs import BLOB_RECORD, Blob, BlobRecords, Doubl
 
 NONE = -1
 _MIN_IOU = 0.05  # of a track and its blob
+_POOR_IOU = 0.3  # below this on average, the predictions are replaced by one shift for all tracks
 _SURE_IOU = 0.87  # only the same object overlaps itself so well
 _OCCLUDED_SHARE = 0.6  # a track with this share of its box inside a blob's is occluded by it
 _MAX_VOTERS = 8  # the largest tracks propose and judge a shift for all
@@ -163,9 +164,8 @@ def _likeliest_shifts(
         x, y = _unaliased_shift(old[voters], dx, dy, new, slack_px, view_px)
         if not math.isnan(x):
             return _same_shift(len(old), x, y) if may_unalias else shifts, True
-    best = shifts
-    if are_guesses:
-        best_iou = _mean_iou(old, shifts, new, slack_px)
+    best, best_iou = shifts, _mean_iou(old, shifts, new, slack_px)
+    if best_iou < _POOR_IOU or are_guesses:
         for i in largest[:_MAX_VOTERS]:
             for blob in new:
                 x, y = _plausible_shift(old[i], blob, slack_px, view_px)
