@@ -163,6 +163,28 @@ def test_flawed_examples_among_the_good_are_left_out_and_do_not_blind_it(count):
     assert accepted(training.recogniser, stained) == 0
 
 
+def fruit(seed, rot=0.0):
+    """A fruit of its own shape and hue, with a stalk. `rot` is how brown its blotches are."""
+    rng = np.random.default_rng(seed)
+    y, x = np.mgrid[:SIDE_PX, :SIDE_PX] - SIDE_PX / 2
+    mask = np.hypot(x, y * rng.uniform(1, 1.3)) < rng.uniform(45, 58)
+    grain, blotches = (cv2.GaussianBlur(rng.normal(size=mask.shape), (0, 0), s) for s in (1.5, 3))
+    light = 1 + rng.uniform(0.1, 0.2) * grain + 0.002 * x
+    rgb = light[..., None] * rng.uniform((170, 170, 30), (230, 200, 80))
+    rgb += rot * (blotches > 0.03)[..., None] * ((130, 90, 60) - rgb)
+    stalk_x, stalk_y = rng.uniform(-15, 15, 2)
+    rgb[np.hypot(x - stalk_x, y - stalk_y) < 3] *= rng.uniform(0.6, 0.9, 3)
+    return Cutout(rgb.clip(0, 255).astype(np.uint8), mask.astype(np.uint8), 1.0, (640, 480))
+
+
+@pytest.mark.parametrize("first", [0, 200, 400, 600])
+def test_examples_with_a_faint_wide_flaw_are_left_out_though_good_ones_have_starker_spots(first):
+    training = train(taught(fruit(first + n, rot=0.25 if n < 2 else 0) for n in range(20)))
+    assert training.is_left_out[:2] == [True, True]
+    verdicts = [training.recogniser.decide([fruit(100 + n, rot=0.25)])[0] for n in range(10)]
+    assert not any(verdict.label for verdict in verdicts)
+
+
 def test_a_part_vouches_for_a_mark_as_far_as_it_resembles_it():
     parts = np.random.default_rng(0).normal(0, 0.1, (400, 3)).astype(np.float32)
     bank = PartBank.fit(parts, np.arange(400, dtype=np.int32) % 20, max_centroids=16)

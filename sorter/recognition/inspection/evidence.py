@@ -93,7 +93,7 @@ class GoodModel:
         evidence = np.full(len(Evidence), np.nan)
         evidence[Evidence.WHOLE] = math.log(max(whole, _MIN_WHOLE))
         evidence[Evidence.SPOT] = spot_evidence(spots)
-        evidence[Evidence.AREA] = _log_of_worst(surface, _AREA_SHARE, _MIN_AREA)
+        evidence[Evidence.AREA] = area_evidence(surface)
         evidence[Evidence.RIM] = _log_of_worst(rim, _RIM_SHARE, _MIN_RIM)
         layout = self.layout.deviation(view.cutout) if self.layout else None
         if layout:
@@ -111,6 +111,11 @@ def spot_scores(view: Measured, surface_scores: Floats) -> Floats:
 def spot_evidence(scores: Floats) -> float:
     """Return the logarithm of the mean score of the worst few parts."""
     return _log_of_worst(scores, _SPOT_SHARE, _MIN_SPOT)
+
+
+def area_evidence(scores: Floats) -> float:
+    """Return the logarithm of the mean score of the worst quarter of the parts."""
+    return _log_of_worst(scores, _AREA_SHARE, _MIN_AREA)
 
 
 def _log_of_worst(scores: Floats, share: float, floor: float) -> float:
