@@ -75,8 +75,10 @@ def print_fields(report: dict[str, Any], is_active: bool, as_json: bool) -> None
     if fingerprint := report.get("fingerprint"):
         say(f"Its fingerprint is {fingerprint}.")
     own, goes = report["class_strictness"], report["goes"]
+    strictness = {label: report["strictness"] + own.get(label, 0) for label in report["classes"]}
+    strictness |= dict.fromkeys(report["bad_classes"], "none: a bad class")
     rows = [
-        (label, count, report["strictness"] + own.get(label, 0), goes.get(label, "by the settings"))
+        (label, count, strictness[label], goes.get(label, "by the settings"))
         for label, count in report["classes"].items()
     ]
     say(table(("class", "pictures", "strictness", "goes"), rows))

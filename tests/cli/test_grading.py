@@ -45,6 +45,7 @@ def test_bad_examples_give_the_table_from_which_strictness_is_set(sorter, tmp_pa
     for n in range(4):
         Image.fromarray(spotted(photo("red", 90 + n))).save(folder / "stained" / f"{n}.png")
     assert "no class 'typo'" in sorter("teach", folder, "--bad", "typo", ok=False).stderr
+    assert "none: a bad class" in sorter("teach", folder, "--bad", "stained").stdout
     (report,) = lines(sorter("teach", folder, "--bad", "stained", "--json"))
     assert (report["bad_classes"], report["expected_escaped"]) == (["stained"], 0)
     sorter("recipe", "set", "--class", "red", "--strictness", 2)
