@@ -74,3 +74,9 @@ def test_a_quick_restart_does_not_leave_the_measured_position_one_hole_behind():
 @pytest.mark.slow
 def test_the_holes_of_a_belt_are_not_things_too_small_to_count():
     assert soak(1006, 200, machine_name="ejector").counts["fault 35"] == 0
+
+
+@pytest.mark.slow
+def test_a_reject_whose_end_lies_under_a_good_neighbour_is_ejected():
+    """On this line a pear covers a third of a mango, whose outline therefore ends early."""
+    assert soak(3031, 400, machine_name="ejector").counts["escaped_while_ready"] == 0

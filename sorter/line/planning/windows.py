@@ -13,6 +13,8 @@ _MAX_ASYMMETRY = 1.25
 _MAX_ON_SHARE = 0.9  # of `max_on_ms`, which leaves room for a pulse to be revised
 # A neighbour that touches a reject may hide its end, so the ejection is shortened less; by trial.
 _TOUCHING_SPARE_SHARE = 0.7
+# Of a neighbour's length: the tip that an ejection may graze. A push there does not move it.
+_GRAZED_SHARE = 1 / 8
 _ROUNDING_MM = 1e-6
 
 
@@ -113,16 +115,17 @@ def ejection_window(
 ) -> Window:
     """A window in which the gate acts on all of the body, even if a good neighbour goes too.
 
-    Beside such a neighbour it is shortened only by what the gate's own width still covers.
+    Beside such a neighbour it is shortened only by what the gate's own width still covers. It still
+    reaches the neighbour's tip, since the body may go on beneath that.
     """
     start_mm, stop_mm = full = full_window(gate, body, speed_mm_s)
     if gate.pulse_ms is not None:
         return full
     spare_mm = min(gate.width_mm / 2, (1 - _MIN_COVERED_SHARE) * (stop_mm - start_mm) / 2)
-    beyond_mm = reach_mm(gate, 0)
     for other in neighbours:
         if not _must_be_spared(other, gate, body):
             continue
+        beyond_mm = reach_mm(gate, 0) - _GRAZED_SHARE * other.length_mm
         is_touching = other.front_mm < body.back_mm and other.back_mm > body.front_mm
         cut_mm = spare_mm * (_TOUCHING_SPARE_SHARE if is_touching else 1)
         if other.middle_mm < body.middle_mm:
