@@ -19,7 +19,7 @@ def cut_out(in_view, blobs):
     return sum(blob.area for blob in blobs)
 
 
-def counted(blobs_at, frames=55, is_one_item=None):
+def counted(blobs_at, frames=55, is_one_item=None, places_lost_at=None):
     """The crossings and the strays."""
     tracker, items = Tracker(GRID), ItemFilter(min_area_px=100)
     counter, crossings, strays = Counter(items, start_s=0), [], []
@@ -27,6 +27,8 @@ def counted(blobs_at, frames=55, is_one_item=None):
         in_view = blobs_at(index)
         tracker.update(blank_frame(index), in_view, 1 / 30, BELT)
         items.update_usual_area(tracker.tracks)
+        if index == places_lost_at:
+            counter.forget_places()
         frame = CountingFrame(AXES, 10 * index, 10, partial(cut_out, in_view), is_one_item)
         for crossing in counter.update(tracker.tracks, frame):
             items.add_counted(crossing.tracks[0])
@@ -142,6 +144,15 @@ def test_a_waist_that_is_parted_in_some_frames_is_offered_whole_for_teaching(pha
 def test_a_taught_waist_that_is_parted_in_some_frames_is_one_item(phase):
     (crossing,), strays = counted(undecided_waist(phase), is_one_item=lambda area: area == 7200)
     assert set(crossing.views) == {7200} and crossing.refusal is None and strays == []
+
+
+@pytest.mark.parametrize("index", range(12, 22, 3))
+def test_a_taught_waist_stays_one_item_when_the_places_are_lost_before_the_middle(index):
+    def lobes_at(n):
+        return [rider(n, start=start)._replace(clump=1) for start in (80, 20)]
+
+    (crossing,), _ = counted(lobes_at, is_one_item=lambda area: area == 7200, places_lost_at=index)
+    assert set(crossing.views) == {7200}
 
 
 def test_an_item_over_the_side_of_the_view_is_refused_as_cut_off():

@@ -152,7 +152,8 @@ class Counter:
         self._counted, self.strays = CountedPlaces(), []
         for track, progress in self._progress.items():
             if progress.was_too_late or not progress.is_done:
-                self._progress[track] = _Progress()
+                lobes = progress.other_lobes
+                self._progress[track] = _Progress(other_lobes=lobes, was_seen=bool(lobes))
             progress.checked_area = progress.stray_area = 0.0
 
     def is_done(self, track: Track) -> bool:
