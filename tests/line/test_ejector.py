@@ -439,7 +439,7 @@ def test_a_reject_on_which_the_purge_has_to_rest_is_ejected_or_a_fault(program, 
     assert before_mm < 200 or not status.faults, "it lay well clear of the rest"
 
 
-def lose_a_reject(program, jet, before_mm):
+def lose_a_reject(program, jet, before_mm, **changes):
     """The belt is learnt anew when one bad item is this far from the jet, so its place is lost."""
     has_relearnt = []
 
@@ -449,7 +449,7 @@ def lose_a_reject(program, jet, before_mm):
             line.relearn_belt()
 
     settings = ejector_line(jet, belt=_ENCODED_BELT)
-    return run(program, settings, relearn, item_mm=40, **_LONE_ITEM)
+    return run(program, settings, relearn, item_mm=40, **_LONE_ITEM | changes)
 
 
 @pytest.mark.parametrize("before_mm", [138, 150])
@@ -460,11 +460,35 @@ def test_a_purge_that_rests_where_a_reject_may_lie_unseen_is_a_fault(program, be
     assert not passed and status.faults == []
 
 
-@pytest.mark.parametrize(("before_mm", "ramp_s"), [(26, 0.3), (44, 0.3), (62, 0.6), (74, 1.0)])
-def test_a_belt_that_starts_long_after_ready_loses_no_reject_in_silence(program, before_mm, ramp_s):
-    """The measured speed lags, so short pulses that are spaced by it leave gaps."""
-    settings = ejector_line({"width_mm": 10, "lag_ms": 6}, belt=_ENCODED_BELT)
-    scene = Scene.from_settings(settings, kinds=[BAD], item_mm=24, **_LONE_ITEM)
+@pytest.mark.parametrize("before_mm", [15, 20, 25, 30, 40])
+def test_a_rest_in_the_purge_of_a_slow_belt_is_no_fault(program, before_mm):
+    """Short pulses follow the first long one, and at this speed they leave no gap."""
+    jet, slow = {"lag_ms": 10, "max_on_ms": 200}, {"speed_mm_s": 100, "bare_start_s": 7}
+    passed, status = lose_a_reject(program, jet, before_mm, **slow)
+    assert not passed and status.faults == []
+
+
+@pytest.mark.parametrize("width_mm", [16, 18, 22, 24])
+def test_a_clump_swept_long_after_a_purge_is_no_gap_in_it(program, monkeypatch, width_mm):
+    """The width decides how far short of the purge's end its last reported pulse falls."""
+    losses = []
+
+    def lose_position_once(_, __, line):
+        if not losses and (line.last_item_run_mm or 0) > 100:
+            losses.append(line.last_item_run_mm)
+            line._mode._lose_position()
+
+    monkeypatch.setattr(AreaCheck, "may_be_several", lambda *_: True)
+    settings = ejector_line(
+        {"width_mm": width_mm, "lag_ms": 10, "pulse_ms": 20}, belt=_ENCODED_BELT
+    )
+    goods = {"items": 2, "items_per_s": 0.15, "speed_mm_s": 150, "bare_start_s": 5, "seam": False}
+    passed, status = run(program, settings, lose_position_once, item_mm=40, **goods)
+    assert losses and not passed and status.faults == []
+
+
+def crossing_time_s(settings, scene, program):
+    """When the first item of this scene crosses the middle of the view."""
     reached_s = []
 
     def note_place(frame, _, line):
@@ -472,7 +496,29 @@ def test_a_belt_that_starts_long_after_ready_loses_no_reject_in_silence(program,
             reached_s.append(frame.time_s - line.last_item_run_mm / scene.speed_mm_s)
 
     sort(settings, scene, program, watch=note_place)
-    stop_s = reached_s[0] + (JET["distance_mm"] - before_mm) / scene.speed_mm_s + 0.1
+    return reached_s[0]
+
+
+def test_a_purge_that_begins_again_after_a_blackout_still_reports_its_rests(program):
+    """The belt stands while it is assumed to run, so the unseen goods are still there."""
+    settings = ejector_line({"width_mm": 4, "max_on_ms": 300}, belt=_QUICK_BELT)
+    goods = _LONE_ITEM | {"items": 3, "items_per_s": 1.6}
+    scene = Scene.from_settings(settings, kinds=[BAD], item_mm=40, **goods)
+    crossed_s = crossing_time_s(settings, scene, program)
+    stop_s = crossed_s + 0.65
+    speeds = [(stop_s - 0.2, 400), (stop_s, 0), (stop_s + 2.6, 0), (stop_s + 2.9, 400)]
+    blackout = {"kind": "dark", "from_s": crossed_s - 0.5, "to_s": stop_s + 0.3}
+    trial = sort(settings, scene.changed(speed_profile=speeds, faults=[blackout]), program)
+    assert trial.status.faults[1:] == [PURGE_BROKE_OFF.cause]
+
+
+@pytest.mark.parametrize(("before_mm", "ramp_s"), [(26, 0.3), (44, 0.3), (62, 0.6), (74, 1.0)])
+def test_a_belt_that_starts_long_after_ready_loses_no_reject_in_silence(program, before_mm, ramp_s):
+    """The measured speed lags, so short pulses that are spaced by it leave gaps."""
+    settings = ejector_line({"width_mm": 10, "lag_ms": 6}, belt=_ENCODED_BELT)
+    scene = Scene.from_settings(settings, kinds=[BAD], item_mm=24, **_LONE_ITEM)
+    crossed_s = crossing_time_s(settings, scene, program)
+    stop_s = crossed_s + (JET["distance_mm"] - before_mm) / scene.speed_mm_s + 0.1
     speeds = [(stop_s - 0.2, 400), (stop_s, 0), (stop_s + 4, 0), (stop_s + 4 + ramp_s, 400)]
 
     def relearn(frame, _, line):

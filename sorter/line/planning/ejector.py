@@ -35,10 +35,10 @@ PURGE_FELL_SHORT = replace(
 )
 PURGE_BROKE_OFF = replace(
     ESCAPE,
-    cause="the ejector had to rest during a purge, where an item may have lain unseen",
+    cause="the ejector's purge left a gap where an item may have lain unseen",
     remedy=ESCAPE.remedy._replace(
         advice="Take out what has passed the ejector, and resume. Set the ejector's `max_on_ms` "
-        "as high as its valve allows."
+        "as high as its valve allows, and let only `ready` start the belt."
     ),
 )
 
@@ -117,7 +117,7 @@ class Ejector:
 
     def take_report(self, report: PulseReport) -> None:
         """Hear what became of a pulse of the purge."""
-        if self.purge.has_break_on_unplaced_goods(report):
+        if self.purge.check_for_gap(report):
             self._on_escape(PURGE_BROKE_OFF)
         if self.purge.take_report(report):
             self.report_escape()

@@ -46,12 +46,12 @@ class Purge:
     ) -> None:
         self._gates, self._clock, self._history = gates, clock, history
         self._stretches: list[_Stretch] = []
-        self._unplaced_to_mm = -math.inf  # until this run, rejects may lie anywhere
+        self._unplaced_to_mm = -math.inf  # until `_run_mm` reaches this, rejects may lie anywhere
         self._swept_to_mm = -math.inf  # the run at the end of the last pulse, if that is known
         self._run_mm = 0.0  # how far the belt has run while purging: measured, or else assumed
         self._belt: BeltState | None = None  # when `_run_mm` was last measured
         self._advanced_s: float | None = None  # when `_run_mm` was last brought up to date
-        self._is_run_assumed = False  # in part, and no look has confirmed it yet
+        self._assumed_from_mm = math.inf  # `_run_mm` beyond this is assumed, and not yet confirmed
         self._saw_goods_standing = False  # while the run was being assumed
         self._unreported: dict[int, Pulse] = {}  # by id
         self._last_pulse: Pulse | None = None
@@ -99,6 +99,10 @@ class Purge:
         """Warns that the belt may have stood all through the last purge, until a look shows it."""
         return RUN_UNSEEN if self._is_run_assumed and not self.is_running else None
 
+    @property
+    def _is_run_assumed(self) -> bool:
+        return self._assumed_from_mm < math.inf
+
     # What is to be swept.
 
     def restart(self, upstream_mm: float = 0.0) -> None:
@@ -139,10 +143,11 @@ class Purge:
             body.front_mm + self._near_mm < mm < body.back_mm + self._far_mm for mm in ends_mm
         )
 
-    def has_break_on_unplaced_goods(self, report: PulseReport) -> bool:
-        """Whether this pulse came late, or was a long one that ended, where any reject may lie.
+    def check_for_gap(self, report: PulseReport) -> bool:
+        """Note what this pulse swept. Return True if it left a gap where any reject may lie.
 
-        It goes by the pulse's real edges, and by where the belt was seen to be.
+        A gap opens before a pulse that is late, and after a long one that ends on a fast belt. This
+        goes by the pulse's real edges, and by where the belt was seen to be.
         """
         if not (self._belt and report.id in self._unreported and report.on_s and report.off_s):
             return False
@@ -152,7 +157,8 @@ class Purge:
         gap_from_mm, self._swept_to_mm = self._swept_to_mm, max(self._swept_to_mm, off_mm)
         is_late = -math.inf < gap_from_mm < min(on_mm - 2 * self._step_mm, self._unplaced_to_mm)
         is_long = any(pulse.id == report.id for pulse in self._long_pulses)
-        return is_late or (is_long and on_mm + self._step_mm < off_mm < self._unplaced_to_mm)
+        broke_off = is_long and on_mm + self._step_mm < off_mm < self._unplaced_to_mm
+        return is_late or (broke_off and self._is_fast(self._highest_speed_mm_s(self._belt)))
 
     def suspend(self) -> None:
         """Rest the ejector. The next `run` starts the whole purge again."""
@@ -211,7 +217,9 @@ class Purge:
         is_too_late = fell_short and not self.is_running and speed_mm_s > STOPPED_MM_S
         if has_stood or (self._is_run_assumed and is_slow):
             self.restart()
-        self._is_run_assumed = self._saw_goods_standing = False
+            if self._unplaced_to_mm > self._assumed_from_mm:
+                self.note_unplaced_goods()  # they may not have moved either
+        self._assumed_from_mm, self._saw_goods_standing = math.inf, False
         return is_too_late
 
     def _advance(self, belt: BeltState | None, now_s: float) -> None:
@@ -220,12 +228,13 @@ class Purge:
             self._run_mm += belt.position_mm - self._belt.position_mm
         elif belt is None and self._advanced_s is not None and self._is_ready:
             driven_s = max(now_s - max(self._advanced_s, self._ramp_ends_s), 0.0)
+            self._assumed_from_mm = min(self._assumed_from_mm, self._run_mm)
             self._run_mm += self._blind_mm_s * driven_s
-            self._is_run_assumed = True
         self._belt, self._advanced_s = belt, now_s
         self._stretches = [stretch for stretch in self._stretches if stretch.to_mm > self._run_mm]
         if not self._stretches:
-            self._belt = self._advanced_s = self._last_pulse = None
+            self._forget_belt()
+            self._advanced_s = self._last_pulse = None
             self._started_s = math.inf
 
     def _forget_belt(self) -> None:
@@ -254,12 +263,11 @@ class Purge:
         # The measured speed lags, so just after a start the belt may be far faster than it seems.
         is_starting = self._is_ready and now_s < self._started_s + RAMP_S
         is_speed_sure = belt is not None and not is_starting
-        if belt and self._history.is_changing_speed:  # something other than `ready` may start it
-            speed_mm_s = max(_STARTING_FACTOR * belt.speed_mm_s, STOPPED_MM_S)
+        speed_mm_s = self._highest_speed_mm_s(belt) if belt else speed_mm_s
         if belt is None:
             is_long = self._last_pulse is None  # only the first, or the valve would never rest
         elif is_starting:
-            is_long = self._is_fast(max(_STARTING_FACTOR * speed_mm_s, self._history.top_mm_s))
+            is_long = self._is_fast(max(_STARTING_FACTOR * belt.speed_mm_s, self._history.top_mm_s))
         else:
             is_long = self._is_fast(speed_mm_s)
         self._revise_last_pulse(is_long, now_s, to_s)
@@ -278,6 +286,11 @@ class Purge:
             off_s = on_s + max(length_s, self._short_s)
             self._send(Pulse(next(self._gates.ids), self._names[0], on_s, off_s, off_s), is_long)
             is_long &= belt is not None  # as above, an unseen belt gets only one long pulse
+
+    def _highest_speed_mm_s(self, belt: BeltState) -> float:
+        """How fast the belt may really be, as something other than `ready` may be starting it."""
+        factor = _STARTING_FACTOR if self._history.is_changing_speed else 1
+        return max(factor * belt.speed_mm_s, STOPPED_MM_S)
 
     def _is_fast(self, speed_mm_s: float) -> bool:
         """Whether short pulses, with rests as long between them, would leave gaps at this speed."""

@@ -13,7 +13,7 @@ _MAX_ASYMMETRY = 1.25
 _MAX_ON_SHARE = 0.9  # of `max_on_ms`, which leaves room for a pulse to be revised
 # A neighbour that touches a reject may hide its end, so the ejection is shortened less; by trial.
 _TOUCHING_SPARE_SHARE = 0.7
-# Of a neighbour's length: the tip that an ejection may graze. A push there does not move it.
+# Of a neighbour's length: the tip that an ejection may graze, well within the outer quarter.
 _GRAZED_SHARE = 1 / 8
 _ROUNDING_MM = 1e-6
 
