@@ -21,12 +21,12 @@ from sorter.recognition.inspection.score import Evidence, fold_numbers, mean_of_
 
 BY_PLACE = [Evidence.LAYOUT, Evidence.SPECK, Evidence.EDGES]  # the evidence that this gives
 # All chosen by trial, on the same photos as the constants of alignment.py.
-_SIDE_CELLS = 64  # of the grid that is compared; the item is sampled twice as finely
+_SIDE_CELLS = 64  # of the aligned item; specks use a grid twice as fine, and layout half
 _MIN_AREA_PX = 800  # smaller items show little but their blurred rim, and all look rigid
 _DARK = 0.15  # of the item's mean lightness; added before a logarithm or a ratio is taken
 _COLOUR_WEIGHT = 4.0  # of chromaticity, beside the logarithm of lightness
 _DETAIL_WEIGHT = 2.0  # of fine detail and of specks
-_WINDOW_SIGMA_CELLS = 0.8  # of the coarse cells; so much of the item must match one example
+_WINDOW_SIGMA_CELLS = 0.8  # layout cells; a blur, so that a cell's neighbours must match too
 _SLACK_SHARE = 0.2  # of the range round a cell; a slight misalignment changes it by so much
 _VARIANCE_FLOOR = 0.3  # of the mean variance; added to each cell's, which few examples understate
 _NOISE_VARIANCE = 1e-4  # added too, for examples that are copies of one photo

@@ -44,7 +44,7 @@ class Evidence(IntEnum):
 _PRIOR_SPREADS = np.array([0.15, 0.19, 0.15, 0.5, 0.25, 0.17, 0.17, 0.1])  # of each `Evidence`
 _PRIOR_SPREAD_ITEMS = 60  # how many held-out items those spreads are worth
 _SHARPNESS = 1.7  # of the soft maximum; 0 would be the mean
-_STARK_SPOT = 3.0  # standard deviations; good items often have a fainter spot, so it counts less
+_STARK_SPOT = 3.0  # standard deviations; good items often have a fainter spot
 _TILES_WEIGHT = 1.5  # of the network's evidence, beside 1 for the soft maximum of the rest
 _TILES_NORM = 2.1  # the standard deviation of that sum among good items
 _PRIOR_SCORE_SPREAD = 1.0  # of the fused score among good items
@@ -121,6 +121,7 @@ class Calibration:
     def scores(self, evidence: Doubles, positions: Doubles | float | None = None) -> Doubles:
         """The anomaly score of one row of evidence, or of each of several."""
         standardised = (evidence - self.medians) / self.spreads
+        # A spot that falls short of stark is lowered by as much again.
         faintness = np.maximum(_STARK_SPOT - standardised[..., Evidence.SPOT], 0)
         standardised[..., Evidence.SPOT] -= faintness
         # The soft maximum is taken over the kinds that apply to this class, except the network's.
