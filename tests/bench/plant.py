@@ -29,15 +29,14 @@ from tests.rig import Rig, wait_for
 
 # The service, writing down when each item was decided.
 TIMED = """
-import atexit, json, sys, time
+import sys, time
 from sorter.line.totals import Totals
 from sorter.cli.main import main
-decided_s, count, file = {}, Totals.count, sys.argv.pop()
+count, file = Totals.count, open(sys.argv.pop(), "w", buffering=1)
 def timed(*args):  # by id, as warming up counts items too
-    decided_s[number := count(*args)] = time.monotonic()
+    print(number := count(*args), time.monotonic(), file=file)
     return number
 Totals.count = timed
-atexit.register(lambda: open(file, "w").write(json.dumps(decided_s)))
 main()
 """
 
@@ -89,7 +88,7 @@ def measure(settings, taught, load, results):
         written = settings.model_dump(mode="json", exclude_unset=True, by_alias=True)
         rig.config.write_text(json.dumps(written | links))
         Recipes(rig.data).add_examples(taught[0], belt=taught[1])
-        rig.start("-c", TIMED, "run", "--json", rig.folder / "decided.json")
+        rig.start("-c", TIMED, "run", "--json", rig.folder / "decided.txt")
         url, plc = wait_for(lambda: rig.status()["console"]), parts.enter_context(peers.Plc(port))
         taken, memory_mb = [], []
         with trouble(port, url) if load == "trouble" else contextlib.nullcontext():
@@ -101,8 +100,8 @@ def measure(settings, taught, load, results):
                 memory_mb.append(round(resident_mb(rig.process.pid), 1))
         status = rig.status()
         rig.stop()
-        decided_s = json.loads((rig.folder / "decided.json").read_text())
-        delays_ms = [1000 * (seen_s - decided_s[str(result.id)]) for result, seen_s in taken]
+        decided_s = dict(np.loadtxt(rig.folder / "decided.txt").tolist())
+        delays_ms = [1000 * (seen_s - decided_s[result.id]) for result, seen_s in taken]
         score = json.loads(rig.log.splitlines()[-1])["summary"]["simulated"]
         report(
             load=load, results=len(taken), overruns=sum(result.overrun for result, _ in taken),
