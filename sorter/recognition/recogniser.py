@@ -22,7 +22,7 @@ from sorter.recognition.hand_picked import representative
 from sorter.recognition.learned import network
 from sorter.recognition.search.mknn import Mknn, for_neighbours
 
-MODEL_VERSION = f"{FEATURE_VERSION}.19"  # raise the second part with any change to learning
+MODEL_VERSION = f"{FEATURE_VERSION}.20"  # raise the second part with any change to learning
 
 
 @dataclass(frozen=True, slots=True)

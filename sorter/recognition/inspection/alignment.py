@@ -137,11 +137,12 @@ def learn_templates(items: Sequence[Normalised], specimens: Numbers) -> list[Tem
     unmatched = np.arange(len(items))
     min_items = max(_MIN_ITEMS_OF_A_SIDE, _MIN_SHARE_OF_A_SIDE * len(np.unique(specimens)))
     while len(unmatched) and len(templates) < _MAX_SIDES:
-        template, correlations[unmatched] = _commonest_side([items[n] for n in unmatched.tolist()])
-        is_matched = correlations[unmatched] >= _SAME_SIDE_CORRELATION
+        template, with_template = _commonest_side([items[n] for n in unmatched.tolist()])
+        is_matched = with_template >= _SAME_SIDE_CORRELATION
         if len(np.unique(specimens[unmatched[is_matched]])) < min_items:
             break
         templates.append(template)
+        correlations[unmatched] = with_template
         unmatched = unmatched[~is_matched]
     is_covered = 1 - len(unmatched) / len(items) >= _MIN_MATCHED_SHARE
     return templates if is_covered and np.median(correlations) >= _RIGID_CORRELATION else []
