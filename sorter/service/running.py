@@ -68,6 +68,8 @@ def serve(
         parts.push(lambda _, error, __: station.flight_recorder.close(error and str(error)))
         parts.enter_context(keeping_boxes(station))
         warm_up()
+        controls = Controls(station)
+        console = _console_thread(station, controls, stop) if settings.console.enabled else None
         loader = RecipeLoader(station)
         loader.refresh()
         source = (
@@ -76,13 +78,12 @@ def serve(
             else CameraSource(station, loader.taught_lock, has_new_scale)
         )
         parts.callback(source.close)
-        controls = Controls(station)
         parts.enter_context(control.serving(data, functools.partial(run_command, controls)))
         threading.Thread(target=_load_recipes, args=(station, loader, stop), daemon=True).start()
-        if settings.console.enabled:
-            threading.Thread(target=_console, args=(station, controls, stop), daemon=True).start()
+        if console:
+            console.start()
         parts.enter_context(linked(station, controls))
-        gc.freeze()
+        gc.freeze()  # a full collection stops every thread, the gates' heartbeat too
         gc.set_threshold(_GC_THRESHOLD)
         gates.signals = station.signals
         try:
@@ -161,12 +162,14 @@ def _load_recipes(station: Station, loader: RecipeLoader, stop: threading.Event)
             notify(f"STATUS={message}")
 
 
-def _console(station: Station, controls: Controls, stop: threading.Event) -> None:
-    """The thread of the web server."""
-    from sorter.web.server import serve_console  # slow to load, so the line does not wait for it
+def _console_thread(
+    station: Station, controls: Controls, stop: threading.Event
+) -> threading.Thread:
+    """Load the console, which is so slow that beside the frame loop it would lose frames."""
+    from sorter.web.server import prepare_console  # a station without one never loads it
 
-    gc.freeze()  # a full collection stops every thread, the gates' heartbeat too
-    serve_console(station, controls, stop)
+    serve_console = prepare_console(station, controls)
+    return threading.Thread(target=serve_console, args=(stop,), name="console", daemon=True)
 
 
 @contextlib.contextmanager

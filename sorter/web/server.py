@@ -2,9 +2,11 @@
 
 import asyncio
 import contextlib
+import functools
 import logging
 import socket
 import threading
+from collections.abc import Callable
 from typing import NamedTuple
 
 import uvicorn
@@ -49,10 +51,16 @@ class _Server(uvicorn.Server):
         await super().shutdown(sockets)
 
 
-def serve_console(station: Station, controls: Controls, stop: threading.Event) -> None:
-    """Serve until `stop` is set. A busy port or a bad certificate is a warning, and is retried."""
-    logins, settings = Logins(station.data), station.settings.console
-    app, port = build_app(station, controls, logins), settings.port
+def prepare_console(station: Station, controls: Controls) -> Callable[[threading.Event], None]:
+    """Build the console, and return a function that serves it until its event is set."""
+    logins = Logins(station.data)
+    return functools.partial(_serve, station, logins, build_app(station, controls, logins))
+
+
+def _serve(station: Station, logins: Logins, app: ASGIApp, stop: threading.Event) -> None:
+    """A busy port or a bad certificate is a warning, and is retried."""
+    settings = station.settings.console
+    port = settings.port
     while not stop.is_set():
         binding = _wanted_binding(settings, logins)
         try:

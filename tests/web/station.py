@@ -12,7 +12,7 @@ import time
 from sorter.service.camera_source import SimulatedSource
 from sorter.station.boxes import keeping_boxes
 from sorter.station.controls import Controls
-from sorter.web.server import serve_console
+from sorter.web.server import prepare_console
 from tests.virtual import PATIENCE_S, STEP_S, VirtualRig, wait_until
 
 _IDLE_PAUSE_S = 0.1  # of real time, between two steps while nobody waits
@@ -42,7 +42,7 @@ class ConsoleRig(VirtualRig):
 
         self._gates.rewire = rewire_between_turns
         self._start_thread(self._creep)
-        self._start_thread(serve_console, self._station, Controls(self._station))
+        self._start_thread(self._serve_console)
         self.url = wait_until(lambda: self._station.console_url)
         return self
 
@@ -83,6 +83,9 @@ class ConsoleRig(VirtualRig):
         if self._station.settings.camera.kind == "simulated":
             return SimulatedSource(self._station)
         return super()._open_source()
+
+    def _serve_console(self, stop):
+        prepare_console(self._station, Controls(self._station))(stop)
 
     def _start_thread(self, target, *arguments):
         stop = threading.Event()
